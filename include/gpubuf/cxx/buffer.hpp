@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+// Memory and its GPU registration. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/cxx/core.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace gpubuf {
+
+enum class Backend {
+    automatic = GPUBUF_BACKEND_AUTO,
+    module = GPUBUF_BACKEND_MODULE,
+    hugetlb = GPUBUF_BACKEND_HUGETLB,
+    thp = GPUBUF_BACKEND_THP,
+    pages = GPUBUF_BACKEND_PAGES,
+    foreign = GPUBUF_BACKEND_FOREIGN,
+};
+
+inline std::string_view name(Backend backend) noexcept {
+    const char *text = gpubuf_backend_name(static_cast<int>(backend));
+    return text != nullptr ? text : "";
+}
+
+/// See gpubuf_memory_options.
+struct MemoryOptions {
+    int gpu = no_gpu;
+    int node = any_node;
+    Backend backend = Backend::automatic;
+    bool contiguous = false;
+    uint64_t segment_size = 0;
+    uint64_t alignment = 0;
+    uint64_t max_phys_addr = 0;
+    std::string label{};
+};
+
+/// See gpubuf_buffer_info.
+struct BufferInfo {
+    Backend backend;
+    bool contiguous;
+    int node;
+    uint64_t id;
+    uint64_t segment_size;
+    uint64_t segment_count;
+    std::string fallback_reason;
+};
+
+enum class Access { read_write, read_only };
+
+namespace detail {
+
+inline gpubuf_memory_options to_c(const MemoryOptions &options) noexcept {
+    gpubuf_memory_options result = GPUBUF_MEMORY_OPTIONS_INIT;
+    result.gpu = options.gpu;
+    result.node = options.node;
+    result.backend = static_cast<int32_t>(options.backend);
+    result.flags = options.contiguous ? GPUBUF_MEMORY_CONTIGUOUS : 0;
+    result.segment_size = options.segment_size;
+    result.alignment = options.alignment;
+    result.max_phys_addr = options.max_phys_addr;
+    result.label = options.label.c_str();
+    return result;
+}
+
+} // namespace detail
+
+/// A buffer that something else owns, such as a pool's.
+class BufferView {
+public:
+    explicit BufferView(const gpubuf_buffer *handle) noexcept : handle_{handle} {}
+
+    [[nodiscard]] size_t size() const noexcept { return gpubuf_buffer_size(handle_); }
+
+    template <class T = std::byte> [[nodiscard]] std::span<T> host() const noexcept {
+        return {static_cast<T *>(gpubuf_buffer_host(handle_)), size() / sizeof(T)};
+    }
+
+    /// The first call, for whichever GPU, registers the buffer.
+    template <class T = void> [[nodiscard]] T *device(int gpu = 0) const {
+        return static_cast<T *>(detail::get<void *>(gpubuf_buffer_device, handle_, gpu));
+    }
+
+    [[nodiscard]] uint64_t phys_addr(size_t offset = 0) const {
+        return detail::get<uint64_t>(gpubuf_buffer_phys_addr, handle_, offset);
+    }
+
+    [[nodiscard]] BufferInfo info() const {
+        const auto info = detail::get<gpubuf_buffer_info>(gpubuf_buffer_get_info, handle_);
+        return {.backend = static_cast<Backend>(info.backend),
+                .contiguous = info.contiguous != 0,
+                .node = info.node,
+                .id = info.id,
+                .segment_size = info.segment_size,
+                .segment_count = info.segment_count,
+                .fallback_reason = info.fallback_reason};
+    }
+
+    [[nodiscard]] const gpubuf_buffer *handle() const noexcept { return handle_; }
+
+private:
+    const gpubuf_buffer *handle_;
+};
+
+/// Owns a buffer. Destroying a registered one blocks until every running kernel has ended.
+class Buffer : public BufferView {
+public:
+    explicit Buffer(size_t size, const MemoryOptions &options = {})
+        : Buffer{Adopt{}, create(size, detail::to_c(options))} {}
+
+    /// Over memory that the caller owns, and keeps mapped for as long as the buffer lives.
+    [[nodiscard]] static Buffer wrap(void *host, size_t size, int gpu = no_gpu,
+                                     Access access = Access::read_write) {
+        const uint32_t flags = access == Access::read_only ? GPUBUF_WRAP_READ_ONLY : 0;
+        return {Adopt{}, detail::get<gpubuf_buffer *>(gpubuf_buffer_wrap, host, size, gpu, flags)};
+    }
+
+    Buffer(Buffer &&other) noexcept : Buffer{Adopt{}, other.release()} {}
+
+    Buffer &operator=(Buffer &&other) noexcept {
+        owner_.reset(other.release());
+        BufferView::operator=(BufferView{owner_.get()});
+        return *this;
+    }
+
+private:
+    struct Adopt {};
+
+    Buffer(Adopt /*tag*/, gpubuf_buffer *handle) noexcept : BufferView{handle}, owner_{handle} {}
+
+    static gpubuf_buffer *create(size_t size, const gpubuf_memory_options &options) {
+        return detail::get<gpubuf_buffer *>(gpubuf_buffer_create, size, &options);
+    }
+
+    gpubuf_buffer *release() noexcept {
+        BufferView::operator=(BufferView{nullptr});
+        return owner_.release();
+    }
+
+    detail::Handle<gpubuf_buffer, gpubuf_buffer_destroy> owner_;
+};
+
+} // namespace gpubuf

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+// Errors, and the few things that every C++ type shares. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/gpubuf.h>
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace gpubuf {
+
+using Stream = gpubuf_stream;
+
+inline constexpr int no_gpu = GPUBUF_NO_GPU;
+inline constexpr int any_node = GPUBUF_ANY_NODE;
+
+class Error : public std::runtime_error {
+public:
+    Error(gpubuf_status code, const std::string &message)
+        : std::runtime_error{message}, code_{code} {}
+
+    [[nodiscard]] gpubuf_status code() const noexcept { return code_; }
+
+private:
+    gpubuf_status code_;
+};
+
+namespace detail {
+
+inline void check(int status) {
+    if (status < 0) {
+        throw Error{static_cast<gpubuf_status>(status), gpubuf_last_error()};
+    }
+}
+
+// A deadline that has already passed must not turn into GPUBUF_FOREVER.
+inline int64_t timeout_ns(std::chrono::nanoseconds timeout) noexcept {
+    return std::max<int64_t>(timeout.count(), 0);
+}
+
+template <auto Destroy> struct Deleter {
+    template <class T> void operator()(T *handle) const noexcept { Destroy(handle); }
+};
+
+template <class T, auto Destroy> using Handle = std::unique_ptr<T, Deleter<Destroy>>;
+
+// Calls a C function whose last parameter receives a T.
+template <class T, class Function, class... Args> T get(Function function, Args... args) {
+    T result{};
+    if constexpr (requires { result.struct_size; }) {
+        result.struct_size = sizeof result;
+    }
+    check(function(args..., &result));
+    return result;
+}
+
+} // namespace detail
+
+/// 0 where there is no CUDA driver or no GPU; gpubuf_last_error() then says which.
+inline int gpu_count() {
+    int count = 0;
+    if (const int status = gpubuf_gpu_count(&count); status != GPUBUF_ERROR_NO_GPU) {
+        detail::check(status);
+    }
+    return count;
+}
+
+} // namespace gpubuf

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The kernel ABI of /dev/gpubuf. docs/ioctls.md lists every errno.
+ *
+ * One open file holds at most one buffer. A buffer is segment_count physically
+ * contiguous segments that map back to back.
+ *
+ * Zero a struct before filling it in. Structs only ever grow at the end, and
+ * their size travels in the ioctl number: one shorter than its first version is
+ * EINVAL, and one longer than the module knows is E2BIG unless the rest is zero.
+ */
+#ifndef GPUBUF_UAPI_H
+#define GPUBUF_UAPI_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define GPUBUF_DEVICE_PATH	"/dev/gpubuf"
+#define GPUBUF_ABI_VERSION	1
+#define GPUBUF_LABEL_SIZE	64	/* with the terminating NUL */
+
+/* Segments may be larger than buddy_limit. */
+#define GPUBUF_FEATURE_HUGE	(1 << 0)
+
+/**
+ * struct gpubuf_ioc_query - what the module offers. Sizes are in bytes.
+ * @flags:	  in: must be 0
+ * @abi_version:  GPUBUF_ABI_VERSION
+ * @features:	  GPUBUF_FEATURE_*
+ * @page_size:	  segment sizes are rounded up to this
+ * @max_segments: the most segments in one buffer
+ * @buddy_limit:  the largest segment that the page allocator gives
+ * @available:	  the kernel's estimate of memory that can be had now
+ * @total_limit:  the cap on all buffers together
+ * @total_used:	  charged against it, lingering buffers included
+ * @user_limit:	  the cap on the caller's effective user
+ * @user_used:	  charged against it, lingering buffers included
+ * @lingering:	  released by every holder, but still pinned
+ */
+struct gpubuf_ioc_query {
+	__u32 flags;
+	__u32 abi_version;
+	__aligned_u64 features;
+	__u32 page_size;
+	__u32 max_segments;
+	__aligned_u64 buddy_limit;
+	__aligned_u64 available;
+	__aligned_u64 total_limit;
+	__aligned_u64 total_used;
+	__aligned_u64 user_limit;
+	__aligned_u64 user_used;
+	__aligned_u64 lingering;
+};
+
+/* Take memory from @node or fail. */
+#define GPUBUF_ALLOC_ON_NODE	(1 << 0)
+/* Try @node first. With neither flag, the caller's own node is tried first. */
+#define GPUBUF_ALLOC_NEAR_NODE	(1 << 1)
+
+/**
+ * struct gpubuf_ioc_alloc - a request for a zeroed buffer. All fields are input.
+ * @flags:	   GPUBUF_ALLOC_*
+ * @segment_count: 1 to max_segments
+ * @segment_size:  bytes, rounded up to whole pages
+ * @alignment:	   of each segment's physical address: a power of two up to
+ *		   1 GiB, or 0 for a page
+ * @max_phys_addr: the highest physical address that a byte may have, or 0 for any
+ * @node:	   a NUMA node; must be 0 without a flag that uses it
+ * @reserved:	   must be 0
+ * @label:	   any NUL-terminated text, for listings
+ */
+struct gpubuf_ioc_alloc {
+	__u32 flags;
+	__u32 segment_count;
+	__aligned_u64 segment_size;
+	__aligned_u64 alignment;
+	__aligned_u64 max_phys_addr;
+	__u32 node;
+	__u32 reserved;
+	char label[GPUBUF_LABEL_SIZE];
+};
+
+#define GPUBUF_SOURCE_BUDDY	1	/* the page allocator */
+#define GPUBUF_SOURCE_HUGE	2	/* a run cleared by migrating pages away */
+
+/**
+ * struct gpubuf_ioc_segment - one entry of INFO's list. This struct never grows.
+ * @phys_addr:	with GPUBUF_INFO_PHYS_ADDR, otherwise 0. Not a bus address.
+ * @node:	the NUMA node
+ * @source:	GPUBUF_SOURCE_*
+ */
+struct gpubuf_ioc_segment {
+	__aligned_u64 phys_addr;
+	__u32 node;
+	__u32 source;
+};
+
+/* Fill in phys_addr. Needs CAP_SYS_RAWIO. */
+#define GPUBUF_INFO_PHYS_ADDR	(1 << 0)
+
+/**
+ * struct gpubuf_ioc_info - the buffer that a file holds
+ * @flags:	   in: GPUBUF_INFO_*
+ * @capacity:	   in: entries that @segments has room for; may be 0
+ * @segments:	   in: pointer to an array of struct gpubuf_ioc_segment, which
+ *		   gets the first min(@capacity, @segment_count) entries
+ * @id:		   never 0, and never reused while the module stays loaded
+ * @segment_size:  bytes, as rounded
+ * @segment_count: the capacity that the whole list needs
+ * @owner_uid:	   the user who is charged
+ * @label:	   as given to ALLOC
+ */
+struct gpubuf_ioc_info {
+	__u32 flags;
+	__u32 capacity;
+	__aligned_u64 segments;
+	__aligned_u64 id;
+	__aligned_u64 segment_size;
+	__u32 segment_count;
+	__u32 owner_uid;
+	char label[GPUBUF_LABEL_SIZE];
+};
+
+#define GPUBUF_IOC_MAGIC	0xBF
+
+#define GPUBUF_IOC_QUERY	_IOWR(GPUBUF_IOC_MAGIC, 0x00, struct gpubuf_ioc_query)
+#define GPUBUF_IOC_ALLOC	_IOW(GPUBUF_IOC_MAGIC, 0x01, struct gpubuf_ioc_alloc)
+/* The argument is a flags value, and must be 0. */
+#define GPUBUF_IOC_FREE		_IO(GPUBUF_IOC_MAGIC, 0x02)
+#define GPUBUF_IOC_INFO		_IOWR(GPUBUF_IOC_MAGIC, 0x03, struct gpubuf_ioc_info)
+
+#endif /* GPUBUF_UAPI_H */

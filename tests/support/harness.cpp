@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "harness.hpp"
+
+namespace test {
+namespace {
+
+constexpr int skipped_status = 77;
+constexpr unsigned default_seconds = 120;
+
+struct Case {
+    std::string name;
+    std::function<void()> body;
+};
+
+std::vector<Case> &cases() {
+    static std::vector<Case> all;
+    return all;
+}
+
+// A failed assertion in the child must abort it, not jump back into the parent's test loop.
+[[noreturn]] void run_as_child(const std::function<void()> &body) {
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
+    for (const int caught_by_cmocka : {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS}) {
+        std::signal(caught_by_cmocka, SIG_DFL);
+    }
+    alarm(default_seconds);
+    try {
+        body();
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "uncaught exception: %s\n", error.what());
+        std::abort();
+    }
+    std::exit(0);
+}
+
+int wait_for(pid_t child) {
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status;
+}
+
+pid_t start(const std::function<void()> &body) {
+    std::fflush(nullptr);
+    const pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        run_as_child(body);
+    }
+    return child;
+}
+
+void assert_ended_well(int status) {
+    if (WIFSIGNALED(status)) {
+        fail_msg("%s", WTERMSIG(status) == SIGALRM ? "timed out" : strsignal(WTERMSIG(status)));
+    }
+    assert_int_equal(WEXITSTATUS(status), 0);
+}
+
+void run_case(void **state) {
+    const pid_t child = start([state] {
+        setpgid(0, 0);
+        static_cast<const Case *>(*state)->body();
+    });
+    const int status = wait_for(child);
+    kill(-child, SIGKILL); // whatever a failed test left running
+    if (WIFEXITED(status) && WEXITSTATUS(status) == skipped_status) {
+        skip();
+    }
+    assert_ended_well(status);
+}
+
+} // namespace
+
+Register::Register(std::string name, std::function<void()> body) noexcept {
+    cases().push_back({std::move(name), std::move(body)});
+}
+
+void skip_because(const std::string &reason) {
+    std::printf("# skipping: %s\n", reason.c_str());
+    std::fflush(nullptr);
+    _exit(skipped_status);
+}
+
+void allow_seconds(unsigned seconds) {
+    alarm(seconds);
+}
+
+void in_child(const std::function<void()> &body) {
+    assert_ended_well(wait_for(start([&body] {
+        body();
+        std::fflush(nullptr);
+        _exit(0);
+    })));
+}
+
+bool eventually(const std::function<bool()> &condition, int seconds) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{seconds};
+    while (!condition()) {
+        if (std::chrono::steady_clock::now() > deadline) {
+            return false;
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds{2});
+    }
+    return true;
+}
+
+void assert_contains(std::string_view text, std::string_view part) {
+    if (text.find(part) == std::string_view::npos) {
+        fail_msg("\"%s\" lacks \"%s\"", std::string{text}.c_str(), std::string{part}.c_str());
+    }
+}
+
+void assert_error(gpubuf_status code, std::string_view part, const std::function<void()> &body) {
+    try {
+        body();
+    } catch (const gpubuf::Error &error) {
+        if (error.code() != code) {
+            fail_msg("expected error %d, got %d: %s", code, error.code(), error.what());
+        }
+        assert_contains(error.what(), part);
+        return;
+    }
+    fail_msg("expected error %d (%s), got none", code, std::string{part}.c_str());
+}
+
+} // namespace test
+
+int main(int argc, char **argv) {
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    const std::span filters{argv + 1, static_cast<size_t>(argc - 1)};
+    std::vector<CMUnitTest> selected;
+    for (auto &one : test::cases()) {
+        const auto matches = [&one](const char *filter) {
+            return one.name.find(filter) != std::string::npos;
+        };
+        if (filters.empty() || std::any_of(filters.begin(), filters.end(), matches)) {
+            selected.push_back({one.name.c_str(), test::run_case, nullptr, nullptr, &one});
+        }
+    }
+    if (selected.empty()) {
+        std::fputs("no test matches\n", stderr);
+        return 2;
+    }
+    const int failures = _cmocka_run_group_tests(program_invocation_short_name, selected.data(),
+                                                 selected.size(), nullptr, nullptr);
+    return failures == 0 ? 0 : 1;
+}
