@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The caps: on all buffers together, and on each user's. */
+
+#include <linux/cred.h>
+#include <linux/moduleparam.h>
+#include <linux/slab.h>
+#include <linux/spinlock.h>
+
+#include "gpubuf.h"
+
+/* Exists while its user has pages charged. */
+struct gpubuf_account {
+	struct list_head entry;
+	kuid_t uid;
+	unsigned long nr_pages;
+};
+
+/* Guards the list, each account's nr_pages, and total_pages. */
+static DEFINE_SPINLOCK(account_lock);
+static LIST_HEAD(accounts);
+static unsigned long total_pages;
+
+static int percent_set(const char *text, const struct kernel_param *kp)
+{
+	unsigned int percent;
+	int err;
+
+	err = kstrtouint(text, 10, &percent);
+	if (err)
+		return err;
+	if (percent > 100)
+		return -ERANGE;
+
+	WRITE_ONCE(*(unsigned int *)kp->arg, percent);
+	return 0;
+}
+
+static const struct kernel_param_ops percent_ops = {
+	.set = percent_set,
+	.get = param_get_uint,
+};
+
+static unsigned int max_percent = 50;
+module_param_cb(max_percent, &percent_ops, &max_percent, 0644);
+MODULE_PARM_DESC(max_percent, "Cap on all buffers, in percent of RAM (default 50)");
+
+static unsigned int user_max_percent = 25;
+module_param_cb(user_max_percent, &percent_ops, &user_max_percent, 0644);
+MODULE_PARM_DESC(user_max_percent, "Cap on each user but root, in percent of RAM (default 25)");
+
+static unsigned long share_of_ram(unsigned int percent)
+{
+	return mult_frac(totalram_pages(), percent, 100);
+}
+
+static unsigned long total_limit(void)
+{
+	return share_of_ram(READ_ONCE(max_percent));
+}
+
+static unsigned long user_limit(kuid_t uid)
+{
+	if (uid_eq(uid, GLOBAL_ROOT_UID))
+		return total_limit();
+	return min(total_limit(), share_of_ram(READ_ONCE(user_max_percent)));
+}
+
+static struct gpubuf_account *find_account(kuid_t uid)
+{
+	struct gpubuf_account *account;
+
+	lockdep_assert_held(&account_lock);
+	list_for_each_entry(account, &accounts, entry)
+		if (uid_eq(account->uid, uid))
+			return account;
+	return NULL;
+}
+
+/* Charges the caller. @nr_pages is not zero, and its size in bytes fits a u64. */
+struct gpubuf_account *gpubuf_charge(u64 nr_pages)
+{
+	struct gpubuf_account *account, *spare;
+	kuid_t uid = current_euid();
+
+	spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	if (!spare)
+		return ERR_PTR(-ENOMEM);
+	spare->uid = uid;
+
+	spin_lock(&account_lock);
+	account = find_account(uid) ?: spare;
+	if (total_pages + nr_pages > total_limit() ||
+	    account->nr_pages + nr_pages > user_limit(uid)) {
+		account = ERR_PTR(-EDQUOT);
+	} else {
+		if (account == spare)
+			list_add(&account->entry, &accounts);
+		account->nr_pages += nr_pages;
+		total_pages += nr_pages;
+	}
+	spin_unlock(&account_lock);
+
+	if (account != spare)
+		kfree(spare);
+	return account;
+}
+
+void gpubuf_uncharge(struct gpubuf_account *account, unsigned long nr_pages)
+{
+	spin_lock(&account_lock);
+	total_pages -= nr_pages;
+	account->nr_pages -= nr_pages;
+	if (!account->nr_pages) {
+		list_del(&account->entry);
+		kfree(account);
+	}
+	spin_unlock(&account_lock);
+}
+
+kuid_t gpubuf_account_uid(const struct gpubuf_account *account)
+{
+	return account->uid;
+}
+
+void gpubuf_account_query(struct gpubuf_ioc_query *query)
+{
+	struct gpubuf_account *account;
+	kuid_t uid = current_euid();
+
+	query->total_limit = gpubuf_bytes(total_limit());
+	query->user_limit = gpubuf_bytes(user_limit(uid));
+
+	spin_lock(&account_lock);
+	account = find_account(uid);
+	query->total_used = gpubuf_bytes(total_pages);
+	query->user_used = account ? gpubuf_bytes(account->nr_pages) : 0;
+	spin_unlock(&account_lock);
+}

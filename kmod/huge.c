@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Runs longer than the page allocator gives, with no CMA and no boot parameter.
+ *
+ * alloc_contig_range() migrates a range's pages away, but its caller has to name
+ * the range, and a wrong guess is slow. So look first, from the top of each zone
+ * down, for a range in which every page is either free or on the LRU.
+ */
+
+#include <linux/memory_hotplug.h>
+#include <linux/mutex.h>
+#include <linux/sched/signal.h>
+
+#include "gpubuf.h"
+
+#define RUN_ALIGN_PAGES		((unsigned long)SZ_2M >> PAGE_SHIFT)
+/* One call for gigabytes would neither reschedule nor notice a signal. */
+#define CHUNK_PAGES		((unsigned long)SZ_32M >> PAGE_SHIFT)
+/* A page under I/O, or in a moment's use, fails the first try. */
+#define CHUNK_TRIES		3
+
+/* Two scans would pick the same range, and each make the other fail. */
+static DEFINE_MUTEX(scan_lock);
+
+/*
+ * How many pages from @pfn on are free or can be migrated, going by that one; 0
+ * if it cannot. No lock is held, so this is a guess that alloc_contig_range() checks.
+ */
+static unsigned long clearable_pages(struct zone *zone, unsigned long pfn)
+{
+	struct page *page = pfn_to_online_page(pfn);
+	struct page *head;
+
+	if (!page || page_zone(page) != zone || PageReserved(page))
+		return 0;
+
+	if (PageBuddy(page)) {
+		unsigned long order = READ_ONCE(page_private(page));
+
+		return order <= ilog2(GPUBUF_BUDDY_PAGES) ? 1UL << order : 1;
+	}
+
+	head = compound_head(page);
+	if (PageLRU(head))
+		return 1;
+	/* Free: inside a buddy block or on a per-CPU list. Slabs may count no references. */
+	return !page_ref_count(head) && !PageCompound(page) && !PageSlab(page);
+}
+
+/* The first page in [@pfn, @end) that looks immovable, or @end. */
+static unsigned long first_blocker(struct zone *zone, unsigned long pfn, unsigned long end)
+{
+	while (pfn < end) {
+		unsigned long step = clearable_pages(zone, pfn);
+
+		if (!step)
+			return pfn;
+		pfn += step;
+		cond_resched();
+	}
+	return end;
+}
+
+static int take_chunk(unsigned long pfn, unsigned long nr_pages)
+{
+	int tries = CHUNK_TRIES;
+	int err;
+
+	do {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+		err = gpubuf_alloc_contig(pfn, nr_pages);
+	} while (err == -EBUSY && --tries);
+
+	return err;
+}
+
+/* Takes all of [@start, *@end) or none. On -EBUSY, *@end is the chunk that would not move. */
+static int take_run(unsigned long start, unsigned long *end)
+{
+	unsigned long pfn;
+	int err;
+
+	for (pfn = start; pfn < *end; pfn += CHUNK_PAGES) {
+		err = take_chunk(pfn, min(CHUNK_PAGES, *end - pfn));
+		if (err) {
+			gpubuf_put_pages(start, pfn - start);
+			*end = pfn;
+			return err;
+		}
+	}
+	return 0;
+}
+
+/* Adds as many of the missing segments as @zone has room for. */
+static int scan_zone(struct zone *zone, struct gpubuf_buffer *buf,
+		     const struct gpubuf_request *req)
+{
+	unsigned long align = max(req->align_pages, RUN_ALIGN_PAGES);
+	unsigned long top = min(zone_end_pfn(zone), req->limit_pfn);
+	unsigned long bottom = ALIGN(zone->zone_start_pfn, align);
+
+	while (buf->nr_segs < req->nr_segs && top >= bottom + buf->seg_pages) {
+		unsigned long start = ALIGN_DOWN(top - buf->seg_pages, align);
+		int err;
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+
+		/* The next candidate ends at the blocker, so the whole scan is linear. */
+		top = first_blocker(zone, start, start + buf->seg_pages);
+		if (top < start + buf->seg_pages)
+			continue;
+
+		if (!gpubuf_has_room(req, req->nr_segs - buf->nr_segs))
+			return -ENOMEM;
+
+		err = take_run(start, &top);
+		if (err == -EBUSY)
+			continue;
+		if (err)
+			return err == -EINTR ? err : -ENOMEM;
+
+		buf->segs[buf->nr_segs++] = (struct gpubuf_segment){ start, GPUBUF_SOURCE_HUGE };
+		top = start;
+	}
+	return 0;
+}
+
+static int scan_zones(struct gpubuf_buffer *buf, const struct gpubuf_request *req, bool low)
+{
+	struct zoneref *ref;
+	int err;
+
+	gpubuf_for_each_zone(ref, req->node) {
+		if (!gpubuf_zone_suits(ref->zone, req) ||
+		    low != (zone_end_pfn(ref->zone) <= GPUBUF_PFN_4G))
+			continue;
+		err = scan_zone(ref->zone, buf, req);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* Adds the segments that @buf still lacks, zeroed. */
+int gpubuf_huge_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+{
+	unsigned int i = buf->nr_segs;
+	int err;
+
+	if (!gpubuf_has_room(req, req->nr_segs - buf->nr_segs))
+		return -ENOMEM;
+
+	if (mutex_lock_killable(&scan_lock))
+		return -EINTR;
+	/* Memory below 4 GiB goes last, on any node: 32-bit cards have nothing else. */
+	err = scan_zones(buf, req, false) ?: scan_zones(buf, req, true);
+	mutex_unlock(&scan_lock);
+
+	if (!err && buf->nr_segs < req->nr_segs)
+		err = -ENOMEM;
+
+	for (; !err && i < buf->nr_segs && !gpubuf_contig_is_zeroed(); i++)
+		err = gpubuf_zero_pages(buf->segs[i].pfn, buf->seg_pages);
+	return err;
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Where a buffer's pages come from, and how they go back.
+ *
+ * They are always order-0 pages outside ZONE_MOVABLE and CMA: a long-term pin
+ * of a movable page that cannot be migrated retries until its process is killed.
+ */
+
+#include <linux/cpuset.h>
+#include <linux/highmem.h>
+#include <linux/log2.h>
+#include <linux/sched/signal.h>
+#include <linux/vmstat.h>
+
+#include "gpubuf.h"
+
+int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
+{
+	while (nr_pages--) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		clear_highpage(pfn_to_page(pfn++));
+		cond_resched();
+	}
+	return 0;
+}
+
+/*
+ * free_contig_range() warns about a page that a scanner holds for a moment.
+ *
+ * Going downwards leaves the run's lowest block at the head of the free list.
+ * Small allocations then eat the run from one end, and huge.c finds the rest.
+ */
+void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages)
+{
+	while (nr_pages--) {
+		put_page(pfn_to_page(pfn + nr_pages));
+		if (nr_pages % GPUBUF_BUDDY_PAGES == 0)
+			cond_resched();
+	}
+}
+
+bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req)
+{
+	int node = zone_to_nid(zone);
+
+	return zone_idx(zone) <= ZONE_NORMAL && zone->zone_start_pfn < req->limit_pfn &&
+	       node_isset(node, cpuset_current_mems_allowed) &&
+	       (node == req->node || !req->strict_node);
+}
+
+/* Pages that are free or can make way, less what the kernel keeps for itself. */
+static unsigned long zone_room(struct zone *zone)
+{
+	unsigned long room = zone_page_state(zone, NR_FREE_PAGES);
+	enum lru_list lru;
+
+	for_each_evictable_lru(lru)
+		room += zone_page_state(zone, NR_ZONE_LRU_BASE + lru);
+	return room - min(room, high_wmark_pages(zone));
+}
+
+/*
+ * Whether the machine can spare @nr_segs more segments. alloc_contig_range()
+ * checks no watermark, and would leave the OOM killer to the next allocation.
+ */
+bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs)
+{
+	u64 wanted = req->seg_pages * nr_segs;
+	unsigned long room = 0;
+	struct zoneref *ref;
+
+	gpubuf_for_each_zone(ref, req->node)
+		if (gpubuf_zone_suits(ref->zone, req))
+			room += zone_room(ref->zone);
+
+	return wanted <= room && wanted <= si_mem_available();
+}
+
+/* Returns -ERANGE if the block lay past the limit: the allocator knows only zones. */
+static int buddy_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+{
+	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_HARDWALL | __GFP_ZERO |
+		    __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	unsigned int order = order_base_2(max(buf->seg_pages, req->align_pages));
+	unsigned long pfn, used;
+	struct page *page;
+
+	if (req->strict_node)
+		gfp |= __GFP_THISNODE;
+	if (req->limit_pfn <= GPUBUF_PFN_4G)
+		gfp |= __GFP_DMA32;
+
+	page = alloc_pages_node(req->node, gfp, order);
+	if (!page)
+		return -ENOMEM;
+
+	/* Each page needs a reference count of its own, to be mapped and pinned. */
+	split_page(page, order);
+	pfn = page_to_pfn(page);
+	used = pfn + buf->seg_pages <= req->limit_pfn ? buf->seg_pages : 0;
+	gpubuf_put_pages(pfn + used, (1UL << order) - used);
+	if (!used)
+		return -ERANGE;
+
+	buf->segs[buf->nr_segs++] = (struct gpubuf_segment){ pfn, GPUBUF_SOURCE_BUDDY };
+	return 0;
+}
+
+/* Fills @buf with zeroed segments. After an error, gpubuf_segments_free() takes those it got. */
+int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+{
+	int err;
+
+	if (max(buf->seg_pages, req->align_pages) > GPUBUF_BUDDY_PAGES)
+		return gpubuf_huge_alloc(buf, req);
+
+	while (buf->nr_segs < req->nr_segs) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		if (!gpubuf_has_room(req, req->nr_segs - buf->nr_segs))
+			return -ENOMEM;
+
+		err = buddy_alloc(buf, req);
+		if (err == -ERANGE)
+			return gpubuf_huge_alloc(buf, req);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+void gpubuf_segments_free(struct gpubuf_buffer *buf)
+{
+	unsigned int i;
+
+	for (i = 0; i < buf->nr_segs; i++)
+		gpubuf_put_pages(buf->segs[i].pfn, buf->seg_pages);
+}
