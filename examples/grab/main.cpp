@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+// gpubuf-grab, the reference application. The use of gpubuf is in pipeline.cpp and gpu_filter.cu.
+#include "input.hpp"
+#include "options.hpp"
+#include "pipeline.hpp"
+#include "report.hpp"
+#include "source.hpp"
+#include "stop.hpp"
+#include "text.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+namespace grab {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+constexpr int exit_signal_base = 128;
+
+void prepare_process() {
+    // A closed pipe and a file size limit are then errors from write(), which can be explained.
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+
+    // If the caller closed standard error, the output would take its number and get the messages.
+    // The stand-ins are opened the wrong way round, so that using one still fails.
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (fcntl(fd, F_GETFD) < 0) {
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
+std::optional<struct stat> output_status(const std::string &path) {
+    struct stat status {};
+    const int result = path == "-" ? fstat(STDOUT_FILENO, &status) : stat(path.c_str(), &status);
+    return result == 0 ? std::optional{status} : std::nullopt;
+}
+
+void refuse_overwrite(const Input &input, const std::string &path) {
+    if (const auto status = output_status(path); status && input.is(*status)) {
+        fail("{} is the same file as the input, {}; write to another file",
+             path == "-" ? "standard output" : quote(path), input.name());
+    }
+}
+
+std::unique_ptr<Source> open_source(const Options &options) {
+    if (options.pattern) {
+        return make_pattern_source(options.pattern->width, options.pattern->height,
+                                   options.frames.value_or(default_pattern_frames));
+    }
+    Input input{options.source};
+    if (options.output) {
+        refuse_overwrite(input, *options.output);
+    }
+    if (options.json) {
+        refuse_overwrite(input, "-");
+    }
+    return make_y4m_source(std::move(input));
+}
+
+// Not only "-": /dev/stdout is a way there too.
+bool video_is_on_stdout(const Options &options) {
+    const auto video = options.output ? output_status(*options.output) : std::nullopt;
+    const auto out = output_status("-");
+    return video && out && video->st_dev == out->st_dev && video->st_ino == out->st_ino &&
+           !S_ISCHR(out->st_mode);
+}
+
+int run(const Options &options) {
+    const auto source = open_source(options);
+    const Summary summary = run_pipeline(options, *source);
+    if (!summary.error.empty()) {
+        say(summary.error);
+    }
+    if (options.json) {
+        print_json(options, summary, video_is_on_stdout(options) ? stderr : stdout);
+    } else {
+        print_text(options, summary);
+    }
+    if (!summary.error.empty()) {
+        return exit_failure;
+    }
+    return stop::caught_signal() != 0 ? exit_signal_base + stop::caught_signal() : 0;
+}
+
+} // namespace
+} // namespace grab
+
+int main(int argc, char **argv) {
+    try {
+        grab::prepare_process();
+        const auto options = grab::parse_options(argc, argv);
+        return options ? grab::run(*options) : 0;
+    } catch (const grab::UsageError &error) {
+        grab::say(error.what());
+        grab::say("see gpubuf-grab --help");
+        return grab::exit_usage;
+    } catch (const std::exception &error) {
+        grab::say(error.what());
+        return grab::exit_failure;
+    }
+}

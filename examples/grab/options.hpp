@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+// The command line.
+#pragma once
+
+#include <gpubuf/gpubuf.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace grab {
+
+inline constexpr uint64_t default_pattern_frames = 300;
+
+enum class Processor { automatic, gpu, cpu };
+
+struct Size {
+    int width;
+    int height;
+};
+
+struct Options {
+    std::string source;
+    std::optional<Size> pattern; // set if `source` names the built-in pattern
+    std::optional<std::string> output;
+    bool edges = false;
+    std::optional<uint64_t> frames;
+    Processor processor = Processor::automatic;
+    int gpu = 0;
+    gpubuf::Backend backend = gpubuf::Backend::automatic;
+    bool json = false;
+};
+
+class UsageError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Empty once --help or --version has been answered. Throws UsageError.
+std::optional<Options> parse_options(int argc, const char *const *argv);
+
+} // namespace grab

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: MIT
+// The frame loop: source -> gpubuf slot -> filter -> gpubuf slot -> output.
+#pragma once
+
+#include "options.hpp"
+#include "report.hpp"
+#include "source.hpp"
+
+namespace grab {
+
+/// Throws only before the first frame. A later failure is in the summary, beside what was done.
+Summary run_pipeline(const Options &options, Source &source);
+
+} // namespace grab

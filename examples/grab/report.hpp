@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+// Everything that the grabber tells its user.
+#pragma once
+
+#include "format.hpp"
+#include "options.hpp"
+
+#include <gpubuf/gpubuf.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+namespace grab {
+
+struct Summary {
+    Format format{};
+    gpubuf::BufferInfo memory{};
+    int gpu = gpubuf::no_gpu;
+    std::string processor_reason{}; // why not the GPU, where the choice was left open
+    uint64_t frames = 0;
+    double seconds = 0;
+    std::string_view end = "complete";
+    std::string error{};
+};
+
+/// One line on standard error, after the program's name.
+void say(std::string_view message) noexcept;
+
+void print_text(const Options &options, const Summary &summary);
+void print_json(const Options &options, const Summary &summary, std::FILE *stream);
+
+/// Times the run. On a terminal it also keeps one line up to date, and erases it at the end.
+class Progress {
+public:
+    Progress();
+    Progress(const Progress &) = delete;
+    Progress &operator=(const Progress &) = delete;
+    ~Progress();
+
+    void update(uint64_t frames);
+    [[nodiscard]] double seconds() const;
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    bool on_terminal_;
+    Clock::time_point start_ = Clock::now();
+    Clock::time_point next_draw_ = start_;
+};
+
+} // namespace grab

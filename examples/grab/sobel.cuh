@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+// The 3x3 Sobel of 8-bit pixels, shaped for frames that lie in host memory.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace grab {
+
+/// Loads the kernels on the current GPU, so that a failure or a delay comes before the first frame.
+cudaError_t load_sobel();
+
+/// Queues dst = min(255, |Gx| + |Gy|), with the border replicated. The frames must not overlap.
+/// Fastest where the width, both pitches and both pointers are multiples of 16.
+cudaError_t launch_sobel(const uint8_t *src, size_t src_pitch, uint8_t *dst, size_t dst_pitch,
+                         int width, int height, cudaStream_t stream);
+
+} // namespace grab

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+// The last stage: a thread that waits for each frame's filter, writes it, and frees its slot.
+#pragma once
+
+#include "filter.hpp"
+#include "format.hpp"
+#include "output.hpp"
+
+#include <gpubuf/gpubuf.hpp>
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace grab {
+
+/// Calls stop::request() when it can write no more, and from then on only frees the slots.
+class Writer {
+public:
+    /// Either pointer may be null. At most `slot_count` frames can be waiting.
+    Writer(Filter *filter, Output *output, size_t slot_count);
+    Writer(const Writer &) = delete;
+    Writer &operator=(const Writer &) = delete;
+    ~Writer();
+
+    void push(gpubuf::Slot slot, FrameInfo info);
+
+    /// Waits for every frame that was pushed, and throws what the thread met.
+    void finish();
+
+    [[nodiscard]] uint64_t frames() const noexcept { return frames_; }
+    [[nodiscard]] bool pipe_closed() const noexcept { return pipe_closed_; }
+
+private:
+    struct Frame {
+        gpubuf::Slot slot;
+        FrameInfo info;
+    };
+
+    std::optional<Frame> pop();
+    void write(const Frame &frame);
+    void run();
+    void join();
+
+    Filter *filter_;
+    Output *output_;
+
+    std::mutex mutex_; // guards the next four
+    std::vector<std::optional<Frame>> queue_;
+    size_t pushed_ = 0;
+    size_t popped_ = 0;
+    bool ended_ = false;
+    std::condition_variable changed_;
+
+    std::atomic<uint64_t> frames_{0};
+    std::atomic<bool> pipe_closed_{false};
+    std::exception_ptr error_; // the thread's, until it is joined
+    std::thread thread_;
+};
+
+} // namespace grab

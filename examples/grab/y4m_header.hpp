@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+// The text lines of YUV4MPEG2, as pure functions that are safe on any bytes.
+#pragma once
+
+#include "format.hpp"
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace grab::y4m {
+
+inline constexpr std::string_view stream_magic = "YUV4MPEG2 ";
+inline constexpr std::string_view frame_magic = "FRAME";
+inline constexpr size_t max_line = 4096;
+
+/// The message names the cause but not the file, and is always printable UTF-8.
+class Malformed : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+struct Header {
+    Format format;
+    size_t chroma_size = 0; // the bytes that follow the luma in each frame
+};
+
+/// Throws Malformed unless a stream can begin with `start`, however short that is.
+void check_magic(std::string_view start);
+
+/// Both take a line without its newline, and throw Malformed.
+Header parse_header(std::string_view line);
+FrameInfo parse_frame_line(std::string_view line);
+
+/// Both end with the newline.
+std::string mono_header(const Format &format);
+std::string frame_line(const FrameInfo &info);
+
+} // namespace grab::y4m

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+// Frames from a YUV4MPEG2 stream.
+#include "source.hpp"
+#include "stop.hpp"
+#include "text.hpp"
+#include "y4m_header.hpp"
+
+namespace grab {
+namespace {
+
+using y4m::Malformed;
+
+class Y4mSource final : public Source {
+public:
+    explicit Y4mSource(Input input) : input_{std::move(input)} {
+        try {
+            read_header();
+        } catch (const Malformed &error) {
+            fail("{}: {}", input_.name(), error.what());
+        }
+    }
+
+    [[nodiscard]] const Format &format() const noexcept override { return header_.format; }
+
+    std::optional<FrameInfo> read(std::span<std::byte> luma) override {
+        ++frame_number_;
+        try {
+            return read_frame(luma);
+        } catch (const Malformed &error) {
+            if (stop::requested()) {
+                return std::nullopt; // the frame is short because we stopped reading it
+            }
+            fail("{}: frame {}: {}", input_.name(), frame_number_, error.what());
+        }
+    }
+
+private:
+    void read_header() {
+        if (start_line(y4m::stream_magic.size()) == 0) {
+            fail<Malformed>("empty, with no YUV4MPEG2 header");
+        }
+        y4m::check_magic(line_);
+        finish_line("header");
+        header_ = y4m::parse_header(line_);
+    }
+
+    std::optional<FrameInfo> read_frame(std::span<std::byte> luma) {
+        if (start_line(y4m::frame_magic.size() + 1) == 0) {
+            return std::nullopt;
+        }
+        // Pixels in place of a FRAME line may have no newline to wait for.
+        if (y4m::frame_magic.starts_with(line_.substr(0, y4m::frame_magic.size()))) {
+            finish_line("FRAME line");
+        } else if (frame_number_ == 2 && format().width % 8 != 0) {
+            fail<Malformed>("found {} where FRAME should be; the file is damaged, or its rows are "
+                            "padded, as GStreamer's are unless the width is a multiple of 8",
+                            quote(line_));
+        }
+        auto info = y4m::parse_frame_line(line_);
+
+        size_t count = input_.read(luma);
+        if (count == luma.size()) {
+            count += input_.skip(header_.chroma_size);
+        }
+        if (const size_t size = luma.size() + header_.chroma_size; count < size) {
+            fail<Malformed>("cut off after {} of its {} bytes", count, size);
+        }
+        return info;
+    }
+
+    // Reads the bytes that even the shortest line has, and so never runs into the pixels.
+    size_t start_line(size_t shortest) {
+        line_.resize(shortest);
+        line_.resize(input_.read(std::as_writable_bytes(std::span{line_})));
+        return line_.size();
+    }
+
+    void finish_line(std::string_view what) {
+        while (!line_.ends_with('\n')) {
+            if (line_.size() >= y4m::max_line) {
+                fail<Malformed>("the {} is longer than {} bytes", what, y4m::max_line);
+            }
+            std::byte next{};
+            if (input_.read({&next, 1}) == 0) {
+                fail<Malformed>("cut off inside the {}", what);
+            }
+            line_ += static_cast<char>(next);
+        }
+        line_.pop_back();
+    }
+
+    Input input_;
+    y4m::Header header_;
+    std::string line_;
+    uint64_t frame_number_ = 0;
+};
+
+} // namespace
+
+std::unique_ptr<Source> make_y4m_source(Input input) {
+    return std::make_unique<Y4mSource>(std::move(input));
+}
+
+} // namespace grab
