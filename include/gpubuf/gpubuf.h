@@ -126,7 +126,7 @@ int gpubuf_buffer_phys_addr(const gpubuf_buffer *buffer, size_t offset, uint64_t
 
 typedef struct gpubuf_pool gpubuf_pool;
 
-#define GPUBUF_POOL_MAX_SLOTS 4096
+#define GPUBUF_MAX_SLOTS 4096
 
 /* This struct never grows. */
 typedef struct gpubuf_slot {

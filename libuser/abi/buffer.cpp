@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "buffer.hpp"
+
+#include "abi/guard.hpp"
+#include "memory/module.hpp"
+
+using namespace gpubuf::impl;
+
+gpubuf_memory_options gpubuf::impl::read_memory_options(const gpubuf_memory_options *options) {
+    return read_struct(options, GPUBUF_MEMORY_OPTIONS_INIT,
+                       GPUBUF_FIRST_SIZE(gpubuf_memory_options, label));
+}
+
+const char *gpubuf_backend_name(int backend) {
+    return backend_name(backend);
+}
+
+int gpubuf_buffer_create(size_t size, const gpubuf_memory_options *options,
+                         gpubuf_buffer **buffer) {
+    return create(buffer, [&] { return new Buffer{size, read_memory_options(options)}; });
+}
+
+int gpubuf_buffer_wrap(void *host, size_t size, int gpu, uint32_t flags, gpubuf_buffer **buffer) {
+    return create(buffer, [&] {
+        if ((flags & ~GPUBUF_WRAP_READ_ONLY) != 0) {
+            fail(GPUBUF_ERROR_INVALID, "unknown wrap flags in ", hex_text(flags));
+        }
+        return new Buffer{host, size, flags == GPUBUF_WRAP_READ_ONLY, gpu};
+    });
+}
+
+void gpubuf_buffer_destroy(gpubuf_buffer *buffer) {
+    delete from_c(buffer);
+}
+
+void *gpubuf_buffer_host(const gpubuf_buffer *buffer) {
+    return buffer != nullptr ? from_c(buffer)->host() : nullptr;
+}
+
+size_t gpubuf_buffer_size(const gpubuf_buffer *buffer) {
+    return buffer != nullptr ? from_c(buffer)->size() : 0;
+}
+
+int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info) {
+    return guarded([&] {
+        const Memory &memory = object(buffer).memory();
+        write_struct(required(info, "info"),
+                     {.struct_size = 0,
+                      .backend = memory.backend,
+                      .contiguous = memory.backend == GPUBUF_BACKEND_MODULE ? 1 : 0,
+                      .node = memory.node,
+                      .id = memory.id,
+                      .segment_size = memory.segment_size,
+                      .segment_count = memory.segment_count,
+                      .fallback_reason = memory.fallback_reason.c_str()},
+                     GPUBUF_FIRST_SIZE(gpubuf_buffer_info, fallback_reason));
+    });
+}
+
+int gpubuf_buffer_device(const gpubuf_buffer *buffer, int gpu, void **device) {
+    return guarded([&] {
+        required(device, "device") = nullptr;
+        *device = object(buffer).device(gpu);
+    });
+}
+
+int gpubuf_buffer_phys_addr(const gpubuf_buffer *buffer, size_t offset, uint64_t *phys_addr) {
+    return guarded([&] {
+        if (const size_t size = object(buffer).size(); offset >= size) {
+            fail(GPUBUF_ERROR_INVALID, "offset ", offset, " is outside a buffer of ", size,
+                 " bytes");
+        }
+        required(phys_addr, "phys_addr") = gpubuf::impl::phys_addr(object(buffer).memory(), offset);
+    });
+}

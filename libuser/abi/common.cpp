@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+// The calls that belong to no handle.
+#include "abi/guard.hpp"
+#include "cuda/driver.hpp"
+
+#include <array>
+
+using namespace gpubuf::impl;
+
+namespace {
+
+thread_local std::array<char, 1024> last_error;
+
+} // namespace
+
+int gpubuf::impl::report(gpubuf_status code, const char *message) noexcept {
+    last_error[std::string_view{message}.copy(last_error.data(), last_error.size() - 1)] = '\0';
+    return code;
+}
+
+void gpubuf::impl::check_struct_size(uint32_t given, size_t first_size) {
+    constexpr uint32_t beyond_any_release = 4096;
+    if (given < first_size || given > beyond_any_release) {
+        fail(GPUBUF_ERROR_INVALID, "a struct_size of ", given,
+             " is wrong: set it to the struct's sizeof, or use its _INIT macro");
+    }
+}
+
+const char *gpubuf_last_error(void) {
+    return last_error.data();
+}
+
+const char *gpubuf_version(void) {
+    return GPUBUF_VERSION;
+}
+
+int gpubuf_gpu_count(int *count) {
+    return guarded([&] {
+        required(count, "count") = 0;
+        *count = cuda::gpu_count();
+    });
+}

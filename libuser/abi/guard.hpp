@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+// What every C entry point shares: argument checks, growable structs, and exceptions as codes.
+#pragma once
+
+#include "os/error.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <new>
+
+namespace gpubuf::impl {
+
+/// Sets this thread's message, without allocating, and returns `code`.
+int report(gpubuf_status code, const char *message) noexcept;
+
+/// Runs `body`, which returns a status or nothing.
+template <class Body> int guarded(Body body) {
+    try {
+        if constexpr (std::is_void_v<decltype(body())>) {
+            body();
+            return GPUBUF_OK;
+        } else {
+            return body();
+        }
+    } catch (const Failure &failure) {
+        return report(failure.code(), failure.what());
+    } catch (const std::bad_alloc &) {
+        return report(GPUBUF_ERROR_NO_MEMORY, "the library is out of heap memory");
+    } catch (const std::exception &error) {
+        return report(GPUBUF_ERROR_SYSTEM, error.what());
+    }
+}
+
+template <class T> T &required(T *pointer, const char *name) {
+    if (pointer == nullptr) {
+        fail(GPUBUF_ERROR_INVALID, "the argument `", name, "` is NULL");
+    }
+    return *pointer;
+}
+
+/// The object behind an opaque handle. Each handle's file names its type with a specialization.
+template <class Handle> struct Behind;
+
+template <class Handle> auto *from_c(Handle *handle) noexcept {
+    using Object = typename Behind<std::remove_const_t<Handle>>::type;
+    return reinterpret_cast<std::conditional_t<std::is_const_v<Handle>, const Object, Object> *>(
+        handle);
+}
+
+template <class Handle> auto &object(Handle *handle) {
+    return required(from_c(handle), Behind<std::remove_const_t<Handle>>::name);
+}
+
+#define GPUBUF_HANDLE(handle, object_type)                                                         \
+    template <> struct gpubuf::impl::Behind<gpubuf_##handle> {                                     \
+        using type = object_type;                                                                  \
+        static constexpr const char *name = #handle;                                               \
+    }
+
+/// Stores a new object in `*out`, which is NULL if `make` throws.
+template <class Handle, class Make> int create(Handle **out, Make make) {
+    return guarded([&] {
+        required(out, Behind<Handle>::name) = nullptr;
+        typename Behind<Handle>::type *made = make();
+        *out = reinterpret_cast<Handle *>(made);
+    });
+}
+
+/// The size of a growable struct in the first release that had it, which ended with `last`.
+#define GPUBUF_FIRST_SIZE(type, last) (offsetof(type, last) + sizeof(type::last))
+
+void check_struct_size(uint32_t given, size_t first_size);
+
+/// The caller's options, of any release's size, over `defaults`.
+template <class T> T read_struct(const T *given, T defaults, size_t first_size) {
+    if (given == nullptr) {
+        return defaults;
+    }
+    check_struct_size(given->struct_size, first_size);
+    const auto *bytes = reinterpret_cast<const char *>(given);
+    const size_t known = std::min<size_t>(given->struct_size, sizeof(T));
+    if (std::any_of(bytes + known, bytes + given->struct_size, [](char c) { return c != 0; })) {
+        fail(GPUBUF_ERROR_UNSUPPORTED,
+             "the options use a field that is newer than libgpubuf " GPUBUF_VERSION);
+    }
+    std::memcpy(&defaults, given, known);
+    return defaults;
+}
+
+/// Fills in the caller's struct, of any release's size. Fields newer than the library get 0.
+template <class T> void write_struct(T &out, T value, size_t first_size) {
+    check_struct_size(out.struct_size, first_size);
+    value.struct_size = out.struct_size;
+    if (value.struct_size > sizeof(T)) {
+        std::memset(&out, 0, value.struct_size);
+    }
+    std::memcpy(&out, &value, std::min<size_t>(value.struct_size, sizeof(T)));
+}
+
+gpubuf_memory_options read_memory_options(const gpubuf_memory_options *options);
+
+class Buffer;
+
+inline const gpubuf_buffer *to_c(const Buffer &buffer) noexcept {
+    return reinterpret_cast<const gpubuf_buffer *>(&buffer);
+}
+
+} // namespace gpubuf::impl
+
+GPUBUF_HANDLE(buffer, Buffer);

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#include "pool.hpp"
+
+#include "abi/guard.hpp"
+
+using namespace gpubuf::impl;
+
+GPUBUF_HANDLE(pool, Pool);
+
+int gpubuf_pool_create(size_t slot_size, size_t slot_count, const gpubuf_memory_options *options,
+                       gpubuf_pool **pool) {
+    return create(pool, [&] {
+        return new Pool{slot_size, slot_count, read_memory_options(options)};
+    });
+}
+
+void gpubuf_pool_destroy(gpubuf_pool *pool) {
+    delete from_c(pool);
+}
+
+const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool) {
+    return pool != nullptr ? to_c(from_c(pool)->buffer()) : nullptr;
+}
+
+int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot) {
+    return guarded([&]() -> int {
+        gpubuf_slot &out = required(slot, "slot");
+        const auto acquired = object(pool).acquire(timeout_ns);
+        if (!acquired) {
+            return report(GPUBUF_ERROR_TIMEOUT, "no slot of the pool came free in time");
+        }
+        out = *acquired;
+        return GPUBUF_OK;
+    });
+}
+
+int gpubuf_pool_release(gpubuf_pool *pool, size_t index) {
+    return guarded([&] { object(pool).release(index); });
+}
+
+int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream) {
+    return guarded([&] { object(pool).release_after(index, stream); });
+}

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#include "buffer.hpp"
+
+#include "memory/numa.hpp"
+#include "os/error.hpp"
+
+namespace gpubuf::impl {
+namespace {
+
+// Asks about the GPU first, so that a missing one is reported before gigabytes are zeroed.
+Memory allocate_for(size_t size, const gpubuf_memory_options &options) {
+    Request request = make_request(size, options);
+    if (options.gpu != GPUBUF_NO_GPU) {
+        const int nearest = node_of_pci_device(cuda::pci_address(options.gpu));
+        request.node = request.strict_node ? request.node : nearest;
+    }
+    return allocate(request);
+}
+
+} // namespace
+
+Buffer::Buffer(size_t size, const gpubuf_memory_options &options)
+    : memory_{allocate_for(size, options)}, host_{memory_.mapping.data()}, size_{size} {
+    if (options.gpu != GPUBUF_NO_GPU) {
+        register_with(options.gpu);
+    }
+}
+
+Buffer::Buffer(void *host, size_t size, bool read_only, int gpu)
+    : memory_{.segment_size = size}, host_{static_cast<std::byte *>(host)}, size_{size},
+      read_only_{read_only} {
+    if (host == nullptr || size == 0 || size > UINTPTR_MAX - reinterpret_cast<uintptr_t>(host)) {
+        fail(GPUBUF_ERROR_INVALID, "cannot wrap ", size, " bytes at ",
+             hex_text(reinterpret_cast<uintptr_t>(host)));
+    }
+    if (gpu != GPUBUF_NO_GPU) {
+        register_with(gpu);
+    }
+}
+
+void Buffer::register_with(int gpu) const {
+    cuda::start(); // before the lock, which a fork may have left locked
+    const std::lock_guard lock{registering_};
+    if (!registration_) {
+        // Owned memory goes in whole, so that its huge pages stay whole for the GPU too.
+        registration_.emplace(host_, std::max(size_, memory_.mapping.size()), read_only_, gpu);
+    }
+}
+
+std::byte *Buffer::device(int gpu) const {
+    register_with(gpu);
+    return static_cast<std::byte *>(registration_->device_pointer(gpu));
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+// The part of CUDA's driver API that the library uses, so that building needs no toolkit. Enums
+// are ints here. tests/cuda/declarations.cpp holds all of this to cuda.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+struct CUctx_st;
+struct CUevent_st;
+struct CUstream_st;
+
+namespace gpubuf::impl::cuda {
+
+using Result = int;
+using RawContext = CUctx_st *;
+using Event = CUevent_st *;
+using Stream = CUstream_st *;
+using Id = unsigned long long;
+using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long, unsigned>;
+
+// X(our name, cuda.h's name, value)
+#define GPUBUF_CUDA_CONSTANTS(X)                                                                   \
+    X(success, CUDA_SUCCESS, 0)                                                                    \
+    X(invalid_value, CUDA_ERROR_INVALID_VALUE, 1)                                                  \
+    X(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                                  \
+    X(not_initialized, CUDA_ERROR_NOT_INITIALIZED, 3)                                              \
+    X(deinitialized, CUDA_ERROR_DEINITIALIZED, 4)                                                  \
+    X(invalid_context, CUDA_ERROR_INVALID_CONTEXT, 201)                                            \
+    X(invalid_handle, CUDA_ERROR_INVALID_HANDLE, 400)                                              \
+    X(not_ready, CUDA_ERROR_NOT_READY, 600)                                                        \
+    X(context_is_destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                                  \
+    X(already_registered, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712)                          \
+    X(not_supported, CUDA_ERROR_NOT_SUPPORTED, 801)                                                \
+    X(capture_implicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                                   \
+    X(register_portable, CU_MEMHOSTREGISTER_PORTABLE, 1)                                           \
+    X(register_device_map, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                        \
+    X(register_read_only, CU_MEMHOSTREGISTER_READ_ONLY, 8)                                         \
+    X(event_disable_timing, CU_EVENT_DISABLE_TIMING, 2)                                            \
+    X(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                       \
+    X(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                     \
+    X(has_memory_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)
+
+// X(the name that programs write, the symbol that it stands for, parameters)
+#define GPUBUF_CUDA_FUNCTIONS(X)                                                                   \
+    X(cuInit, cuInit, (unsigned))                                                                  \
+    X(cuGetErrorName, cuGetErrorName, (int, const char **))                                        \
+    X(cuDeviceGetCount, cuDeviceGetCount, (int *))                                                 \
+    X(cuDeviceGet, cuDeviceGet, (int *, int))                                                      \
+    X(cuDeviceGetAttribute, cuDeviceGetAttribute, (int *, int, int))                               \
+    X(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId, (char *, int, int))                                \
+    X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, (RawContext *, int))                     \
+    X(cuCtxGetId, cuCtxGetId, (RawContext, Id *))                                                  \
+    X(cuCtxGetCurrent, cuCtxGetCurrent, (RawContext *))                                            \
+    X(cuCtxPushCurrent, cuCtxPushCurrent_v2, (RawContext))                                         \
+    X(cuCtxPopCurrent, cuCtxPopCurrent_v2, (RawContext *))                                         \
+    X(cuCtxSynchronize, cuCtxSynchronize, ())                                                      \
+    X(cuMemHostRegister, cuMemHostRegister_v2, (void *, size_t, unsigned))                         \
+    X(cuMemHostUnregister, cuMemHostUnregister, (void *))                                          \
+    X(cuMemHostGetDevicePointer, cuMemHostGetDevicePointer_v2,                                     \
+      (DevicePointer *, void *, unsigned))                                                         \
+    X(cuMemAlloc, cuMemAlloc_v2, (DevicePointer *, size_t))                                        \
+    X(cuMemFree, cuMemFree_v2, (DevicePointer))                                                    \
+    X(cuMemAllocAsync, cuMemAllocAsync, (DevicePointer *, size_t, Stream))                         \
+    X(cuMemFreeAsync, cuMemFreeAsync, (DevicePointer, Stream))                                     \
+    X(cuEventCreate, cuEventCreate, (Event *, unsigned))                                           \
+    X(cuEventDestroy, cuEventDestroy_v2, (Event))                                                  \
+    X(cuEventRecord, cuEventRecord, (Event, Stream))                                               \
+    X(cuEventQuery, cuEventQuery, (Event))                                                         \
+    X(cuStreamGetCtx, cuStreamGetCtx, (Stream, RawContext *))                                      \
+    X(cuStreamGetId, cuStreamGetId, (Stream, Id *))                                                \
+    X(cuStreamIsCapturing, cuStreamIsCapturing, (Stream, int *))                                   \
+    X(cuStreamWaitEvent, cuStreamWaitEvent, (Stream, Event, unsigned))                             \
+    X(cuStreamSynchronize, cuStreamSynchronize, (Stream))                                          \
+    X(cuThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, (int *))
+
+#define GPUBUF_CONSTANT(name, theirs, value) inline constexpr int name = value;
+GPUBUF_CUDA_CONSTANTS(GPUBUF_CONSTANT)
+#undef GPUBUF_CONSTANT
+
+struct Api {
+#define GPUBUF_POINTER(name, symbol, parameters) std::add_pointer_t<Result parameters> name;
+    GPUBUF_CUDA_FUNCTIONS(GPUBUF_POINTER)
+#undef GPUBUF_POINTER
+};
+
+} // namespace gpubuf::impl::cuda

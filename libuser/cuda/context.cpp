@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+#include "cuda/context.hpp"
+
+#include "os/error.hpp"
+
+#include <map>
+#include <mutex>
+
+namespace gpubuf::impl::cuda {
+namespace {
+
+// NULL, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
+bool is_default(Stream stream) {
+    return reinterpret_cast<uintptr_t>(stream) <= 2;
+}
+
+} // namespace
+
+Context::Context(RawContext handle) : handle_{handle} {
+    check(api.cuCtxGetId(handle, &id_), "cannot use the CUDA context");
+}
+
+Context Context::primary(int gpu) {
+    const int device = device_of(gpu);
+
+    // Never destroyed: handles may be in use while static destructors run.
+    static std::mutex mutex;
+    static auto &retained = *new std::map<int, Context>;
+    const std::lock_guard lock{mutex};
+    if (const auto found = retained.find(gpu); found != retained.end()) {
+        if (!found->second.destroyed()) {
+            return found->second;
+        }
+    }
+    RawContext handle = nullptr;
+    check(api.cuDevicePrimaryCtxRetain(&handle, device), "cannot start the GPU's primary context");
+    return retained.insert_or_assign(gpu, Context{handle}).first->second;
+}
+
+bool Context::destroyed() const noexcept {
+    Id id = 0;
+    switch (api.cuCtxGetId(handle_, &id)) {
+    case success:
+        return id != id_;
+    case context_is_destroyed:
+    case invalid_context:
+    case deinitialized:
+        return true;
+    default:
+        return false; // a fault, which the next real call reports
+    }
+}
+
+Current::Current(const Context &context) noexcept {
+    RawContext current = nullptr;
+    api.cuCtxGetCurrent(&current);
+    pushed_ = current != context.handle() && api.cuCtxPushCurrent(context.handle()) == success;
+}
+
+Current::~Current() {
+    if (pushed_) {
+        RawContext popped = nullptr;
+        api.cuCtxPopCurrent(&popped);
+    }
+}
+
+Context context_of(Stream stream, int default_gpu) {
+    RawContext handle = nullptr;
+    const Result result =
+        is_default(stream) ? api.cuCtxGetCurrent(&handle) : api.cuStreamGetCtx(stream, &handle);
+    if (result == invalid_handle || result == invalid_value) {
+        fail(GPUBUF_ERROR_INVALID, "CUDA does not know that stream");
+    }
+    check(result, "cannot use the stream");
+    return handle != nullptr ? Context{handle} : Context::primary(default_gpu);
+}
+
+Id live_stream_id(Stream stream) {
+    int status = capture_status_none;
+    const Result result = api.cuStreamIsCapturing(stream, &status);
+    if (result == capture_implicit || (result == success && status != capture_status_none)) {
+        fail(GPUBUF_ERROR_INVALID, "the stream is being captured into a CUDA graph; make this call "
+                                   "outside the capture, on the stream that launches the graph");
+    }
+    check(result, "cannot use the stream");
+    Id id = 0;
+    check(api.cuStreamGetId(stream, &id), "cannot use the stream");
+    return id;
+}
+
+} // namespace gpubuf::impl::cuda

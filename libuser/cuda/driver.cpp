@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "cuda/driver.hpp"
+
+#include "os/error.hpp"
+#include "os/process.hpp"
+
+#include <array>
+#include <exception>
+
+#include <dlfcn.h>
+
+namespace gpubuf::impl::cuda {
+
+Api api;
+
+namespace {
+
+std::string name_of(Result result) {
+    const char *name = nullptr;
+    api.cuGetErrorName(result, &name);
+    return concat(name != nullptr ? name : "CUDA error", " (", result, ")");
+}
+
+// By symbol, because cuGetProcAddress changes a function's signature with the version asked for.
+template <class Function> void resolve(void *library, const char *symbol, Function &function) {
+    function = reinterpret_cast<Function>(dlsym(library, symbol));
+    if (function == nullptr) {
+        fail(GPUBUF_ERROR_NO_GPU, "the CUDA driver lacks ", symbol,
+             "; install NVIDIA's driver 525 (CUDA 12.0) or later");
+    }
+}
+
+void load() {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL); // never closed
+    if (library == nullptr) {
+        fail(GPUBUF_ERROR_NO_GPU, "no CUDA driver (", dlerror(), "); install NVIDIA's driver");
+    }
+#define GPUBUF_RESOLVE(name, symbol, parameters) resolve(library, #symbol, api.name);
+    GPUBUF_CUDA_FUNCTIONS(GPUBUF_RESOLVE)
+#undef GPUBUF_RESOLVE
+
+    const Result result = api.cuInit(0);
+    if (result == not_initialized) {
+        fail(GPUBUF_ERROR_FORKED, "cannot start CUDA: ", name_of(result),
+             ", as it does after fork() from a process that used CUDA; fork first, or exec");
+    }
+    if (result != success) {
+        fail(GPUBUF_ERROR_NO_GPU, "cannot start CUDA: ", name_of(result),
+             "; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+    }
+}
+
+} // namespace
+
+// The outcome is final: a failed cuInit() fails the same way ever after.
+void start() {
+    static const Origin origin;
+    static const std::exception_ptr failure = []() -> std::exception_ptr {
+        try {
+            load();
+            return nullptr;
+        } catch (const Failure &) {
+            return std::current_exception();
+        }
+    }();
+
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+    origin.require("CUDA");
+}
+
+void fail_call(Result result, const std::string &what) {
+    switch (result) {
+    case context_is_destroyed:
+        fail(GPUBUF_ERROR_GPU_RESET, what,
+             ": cudaDeviceReset() destroyed the CUDA context; make the handle again");
+    case out_of_memory:
+        fail(GPUBUF_ERROR_NO_MEMORY, what, ": ", name_of(result));
+    case not_supported:
+        fail(GPUBUF_ERROR_UNSUPPORTED, what, ": ", name_of(result));
+    default:
+        fail(GPUBUF_ERROR_GPU, what, ": ", name_of(result));
+    }
+}
+
+int gpu_count() {
+    start();
+    int count = 0;
+    check(api.cuDeviceGetCount(&count), "cannot count the GPUs");
+    return count;
+}
+
+int device_of(int gpu) {
+    if (gpu < 0) {
+        fail(GPUBUF_ERROR_INVALID, "GPU ", gpu, " is no GPU's number: they start at 0");
+    }
+    if (const int count = gpu_count(); gpu >= count) {
+        fail(GPUBUF_ERROR_NO_GPU, "there is no GPU ", gpu, ": CUDA sees ", count);
+    }
+    int device = 0;
+    check(api.cuDeviceGet(&device, gpu), "cannot open the GPU");
+    return device;
+}
+
+std::string pci_address(int gpu) {
+    const int device = device_of(gpu);
+    std::array<char, 32> address{};
+    api.cuDeviceGetPCIBusId(address.data(), address.size() - 1, device);
+    return address.data();
+}
+
+} // namespace gpubuf::impl::cuda

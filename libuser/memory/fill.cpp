@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include "memory/fill.hpp"
+
+#include "os/error.hpp"
+#include "os/process.hpp"
+
+#include <algorithm>
+#include <span>
+#include <system_error>
+#include <vector>
+
+#include <sys/mman.h>
+
+namespace gpubuf::impl {
+namespace {
+
+// The C library's headers may be older than the kernel.
+constexpr int madv_populate_write = 23; // Linux 5.14
+constexpr int madv_collapse = 25;       // Linux 6.1
+
+constexpr size_t max_threads = 32;
+constexpr size_t huge_pages_a_turn = 2;
+constexpr int collapse_tries = 4;
+
+using Range = std::span<std::byte>;
+
+// Unlike a store, this reports a lack of memory by an errno and not by SIGBUS.
+int populate(Range range) noexcept {
+    if (madvise(range.data(), range.size(), madv_populate_write) == 0) {
+        return 0;
+    }
+    if (errno != EINVAL) {
+        return errno == EFAULT ? ENOMEM : errno;
+    }
+    for (size_t offset = 0; offset < range.size(); offset += page_size()) {
+        *static_cast<volatile std::byte *>(&range[offset]) = std::byte{0};
+    }
+    return 0;
+}
+
+// The kernel collapses only a range that already has a page in it.
+int collapse(Range range) noexcept {
+    for (size_t offset = 0; offset < range.size(); offset += huge_page_size()) {
+        if (const int error = populate(range.subspan(offset, page_size()))) {
+            return error;
+        }
+    }
+    for (int tries = 1; madvise(range.data(), range.size(), madv_collapse) != 0; ++tries) {
+        if (errno != EAGAIN || tries == collapse_tries) {
+            return errno;
+        }
+    }
+    return 0;
+}
+
+// Returns the first errno, after which no more work is started.
+int in_parallel(const Mapping &mapping, int (*work)(Range) noexcept) {
+    const size_t turn = huge_pages_a_turn * huge_page_size();
+    std::atomic<size_t> next = 0;
+    std::atomic<int> failure = 0;
+    const auto take_turns = [&] {
+        for (size_t at = 0; failure == 0 && (at = next.fetch_add(turn)) < mapping.size();) {
+            if (const int error =
+                    work({mapping.data() + at, std::min(turn, mapping.size() - at)})) {
+                failure = error;
+            }
+        }
+    };
+
+    const size_t wanted = std::min({size_t{usable_cpus()}, max_threads, mapping.size() / turn});
+    std::vector<std::thread> helpers;
+    helpers.reserve(wanted);
+    while (helpers.size() + 1 < wanted) {
+        try {
+            helpers.push_back(start_thread("gpubuf-fill", take_turns));
+        } catch (const std::exception &) {
+            break; // fewer threads are only slower
+        }
+    }
+    take_turns();
+    for (std::thread &helper : helpers) {
+        helper.join();
+    }
+    return failure;
+}
+
+} // namespace
+
+void fill(const Mapping &mapping) {
+    if (const int error = in_parallel(mapping, populate)) {
+        fail_system(error, "the kernel gave no pages");
+    }
+}
+
+void fill_collapsed(const Mapping &mapping) {
+    const int error = in_parallel(mapping, collapse);
+    if (error == EINVAL) {
+        fail(GPUBUF_ERROR_UNSUPPORTED,
+             "MADV_COLLAPSE was refused; it needs Linux 6.1 with transparent huge pages allowed");
+    }
+    if (error != 0) {
+        fail(GPUBUF_ERROR_NO_MEMORY, "the kernel found too few huge pages (",
+             std::generic_category().message(error), "); reserve some with vm.nr_hugepages");
+    }
+}
+
+} // namespace gpubuf::impl

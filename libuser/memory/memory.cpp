@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "memory/memory.hpp"
+
+#include "memory/memfd.hpp"
+#include "memory/module.hpp"
+#include "memory/numa.hpp"
+#include "os/error.hpp"
+
+#include <gpubuf/uapi.h>
+
+#include <array>
+#include <bit>
+
+namespace gpubuf::impl {
+namespace {
+
+constexpr uint64_t max_alignment = uint64_t{1} << 30;
+
+// What in the request only the module can give, or null.
+const char *needs_module(const Request &request) {
+    if (request.contiguous) {
+        return "contiguity";
+    }
+    if (request.max_phys_addr != 0) {
+        return "an address limit";
+    }
+    return request.alignment > page_size() ? "physical alignment" : nullptr;
+}
+
+void check_options(const gpubuf_memory_options &options) {
+    if ((options.flags & ~uint64_t{GPUBUF_MEMORY_CONTIGUOUS}) != 0) {
+        fail(GPUBUF_ERROR_INVALID, "unknown memory flags in ", hex_text(options.flags));
+    }
+    if (options.backend < GPUBUF_BACKEND_AUTO || options.backend > GPUBUF_BACKEND_PAGES) {
+        fail(GPUBUF_ERROR_INVALID, "backend ", options.backend, " cannot be asked for");
+    }
+    if (options.segment_size % page_size() != 0 || options.segment_size > SIZE_MAX) {
+        fail(GPUBUF_ERROR_INVALID, "a segment size of ", options.segment_size,
+             " is not a whole number of ", page_size(), "-byte pages");
+    }
+    if (options.alignment > max_alignment || std::popcount(options.alignment) > 1) {
+        fail(GPUBUF_ERROR_INVALID, "an alignment of ", options.alignment,
+             " is not a power of two up to ", size_text(max_alignment));
+    }
+    if (options.label != nullptr && std::string_view{options.label}.size() >= GPUBUF_LABEL_SIZE) {
+        fail(GPUBUF_ERROR_INVALID, "the label is longer than ", GPUBUF_LABEL_SIZE - 1, " bytes");
+    }
+    if (options.node != GPUBUF_ANY_NODE && !node_exists(options.node)) {
+        fail(GPUBUF_ERROR_INVALID, "there is no NUMA node ", options.node);
+    }
+}
+
+Memory allocate_from(gpubuf_backend backend, const Request &request) {
+    if (backend == GPUBUF_BACKEND_MODULE) {
+        return allocate_module(request);
+    }
+    if (const char *need = needs_module(request)) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "only the module backend gives ", need);
+    }
+    return allocate_memfd(backend, request);
+}
+
+Memory allocate_best(const Request &request) {
+    std::string reasons;
+    for (const auto backend : {GPUBUF_BACKEND_MODULE, GPUBUF_BACKEND_HUGETLB, GPUBUF_BACKEND_THP,
+                               GPUBUF_BACKEND_PAGES}) {
+        try {
+            Memory memory = allocate_from(backend, request);
+            memory.fallback_reason = reasons;
+            return memory;
+        } catch (const Failure &failure) {
+            // Falling back is never a way round a cap.
+            if (backend == GPUBUF_BACKEND_PAGES || failure.code() == GPUBUF_ERROR_LIMIT ||
+                failure.code() == GPUBUF_ERROR_INVALID || needs_module(request) != nullptr) {
+                throw;
+            }
+            reasons +=
+                concat(reasons.empty() ? "" : ". ", backend_name(backend), ": ", failure.what());
+        }
+    }
+    __builtin_unreachable();
+}
+
+std::string describe(const Request &request) {
+    const bool runs = needs_module(request) != nullptr || request.backend == GPUBUF_BACKEND_MODULE;
+    std::string text = size_text(request.size());
+    if (runs && request.segment_count == 1) {
+        text += " in one run";
+    } else if (runs) {
+        text = concat(request.segment_count, " runs of ", size_text(request.segment_size));
+    }
+    if (request.alignment > page_size()) {
+        text += " aligned to " + size_text(request.alignment);
+    }
+    if (request.max_phys_addr != 0) {
+        text += " at or below " + hex_text(request.max_phys_addr);
+    }
+    if (request.strict_node) {
+        text += concat(" on node ", request.node);
+    }
+    if (request.backend != GPUBUF_BACKEND_AUTO) {
+        text += concat(" from the ", backend_name(request.backend), " backend");
+    }
+    return text;
+}
+
+} // namespace
+
+Request make_request(size_t size, const gpubuf_memory_options &options) {
+    if (size == 0) {
+        fail(GPUBUF_ERROR_INVALID, "cannot allocate 0 bytes");
+    }
+    check_options(options);
+    const size_t segment_size = options.segment_size != 0
+                                    ? static_cast<size_t>(options.segment_size)
+                                    : round_up(size, page_size());
+    return {.segment_size = segment_size,
+            .segment_count = round_up(size, segment_size) / segment_size,
+            .backend = static_cast<gpubuf_backend>(options.backend),
+            .contiguous = (options.flags & GPUBUF_MEMORY_CONTIGUOUS) != 0,
+            .node = options.node,
+            .strict_node = options.node != GPUBUF_ANY_NODE,
+            .alignment = options.alignment,
+            .max_phys_addr = options.max_phys_addr,
+            .label = options.label != nullptr ? options.label : ""};
+}
+
+Memory allocate(const Request &request) {
+    try {
+        Memory memory = request.backend == GPUBUF_BACKEND_AUTO
+                            ? allocate_best(request)
+                            : allocate_from(request.backend, request);
+        memory.segment_size = request.segment_size;
+        memory.segment_count = request.segment_count;
+        return memory;
+    } catch (const Failure &failure) {
+        fail(failure.code(), "cannot allocate ", describe(request), ": ", failure.what());
+    }
+}
+
+const char *backend_name(int backend) noexcept {
+    constexpr std::array names{"auto", "module", "hugetlb", "thp", "pages", "foreign"};
+    return static_cast<size_t>(backend) < names.size() ? names[backend] : nullptr;
+}
+
+} // namespace gpubuf::impl

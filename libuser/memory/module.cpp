@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "memory/module.hpp"
+
+#include "os/error.hpp"
+
+#include <gpubuf/uapi.h>
+
+#include <algorithm>
+#include <vector>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+namespace gpubuf::impl {
+namespace {
+
+Fd open_device() {
+    Fd device{open(GPUBUF_DEVICE_PATH, O_RDWR | O_CLOEXEC)};
+    if (device) {
+        return device;
+    }
+    const int error = errno;
+    if (error == ENOENT || error == ENODEV || error == ENXIO) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, GPUBUF_DEVICE_PATH " is absent; load the gpubuf module");
+    }
+    if (error == EACCES || error == EPERM) {
+        fail(GPUBUF_ERROR_PERMISSION, "no permission to open " GPUBUF_DEVICE_PATH
+                                      "; run `sudo usermod -aG video $USER` and log in again");
+    }
+    fail_system(error, "cannot open " GPUBUF_DEVICE_PATH);
+}
+
+gpubuf_ioc_query query(const Fd &device) {
+    gpubuf_ioc_query state{};
+    if (const int error = device.control(GPUBUF_IOC_QUERY, &state)) {
+        fail_system(error, "cannot query " GPUBUF_DEVICE_PATH);
+    }
+    return state;
+}
+
+[[noreturn]] void fail_past_cap(const gpubuf_ioc_query &state, uint64_t size) {
+    const bool total = state.user_limit == state.total_limit ||
+                       size > state.total_limit - std::min(state.total_used, state.total_limit);
+    fail(GPUBUF_ERROR_LIMIT, total ? "all users hold " : "this user holds ",
+         size_text(total ? state.total_used : state.user_used), ", and the cap is ",
+         size_text(total ? state.total_limit : state.user_limit),
+         state.lingering != 0 ? concat(" (", size_text(state.lingering), " lingers, still pinned)")
+                              : "",
+         "; raise /sys/module/gpubuf/parameters/", total ? "max_percent" : "user_max_percent");
+}
+
+[[noreturn]] void fail_no_memory(const gpubuf_ioc_query &state, const Request &request) {
+    const std::string available = size_text(state.available);
+    if (state.available < request.size()) {
+        fail(GPUBUF_ERROR_NO_MEMORY, "only ", available,
+             " is available; free some memory, or ask for less");
+    }
+    if (request.segment_size <= state.buddy_limit) {
+        require_available(request.size()); // names the cgroup, if that is the cause
+    } else if ((state.features & GPUBUF_FEATURE_HUGE) == 0) {
+        fail(GPUBUF_ERROR_NO_MEMORY, "this kernel lacks CONFIG_CONTIG_ALLOC; use segments up to ",
+             size_text(state.buddy_limit));
+    }
+    const bool placed = request.strict_node || request.max_phys_addr != 0;
+    fail(GPUBUF_ERROR_NO_MEMORY, available, " is free, but fragmented",
+         placed ? " or elsewhere" : "", "; use smaller segments");
+}
+
+struct Description {
+    gpubuf_ioc_info info{};
+    std::vector<gpubuf_ioc_segment> segments{};
+};
+
+Description describe(const Fd &device, size_t segment_count, uint32_t flags) {
+    Description result{.segments = std::vector<gpubuf_ioc_segment>(segment_count)};
+    result.info.flags = flags;
+    result.info.capacity = static_cast<uint32_t>(segment_count);
+    result.info.segments = reinterpret_cast<uintptr_t>(result.segments.data());
+    const int error = device.control(GPUBUF_IOC_INFO, &result.info);
+    if (error == EPERM) {
+        fail(GPUBUF_ERROR_PERMISSION, "physical addresses need CAP_SYS_RAWIO; run as root");
+    }
+    if (error != 0) {
+        fail_system(error, "cannot list the buffer's segments");
+    }
+    return result;
+}
+
+void allocate_on(const Fd &device, const Request &request) {
+    if (const uint32_t most = query(device).max_segments; request.segment_count > most) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "the module takes at most ", most, " segments");
+    }
+    gpubuf_ioc_alloc alloc{};
+    alloc.segment_size = request.segment_size;
+    alloc.segment_count = static_cast<uint32_t>(request.segment_count);
+    alloc.alignment = request.alignment;
+    alloc.max_phys_addr = request.max_phys_addr;
+    request.label.copy(alloc.label, sizeof alloc.label - 1);
+    if (request.node != GPUBUF_ANY_NODE) {
+        alloc.flags = request.strict_node ? GPUBUF_ALLOC_ON_NODE : GPUBUF_ALLOC_NEAR_NODE;
+        alloc.node = request.node;
+    }
+
+    switch (const int error = device.control(GPUBUF_IOC_ALLOC, &alloc)) {
+    case 0:
+        return;
+    case EDQUOT:
+        fail_past_cap(query(device), request.size());
+    case ENOMEM:
+        fail_no_memory(query(device), request);
+    case ENODEV:
+        fail(GPUBUF_ERROR_INVALID, "node ", request.node, " has no memory");
+    default:
+        fail_system(error, "the module refused");
+    }
+}
+
+} // namespace
+
+Memory allocate_module(const Request &request) {
+    Memory memory{.backend = GPUBUF_BACKEND_MODULE, .fd = open_device()};
+    allocate_on(memory.fd, request);
+    memory.mapping = {memory.fd, request.size(), PROT_READ | PROT_WRITE};
+
+    const auto [info, segments] = describe(memory.fd, request.segment_count, 0);
+    const uint32_t node = segments.front().node;
+    if (std::ranges::all_of(segments, [node](const auto &one) { return one.node == node; })) {
+        memory.node = static_cast<int>(node);
+    }
+    memory.id = info.id;
+    return memory;
+}
+
+uint64_t phys_addr(const Memory &memory, size_t offset) {
+    if (memory.backend != GPUBUF_BACKEND_MODULE) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "a buffer from the ", backend_name(memory.backend),
+             " backend has no fixed physical address; ask for contiguous memory");
+    }
+    const size_t index = offset / memory.segment_size;
+    return describe(memory.fd, index + 1, GPUBUF_INFO_PHYS_ADDR).segments.back().phys_addr +
+           offset % memory.segment_size;
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#include "os/error.hpp"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <system_error>
+
+namespace gpubuf::impl {
+namespace {
+
+gpubuf_status status_of(int error) {
+    switch (error) {
+    case ENOMEM:
+        return GPUBUF_ERROR_NO_MEMORY;
+    case EDQUOT:
+        return GPUBUF_ERROR_LIMIT;
+    case EACCES:
+    case EPERM:
+        return GPUBUF_ERROR_PERMISSION;
+    case EBUSY:
+        return GPUBUF_ERROR_BUSY;
+    default:
+        return GPUBUF_ERROR_SYSTEM;
+    }
+}
+
+// ASCII's controls, and either byte of UTF-8's C2 80 to C2 9F, which terminals also obey.
+bool is_control(std::string_view text, size_t at) {
+    const auto byte = [text](size_t i) { return i < text.size() ? uint8_t(text[i]) : 0; };
+    const auto starts_c1 = [byte](size_t i) {
+        return byte(i) == 0xc2 && byte(i + 1) >= 0x80 && byte(i + 1) < 0xa0;
+    };
+    return byte(at) < 0x20 || byte(at) == 0x7f || starts_c1(at) || starts_c1(at - 1);
+}
+
+} // namespace
+
+void fail_system(int error, const std::string &what) {
+    fail(status_of(error), what, ": ", std::generic_category().message(error));
+}
+
+std::string size_text(uint64_t bytes) {
+    constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
+    size_t unit = 0;
+    auto value = static_cast<double>(bytes);
+    for (; value >= 1024; value /= 1024) {
+        ++unit;
+    }
+    const long tenths = std::lround(value * 10);
+    const bool exact = value == std::floor(value);
+    return concat(tenths / 10, exact ? "" : concat(".", tenths % 10), units.at(unit));
+}
+
+std::string hex_text(uint64_t value) {
+    std::array<char, 16> digits{};
+    return "0x" +
+           std::string{digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
+}
+
+std::string quote(std::string_view text) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string quoted = "\"";
+    for (size_t i = 0; i < text.size(); ++i) {
+        const auto byte = static_cast<uint8_t>(text[i]);
+        if (is_control(text, i)) {
+            quoted += {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
+        } else if (byte == '"' || byte == '\\') {
+            quoted += {'\\', text[i]};
+        } else {
+            quoted += text[i];
+        }
+    }
+    return quoted + '"';
+}
+
+} // namespace gpubuf::impl

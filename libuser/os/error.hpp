@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+// The one exception type inside the library, and the words that go into its messages.
+#pragma once
+
+#include <gpubuf/gpubuf.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace gpubuf::impl {
+
+class Failure : public std::runtime_error {
+public:
+    Failure(gpubuf_status code, const std::string &message)
+        : std::runtime_error{message}, code_{code} {}
+
+    [[nodiscard]] gpubuf_status code() const noexcept { return code_; }
+
+private:
+    gpubuf_status code_;
+};
+
+/// Joins text and numbers.
+template <class... Parts> std::string concat(const Parts &...parts) {
+    std::string text;
+    const auto append = [&text](const auto &part) {
+        if constexpr (std::is_arithmetic_v<std::remove_reference_t<decltype(part)>>) {
+            text += std::to_string(part);
+        } else {
+            text += part;
+        }
+    };
+    (append(parts), ...);
+    return text;
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(gpubuf_status code, const Parts &...parts) {
+    throw Failure{code, concat(parts...)};
+}
+
+/// Throws "`what`: the errno's text", under the status that is nearest to it.
+[[noreturn]] void fail_system(int error, const std::string &what);
+
+/// Returns a system call's result, or throws for its errno.
+template <class Result> Result checked(Result result, const char *what) {
+    if (result < 0) {
+        const int error = errno;
+        fail_system(error, what);
+    }
+    return result;
+}
+
+/// "512 B", "4 MiB", "23.7 MiB".
+std::string size_text(uint64_t bytes);
+
+std::string hex_text(uint64_t value);
+
+/// A user's text in quotes, with control characters escaped so that it stays text on a terminal.
+std::string quote(std::string_view text);
+
+} // namespace gpubuf::impl

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+#include "os/mapping.hpp"
+
+#include "os/error.hpp"
+
+#include <sys/mman.h>
+
+namespace gpubuf::impl {
+
+size_t page_size() noexcept {
+    return static_cast<size_t>(getpagesize());
+}
+
+size_t huge_page_size() noexcept {
+    return page_size() / sizeof(uint64_t) * page_size();
+}
+
+size_t round_up(size_t size, size_t unit) {
+    size_t padded = 0;
+    if (__builtin_add_overflow(size, unit - 1, &padded)) {
+        fail(GPUBUF_ERROR_INVALID, "a size of ", size, " bytes overflows");
+    }
+    return padded / unit * unit;
+}
+
+size_t multiply(size_t size, size_t count) {
+    size_t product = 0;
+    if (__builtin_mul_overflow(size, count, &product)) {
+        fail(GPUBUF_ERROR_INVALID, "a size of ", count, " x ", size, " bytes overflows");
+    }
+    return product;
+}
+
+// The kernel does not align a file's mapping by itself, so reserve more and trim.
+Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(size, page_size())} {
+    const size_t alignment = size_ >= huge_page_size() ? huge_page_size() : page_size();
+    const size_t span = round_up(size_, alignment) + alignment;
+    void *reserved = mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (reserved == MAP_FAILED) {
+        const int error = errno;
+        fail_system(error, concat("cannot find ", size_text(size), " of address space"));
+    }
+
+    const auto address = reinterpret_cast<uintptr_t>(reserved);
+    const size_t head = round_up(address, alignment) - address;
+    data_ = static_cast<std::byte *>(reserved) + head;
+    const bool mapped =
+        mmap(data_, size_, protection, MAP_SHARED | MAP_FIXED, fd.get(), 0) == data_;
+    const int error = errno;
+    if (head != 0) {
+        munmap(reserved, head);
+    }
+    munmap(data_ + size_, span - head - size_);
+
+    // A failed MAP_FIXED may already have freed the middle, where another thread can now map. So
+    // it is not unmapped again: at worst, some address space stays reserved.
+    if (!mapped) {
+        fail_system(error, concat("cannot map ", size_text(size)));
+    }
+}
+
+Mapping::~Mapping() {
+    if (data_ != nullptr) {
+        munmap(data_, size_);
+    }
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+// An owned shared mapping, and page arithmetic.
+#pragma once
+
+#include "os/fd.hpp"
+
+#include <cstddef>
+#include <utility>
+
+namespace gpubuf::impl {
+
+size_t page_size() noexcept;
+
+/// What one page-table page maps: 2 MiB with 4 KiB pages.
+size_t huge_page_size() noexcept;
+
+/// These throw on overflow.
+size_t round_up(size_t size, size_t unit);
+size_t multiply(size_t size, size_t count);
+
+class Mapping {
+public:
+    Mapping() = default;
+
+    /// Maps the first `size` bytes. A large mapping starts on a huge page.
+    Mapping(const Fd &fd, size_t size, int protection);
+
+    Mapping(Mapping &&other) noexcept
+        : data_{std::exchange(other.data_, nullptr)}, size_{std::exchange(other.size_, 0)} {}
+
+    Mapping &operator=(Mapping other) noexcept {
+        std::swap(data_, other.data_);
+        std::swap(size_, other.size_);
+        return *this;
+    }
+
+    ~Mapping();
+
+    [[nodiscard]] std::byte *data() const noexcept { return data_; }
+    [[nodiscard]] size_t size() const noexcept { return size_; }
+
+private:
+    std::byte *data_ = nullptr;
+    size_t size_ = 0;
+};
+
+} // namespace gpubuf::impl

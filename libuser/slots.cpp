@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#include "slots.hpp"
+
+#include "os/error.hpp"
+
+namespace gpubuf::impl {
+namespace {
+
+size_t checked_count(size_t slot_size, size_t count) {
+    if (slot_size == 0 || count == 0 || count > GPUBUF_MAX_SLOTS) {
+        fail(GPUBUF_ERROR_INVALID, "cannot make ", count, " slots of ", slot_size,
+             " bytes: there must be 1 to ", GPUBUF_MAX_SLOTS, ", of at least 1 byte");
+    }
+    return count;
+}
+
+gpubuf_memory_options with_whole_slots(gpubuf_memory_options options, size_t stride) {
+    if (options.segment_size % stride != 0) {
+        fail(GPUBUF_ERROR_INVALID, "a segment of ", options.segment_size,
+             " bytes would split a slot; use a multiple of ", stride);
+    }
+    options.segment_size = options.segment_size != 0 ? options.segment_size : stride;
+    return options;
+}
+
+} // namespace
+
+Slots::Slots(size_t slot_size, size_t count, const gpubuf_memory_options &options)
+    : slot_size_{slot_size}, count_{checked_count(slot_size, count)},
+      stride_{round_up(slot_size, page_size())}, buffer_{multiply(stride_, count),
+                                                         with_whole_slots(options, stride_)},
+      device_{options.gpu != GPUBUF_NO_GPU ? buffer_.device(options.gpu) : nullptr} {}
+
+} // namespace gpubuf::impl
