@@ -25,7 +25,7 @@ void prepare_process() {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 
-    // If the caller closed standard error, the output would take its number and get the messages.
+    // If the caller closed standard output, the pool's fd would take its number and get the video.
     // The stand-ins are opened the wrong way round, so that using one still fails.
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (fcntl(fd, F_GETFD) < 0) {
@@ -73,13 +73,15 @@ bool video_is_on_stdout(const Options &options) {
 int run(const Options &options) {
     const auto source = open_source(options);
     const Summary summary = run_pipeline(options, *source);
+    // The last line is the JSON for a program, and the error for a person.
+    if (!options.json) {
+        print_text(options, summary);
+    }
     if (!summary.error.empty()) {
         say(summary.error);
     }
     if (options.json) {
         print_json(options, summary, video_is_on_stdout(options) ? stderr : stdout);
-    } else {
-        print_text(options, summary);
     }
     if (!summary.error.empty()) {
         return exit_failure;
