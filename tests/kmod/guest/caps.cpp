@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+// Who may have how much, and what happens when memory runs out.
+#include <sys/stat.h>
+
+#include "machine.hpp"
+
+using namespace test;
+
+namespace {
+
+constexpr uid_t alice = 1000, bob = 1001;
+
+uint64_t percent_of_ram(unsigned percent) {
+    return uint64_t{page} * (sysconf(_SC_PHYS_PAGES) * percent / 100);
+}
+
+// Takes exactly `size` bytes, from both sources, and sees that not one page more is given.
+void assert_stops_at(uint64_t size) {
+    const Fd most = allocate(size - page);
+    const Fd last = allocate(page);
+    assert_int_equal(try_alloc(open_device(), request(1)), EDQUOT);
+    assert_int_equal(try_map(open_device(), page), EDQUOT);
+    assert_int_equal(try_free(last), 0);
+    assert_int_equal(try_alloc(last, request(page)), 0);
+}
+
+} // namespace
+
+TEST(caps_default_to_a_half_and_a_quarter) {
+    assert_int_equal(query().total_limit, percent_of_ram(50));
+    assert_int_equal(query().user_limit, percent_of_ram(50));
+    as_user(alice, [] {
+        assert_int_equal(query().user_limit, percent_of_ram(25));
+        assert_int_equal(try_alloc(open_device(), request(percent_of_ram(25) + 1)), EDQUOT);
+    });
+}
+
+TEST(caps_stop_an_ordinary_user) {
+    const Parameter cap{"user_max_percent", 1};
+    as_user(alice, [] { assert_stops_at(percent_of_ram(1)); });
+}
+
+TEST(caps_on_users_are_separate_and_exempt_root) {
+    const Parameter cap{"user_max_percent", 1};
+    const Fd alices = open_device();
+    as_user(alice, [&] { assert_int_equal(try_alloc(alices, request(percent_of_ram(1))), 0); });
+    as_user(bob, [] { assert_stops_at(percent_of_ram(1)); });
+    assert_int_equal(try_alloc(open_device(), request(percent_of_ram(2))), 0);
+}
+
+TEST(caps_on_the_total_stop_everyone) {
+    const Parameter cap{"max_percent", 1};
+    assert_stops_at(percent_of_ram(1));
+    const Fd roots = allocate(huge_size);
+    as_user(alice, [] { assert_stops_at(percent_of_ram(1) - huge_size); });
+}
+
+TEST(caps_charge_whoever_allocated_wherever_the_fd_goes) {
+    const Fd file = open_device();
+    as_user(alice, [&] { assert_int_equal(try_alloc(file, request(buddy_size)), 0); });
+    assert_int_equal(info(file).owner_uid, alice);
+    assert_int_equal(query().user_used, 0);
+    as_user(alice, [] { assert_int_equal(query().user_used, buddy_size); });
+    as_user(bob, [&] { assert_int_equal(try_free(file), 0); });
+    as_user(alice, [] { assert_int_equal(query().user_used, 0); });
+}
+
+TEST(caps_count_lingering_buffers_until_the_moment_the_pin_ends) {
+    const Parameter cap{"user_max_percent", 1};
+    as_user(alice, [] {
+        Fd pipe = splice_first_page(Mapping{open_device(), percent_of_ram(1)});
+        assert_int_equal(try_alloc(open_device(), request(page)), EDQUOT);
+        pipe.close();
+        assert_int_equal(try_alloc(open_device(), request(page)), 0);
+    });
+}
+
+TEST(caps_take_nothing_back_when_lowered) {
+    const Mapping memory{open_device(), buddy_size};
+    fill(memory, 1);
+    const Parameter cap{"max_percent", 0};
+    assert_int_equal(try_alloc(open_device(), request(page)), EDQUOT);
+    assert_int_equal(query().total_used, buddy_size);
+    assert_true(is_filled(memory, 1));
+}
+
+TEST(caps_take_only_percentages) {
+    for (const char *name : {"max_percent", "user_max_percent"}) {
+        const std::string path = parameter_path(name), before = read_file(path);
+        for (const char *value : {"101", "-1", "half"}) {
+            assert_int_not_equal(try_write_file(path, value), 0);
+        }
+        assert_true(read_file(path) == before);
+    }
+}
+
+TEST(the_node_is_closed_to_others) {
+    struct stat node {};
+    assert_return_code(stat(GPUBUF_DEVICE_PATH, &node), errno);
+    assert_int_equal(node.st_mode, S_IFCHR | 0660);
+}
+
+// Had the OOM killer run, the kernel log would fail the guest.
+TEST(more_than_is_available_is_refused_without_killing) {
+    const Parameter cap{"max_percent", 100};
+    const uint64_t all = query().total_limit;
+    assert_int_equal(try_alloc(open_device(), request(all)), ENOMEM);
+    assert_int_equal(try_alloc(open_device(), request(4 * MiB, uint32_t(all / (4 * MiB)))), ENOMEM);
+    assert_int_equal(query().total_used, 0);
+}
+
+TEST(more_than_the_cgroup_allows_is_refused_without_killing) {
+    const std::string group = "/sys/fs/cgroup/limited";
+    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+    assert_true(mkdir(group.c_str(), 0755) == 0 || errno == EEXIST);
+    write_file(group + "/memory.max", "32M");
+    write_file(group + "/cgroup.procs", "0");
+
+    assert_int_equal(try_alloc(open_device(), request(MiB, 64)), ENOMEM);
+    assert_int_equal(query().total_used, 0);
+    const Fd file = allocate(MiB, 16);
+    assert_true(std::stoull(read_file(group + "/memory.current")) >= 16 * MiB);
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+// Files, mappings and what the kernel says of them. Anything not named try_* asserts success.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace test {
+
+inline const size_t page = static_cast<size_t>(getpagesize());
+
+class Fd {
+public:
+    explicit Fd(int fd);
+    Fd(const std::string &path, int flags);
+    Fd(Fd &&other) noexcept : fd_{std::exchange(other.fd_, -1)} {}
+    ~Fd() { close(); }
+
+    operator int() const { return fd_; }
+    void close();
+
+private:
+    int fd_;
+};
+
+using Bytes = std::span<std::byte>;
+
+/// A shared mapping of `fd`; or, given only a size, of anonymous memory.
+class Mapping : public Bytes {
+public:
+    explicit Mapping(size_t size);
+    Mapping(int fd, size_t size, off_t offset = 0, int protection = PROT_READ | PROT_WRITE);
+    Mapping(Mapping &&other) noexcept : Bytes{std::exchange<Bytes>(other, Bytes{})} {}
+    ~Mapping() { unmap(); }
+
+    void unmap();
+};
+
+/// Holds a reference to the first page of `bytes` until closed, as a pipe does after vmsplice().
+Fd splice_first_page(Bytes bytes);
+
+/// Fills with words that are never zero, and differ by position and by `seed`.
+void fill(Bytes bytes, uint64_t seed);
+bool is_filled(Bytes bytes, uint64_t seed);
+bool is_zero(Bytes bytes);
+
+/// The frame number of each page, from /proc/self/pagemap. Skips the test without the privilege.
+std::vector<uint64_t> frames(Bytes bytes);
+bool can_see_frames();
+bool is_all_present(Bytes bytes);
+bool is_one_run(std::span<const uint64_t> frames);
+bool have_common_frame(std::vector<uint64_t> some, std::span<const uint64_t> others);
+
+bool has_capability(int capability);
+void drop_capability(int capability);
+
+/// The file's text, or nothing if it cannot be read.
+std::string read_file(const std::string &path);
+
+/// Whether scripts/guest booted this machine.
+bool in_guest();
+
+} // namespace test
