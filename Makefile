@@ -11,6 +11,7 @@ include mk/library.mk
 -include mk/grabber.mk
 -include mk/kmod.mk
 -include mk/tests.mk
+-include mk/library-tests.mk
 -include mk/lint.mk
 
 .PHONY: all clean help

@@ -12,14 +12,9 @@
 
 namespace gpubuf {
 
-enum class Backend {
-    automatic = GPUBUF_BACKEND_AUTO,
-    module = GPUBUF_BACKEND_MODULE,
-    hugetlb = GPUBUF_BACKEND_HUGETLB,
-    thp = GPUBUF_BACKEND_THP,
-    pages = GPUBUF_BACKEND_PAGES,
-    foreign = GPUBUF_BACKEND_FOREIGN,
-};
+// On one line, because nvcc warns about a line that starts with `module`.
+enum class Backend { automatic, module, hugetlb, thp, pages, foreign };
+static_assert(static_cast<int>(Backend::foreign) == GPUBUF_BACKEND_FOREIGN);
 
 inline std::string_view name(Backend backend) noexcept {
     const char *text = gpubuf_backend_name(static_cast<int>(backend));

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+// The driver calls that the tests make, beyond the library's own. Both sets are declared here under
+// their symbols' names, for the stand-in to define and the tests to call.
+#pragma once
+
+#include "cuda/api.hpp"
+
+struct CUmod_st;
+struct CUfunc_st;
+struct CUgraph_st;
+
+#define GPUBUF_TEST_CUDA_CONSTANTS(X)                                                              \
+    X(illegal_address, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                            \
+    X(not_registered, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, 713)                                  \
+    X(launch_failed, CUDA_ERROR_LAUNCH_FAILED, 719)                                                \
+    X(capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                             \
+    X(capture_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)                             \
+    X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                              \
+    X(buffer_id, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)
+
+#define GPUBUF_TEST_CUDA_FUNCTIONS(X)                                                              \
+    X(cuCtxSetCurrent, cuCtxSetCurrent, (RawContext))                                              \
+    X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2, (int))                                  \
+    X(cuStreamCreate, cuStreamCreate, (Stream *, unsigned))                                        \
+    X(cuStreamDestroy, cuStreamDestroy_v2, (Stream))                                               \
+    X(cuStreamBeginCapture, cuStreamBeginCapture_v2, (Stream, int))                                \
+    X(cuStreamEndCapture, cuStreamEndCapture, (Stream, CUgraph_st **))                             \
+    X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))                  \
+    X(cuModuleLoadData, cuModuleLoadData, (CUmod_st **, const void *))                             \
+    X(cuModuleGetFunction, cuModuleGetFunction, (CUfunc_st **, CUmod_st *, const char *))          \
+    X(cuLaunchKernel, cuLaunchKernel,                                                              \
+      (CUfunc_st *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,  \
+       void **, void **))
+
+namespace gpubuf::impl::cuda {
+
+#define GPUBUF_CONSTANT(name, theirs, value) inline constexpr int name = value;
+GPUBUF_TEST_CUDA_CONSTANTS(GPUBUF_CONSTANT)
+#undef GPUBUF_CONSTANT
+
+#ifndef CUDA_VERSION
+#define GPUBUF_DECLARE(name, symbol, parameters) extern "C" Result symbol parameters;
+GPUBUF_CUDA_FUNCTIONS(GPUBUF_DECLARE)
+GPUBUF_TEST_CUDA_FUNCTIONS(GPUBUF_DECLARE)
+#undef GPUBUF_DECLARE
+#endif
+
+} // namespace gpubuf::impl::cuda

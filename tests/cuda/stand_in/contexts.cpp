@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+// Start-up, devices and contexts.
+#include "state.hpp"
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+
+#include <unistd.h>
+
+namespace stand_in {
+namespace {
+
+std::atomic<pid_t> started_in;
+// Nothing here has a destructor, since calls still come while the process exits.
+thread_local std::array<RawContext, 8> context_stack;
+thread_local size_t depth;
+thread_local int capture_mode;
+
+} // namespace
+
+State &state() {
+    static auto &never_destroyed = *new State;
+    return never_destroyed;
+}
+
+void misuse(const char *what) {
+    std::fprintf(stderr, "libcuda stand-in: %s\n", what);
+    std::abort();
+}
+
+Lock enter() {
+    if (started_in != getpid()) {
+        misuse("a call before cuInit, or in a forked child");
+    }
+    return Lock{state().mutex};
+}
+
+Result status_of(RawContext context) {
+    if (context == nullptr) {
+        return invalid_context;
+    }
+    return context->id == 0 ? context_is_destroyed : context->fault;
+}
+
+RawContext current() {
+    return context_stack.at(depth);
+}
+
+bool spoils_capture() {
+    const bool spoils = state().captures != 0 && capture_mode != capture_mode_relaxed;
+    state().capture_spoiled |= spoils;
+    return spoils;
+}
+
+} // namespace stand_in
+
+namespace gpubuf::impl::cuda {
+
+using namespace stand_in;
+
+Result cuInit(unsigned /*flags*/) {
+    constexpr Result no_device = 100;
+    if (const char *visible = std::getenv("CUDA_VISIBLE_DEVICES"); visible && *visible == '\0') {
+        return no_device;
+    }
+    pid_t starter = 0;
+    return started_in.compare_exchange_strong(starter, getpid()) || starter == getpid()
+               ? success
+               : not_initialized;
+}
+
+Result cuGetErrorName(int /*error*/, const char **name) {
+    *name = "CUDA_ERROR_IN_THE_STAND_IN";
+    return success;
+}
+
+Result cuDeviceGetCount(int *count) {
+    const Lock lock = enter();
+    *count = gpus;
+    return success;
+}
+
+Result cuDeviceGet(int *device, int ordinal) {
+    const Lock lock = enter();
+    *device = ordinal;
+    return ordinal >= 0 && ordinal < gpus ? success : invalid_value;
+}
+
+// Only GPU 0 has memory pools, so that both ways of allocating get tested.
+Result cuDeviceGetAttribute(int *value, int attribute, int device) {
+    const Lock lock = enter();
+    *value = device == 0 ? 1 : 0;
+    return attribute == has_memory_pools ? success : invalid_value;
+}
+
+// A test in a guest can make a GPU stand where one of the guest's cards does.
+Result cuDeviceGetPCIBusId(char *address, int size, int /*device*/) {
+    const Lock lock = enter();
+    const char *chosen = std::getenv("STAND_IN_PCI_ADDRESS");
+    std::snprintf(address, size, "%s", chosen != nullptr ? chosen : "FFFF:FF:00.0");
+    return success;
+}
+
+Result cuDevicePrimaryCtxRetain(RawContext *context, int device) {
+    const Lock lock = enter();
+    *context = &state().contexts[device];
+    if ((*context)->id == 0) {
+        (*context)->id = ++state().last_id;
+        (*context)->default_stream.queue = make_queue(*context);
+    }
+    return success;
+}
+
+Result cuDevicePrimaryCtxReset_v2(int device) {
+    Lock lock = enter();
+    RawContext context = &state().contexts[device];
+    drain(lock, context);
+    std::erase_if(state().streams,
+                  [=](Stream stream) { return stream->queue->context == context; });
+    std::erase_if(state().regions, [=](const auto &one) { return one.second.owner == context; });
+    for (Event event : state().events) {
+        event->context = event->context == context ? nullptr : event->context;
+    }
+    *context = {};
+    return success;
+}
+
+Result cuCtxGetId(RawContext context, Id *id) {
+    const Lock lock = enter();
+    context = context != nullptr ? context : current();
+    *id = context != nullptr ? context->id : 0;
+    return *id != 0 ? success : status_of(context);
+}
+
+Result cuCtxGetCurrent(RawContext *context) {
+    const Lock lock = enter();
+    *context = current();
+    return success;
+}
+
+Result cuCtxSetCurrent(RawContext context) {
+    const Lock lock = enter();
+    context_stack.at(depth) = context;
+    return success;
+}
+
+Result cuCtxPushCurrent_v2(RawContext context) {
+    const Lock lock = enter();
+    context_stack.at(++depth) = context;
+    return success;
+}
+
+Result cuCtxPopCurrent_v2(RawContext *context) {
+    const Lock lock = enter();
+    if (depth == 0) {
+        misuse("a pop with no push");
+    }
+    *context = current();
+    --depth;
+    return success;
+}
+
+Result cuCtxSynchronize() {
+    Lock lock = enter();
+    if (status_of(current()) == success) {
+        drain(lock, current());
+    }
+    return status_of(current());
+}
+
+Result cuThreadExchangeStreamCaptureMode(int *mode) {
+    const Lock lock = enter();
+    std::swap(*mode, capture_mode);
+    return success;
+}
+
+} // namespace gpubuf::impl::cuda

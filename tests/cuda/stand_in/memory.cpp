@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+// Registered host memory and device memory.
+#include "state.hpp"
+
+#include <cstdlib>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace stand_in {
+namespace {
+
+constexpr int tag_shift = 56;
+constexpr size_t device_memory = size_t{1} << 30;
+
+DevicePointer tagged(RawContext context, uintptr_t host) {
+    return host | DevicePointer(context - state().contexts + 1) << tag_shift;
+}
+
+uintptr_t untagged(DevicePointer address) {
+    return address & ((DevicePointer{1} << tag_shift) - 1);
+}
+
+uint8_t *as_bytes(uintptr_t address) {
+    return reinterpret_cast<uint8_t *>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+auto overlapping(uintptr_t start, size_t size) {
+    auto &regions = state().regions;
+    auto found = regions.lower_bound(start + size);
+    if (found == regions.begin()) {
+        return regions.end();
+    }
+    --found;
+    return found->first + found->second.size > start ? found : regions.end();
+}
+
+// Faulting the pages in is refused for the same mappings as a pin: unmapped, read-only, VM_PFNMAP.
+bool can_pin(uintptr_t start, size_t size, bool read_only) {
+    const uintptr_t page = start / getpagesize() * getpagesize();
+    return madvise(as_bytes(page), start + size - page,
+                   read_only ? MADV_POPULATE_READ : MADV_POPULATE_WRITE) == 0;
+}
+
+Result allocate(DevicePointer *address, size_t size, RawContext context, bool pooled) {
+    if (size > device_memory) {
+        return out_of_memory;
+    }
+    const auto host = reinterpret_cast<uintptr_t>(std::malloc(size));
+    state().regions[host] = {size, ++state().last_id, pooled ? nullptr : context, true, false};
+    *address = tagged(context, host);
+    return success;
+}
+
+void release(DevicePointer address) {
+    if (state().regions.erase(untagged(address)) == 0) {
+        misuse("device memory freed twice");
+    }
+    std::free(as_bytes(untagged(address)));
+}
+
+} // namespace
+
+uint8_t *translate(RawContext context, const void *address, size_t size, bool write) {
+    const auto device = reinterpret_cast<DevicePointer>(address);
+    const uintptr_t host = untagged(device);
+    const auto found = overlapping(host, 1);
+    const bool good = found != state().regions.end() && device == tagged(context, host) &&
+                      host + size <= found->first + found->second.size &&
+                      !(write && found->second.read_only);
+    return good ? as_bytes(host) : nullptr;
+}
+
+} // namespace stand_in
+
+namespace gpubuf::impl::cuda {
+
+using namespace stand_in;
+
+Result cuMemHostRegister_v2(void *host, size_t size, unsigned flags) {
+    const Lock lock = enter();
+    const auto start = reinterpret_cast<uintptr_t>(host);
+    const bool read_only = (flags & register_read_only) != 0;
+    if ((flags & register_portable) == 0 || (flags & register_device_map) == 0) {
+        misuse("a registration that is not portable and mapped");
+    }
+    if (const Result error = status_of(current())) {
+        return error;
+    }
+    if (overlapping(start, size) != state().regions.end()) {
+        return already_registered;
+    }
+    if (!can_pin(start, size, read_only)) {
+        return invalid_value;
+    }
+    state().regions[start] = {size, ++state().last_id, current(), false, read_only};
+    return success;
+}
+
+Result cuMemHostUnregister(void *host) {
+    Lock lock = enter();
+    if (const Result error = status_of(current())) {
+        return error;
+    }
+    drain(lock, current());
+    const auto start = reinterpret_cast<uintptr_t>(host);
+    if (!can_pin(start, 1, true)) {
+        misuse("memory unmapped before it was unregistered");
+    }
+    return state().regions.erase(start) != 0 ? success : not_registered;
+}
+
+Result cuMemHostGetDevicePointer_v2(DevicePointer *address, void *host, unsigned /*flags*/) {
+    const Lock lock = enter();
+    if (const Result error = status_of(current())) {
+        return error;
+    }
+    *address = tagged(current(), reinterpret_cast<uintptr_t>(host));
+    return overlapping(untagged(*address), 1) != state().regions.end() ? success : invalid_value;
+}
+
+Result cuMemAlloc_v2(DevicePointer *address, size_t size) {
+    const Lock lock = enter();
+    const Result error = status_of(current());
+    return error != success ? error : allocate(address, size, current(), false);
+}
+
+Result cuMemAllocAsync(DevicePointer *address, size_t size, Stream stream) {
+    const Lock lock = enter();
+    return on_stream(stream, [=](const auto &queue) {
+        return queue->context == &state().contexts[0]
+                   ? allocate(address, size, queue->context, true)
+                   : not_supported;
+    });
+}
+
+Result cuMemFree_v2(DevicePointer address) {
+    const Lock lock = enter();
+    if (status_of(current()) == success) {
+        release(address);
+    }
+    return status_of(current());
+}
+
+Result cuMemFreeAsync(DevicePointer address, Stream stream) {
+    const Lock lock = enter();
+    return on_stream(stream, [address](const auto &queue) {
+        enqueue(queue, [address](Lock & /*held*/) { release(address); });
+        return success;
+    });
+}
+
+Result cuPointerGetAttribute(void *value, int attribute, DevicePointer address) {
+    const Lock lock = enter();
+    const auto found = overlapping(untagged(address), 1);
+    if (attribute != buffer_id || found == state().regions.end()) {
+        return invalid_value;
+    }
+    *static_cast<Id *>(value) = found->second.id;
+    return success;
+}
+
+} // namespace gpubuf::impl::cuda
