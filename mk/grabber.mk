@@ -10,8 +10,6 @@ GRAB_OBJECTS := $(call objects,$(GRAB_SOURCES))
 
 # -fopenmp-simd vectorizes the marked pixel loops at -O2, and needs no OpenMP runtime.
 $(filter %.cpp.o,$(GRAB_OBJECTS)): LOCAL_FLAGS := -DFMT_HEADER_ONLY -fopenmp-simd
-# nvcc warns about any line that starts with `module`, as gpubuf::Backend's enumerator does.
-$(filter %.cu.o,$(GRAB_OBJECTS)): LOCAL_FLAGS := -diag-suppress 3189
 
 $(GRAB): $(GRAB_OBJECTS) $(LIBRARY)
 	$(call link,$(GPUBUF_LIBS) $(CUDART_LIBS))

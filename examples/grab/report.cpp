@@ -2,8 +2,8 @@
 #include "report.hpp"
 
 #include "fd.hpp"
+#include "text.hpp"
 
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace grab {

@@ -2,7 +2,14 @@
 // Text that came from outside: paths, arguments and header bytes.
 #pragma once
 
+// g++ 13 sees overflows that are not there, inside fmt 9's floating-point code.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Warray-bounds"
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
 #include <fmt/format.h>
+#pragma GCC diagnostic pop
 
 #include <charconv>
 #include <cstdint>
