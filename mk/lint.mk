@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: MIT
+# The linters. Each leaves a stamp, so that a second run looks only at what has changed.
+
+LINT := $(BUILD)/lint
+VENV = $(shell bash -c '. scripts/lib/common.sh && echo "$$venv"')
+
+LINTED := $(shell find . \( -name '.?*' -o -path './build' -o -path './$(BUILD)' \) -prune \
+	-o -type f ! -name '*.mod.c' -printf '%P\n')
+KERNEL_STYLE := $(filter kmod/% tests/kmod/pin/% include/gpubuf/uapi.h,$(filter %.c %.h,$(LINTED)))
+USER_STYLE := $(filter-out $(KERNEL_STYLE),$(filter %.c %.h %.cpp %.hpp %.cu %.cuh,$(LINTED)))
+PYTHON_FILES := $(filter %.py,$(LINTED))
+SHELL_FILES := .ci/run $(filter-out %.txt %.py,$(filter scripts/%,$(LINTED)))
+
+TIDY_FLAGS = $(INCLUDES) -Ilibuser -Itests/cuda -Itests/kmod/support $(TEST_FLAGS) -w
+TIDY_STAMPS := $(patsubst %,$(LINT)/%.tidy,$(filter %.c %.cpp,$(USER_STYLE)))
+
+stamp = mkdir -p $(@D) && touch $@
+
+.PHONY: lint format
+lint: ## Run the linters
+lint: $(addprefix $(LINT)/,clang-format shellcheck python checkpatch sparse) $(TIDY_STAMPS)
+
+format: ## Reformat the C, C++, CUDA and Python
+	clang-format -i $(USER_STYLE)
+	$(VENV)/bin/ruff format --quiet $(PYTHON_FILES)
+
+$(LINT)/clang-format: $(USER_STYLE) .clang-format
+	@echo "  LINT  clang-format"
+	clang-format --dry-run --Werror $(USER_STYLE)
+	$(stamp)
+
+$(LINT)/shellcheck: $(SHELL_FILES)
+	@echo "  LINT  shellcheck"
+	shellcheck --external-sources --source-path=SCRIPTDIR:. $^
+	$(stamp)
+
+$(LINT)/python: $(PYTHON_FILES) pyproject.toml scripts/requirements.txt
+	@echo "  LINT  ruff, mypy"
+	$(VENV)/bin/ruff check --quiet --no-cache $(PYTHON_FILES)
+	$(VENV)/bin/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
+	$(VENV)/bin/mypy --no-error-summary --cache-dir $(LINT)/mypy $(PYTHON_FILES)
+	$(stamp)
+
+# Both ignored kinds fire on any test of the kernel's version, which compat.h cannot do without.
+$(LINT)/checkpatch: $(KERNEL_STYLE)
+	@echo "  LINT  checkpatch"
+	folder=$$(scripts/fetch-kernel checkpatch) && \
+		$$folder/checkpatch.pl --no-tree --quiet --terse --no-summary --show-types \
+		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON --file $?
+	$(stamp)
+
+# On 6.1: the sparse that distributions ship cannot parse the headers of 6.12.
+$(LINT)/sparse: $(KERNEL_STYLE)
+	@echo "  LINT  sparse"
+	+folder=$$(scripts/fetch-kernel 6.1) && $(MAKE) guest-modules KERNEL_HEADERS=$$folder/headers \
+		KMOD_BUILD=$(LINT)/modules C=2 CF=-Wsparse-error
+	$(stamp)
+
+# clang-tidy cannot list the headers that a file reads, so the preprocessor does.
+$(LINT)/%.tidy: LANGUAGE_FLAGS = $(if $(filter %.c,$*),$(C_LANGUAGE),$(CXX_LANGUAGE))
+$(LINT)/%.tidy: % .clang-tidy
+	@mkdir -p $(@D) && echo "  TIDY  $<"
+	$(CC) $(LANGUAGE_FLAGS) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	clang-tidy --quiet $< -- $(LANGUAGE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	$(stamp)
+
+-include $(wildcard $(TIDY_STAMPS:=.d))
