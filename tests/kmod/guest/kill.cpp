@@ -38,14 +38,28 @@ uint64_t free_memory() {
     }
 }
 
+// Returns once the child holds its first buffer.
+pid_t start_allocating(unsigned seed) {
+    std::array<int, 2> ends{};
+    assert_return_code(pipe(ends.data()), errno);
+    Fd read_end{ends[0]}, write_end{ends[1]};
+    const pid_t child = fork();
+    assert_return_code(child, errno);
+    if (child == 0) {
+        allocate_forever(seed, write_end);
+    }
+    write_end.close();
+    char byte = 0;
+    assert_int_equal(read(read_end, &byte, 1), 1);
+    return child;
+}
+
 } // namespace
 
 TEST(a_thousand_killed_processes_leave_nothing_behind) {
     // Each held at least buddy_size, so one leak in ten would be well past this.
     constexpr uint64_t slack = 16 * MiB;
     allow_seconds(300);
-    std::array<int, 2> ready{};
-    assert_return_code(pipe(ready.data()), errno);
     std::mt19937 random{1};
     const uint64_t before = free_memory();
 
@@ -53,14 +67,7 @@ TEST(a_thousand_killed_processes_leave_nothing_behind) {
     for (int round = 0; round < 500; ++round) {
         std::array<pid_t, 2> children{};
         for (pid_t &child : children) {
-            const auto seed = static_cast<unsigned>(random());
-            child = fork();
-            assert_return_code(child, errno);
-            if (child == 0) {
-                allocate_forever(seed, ready[1]);
-            }
-            char byte = 0;
-            assert_int_equal(read(ready[0], &byte, 1), 1);
+            child = start_allocating(static_cast<unsigned>(random()));
         }
         for (const pid_t child : children) {
             usleep(static_cast<useconds_t>(random() % 10'000));
