@@ -5,7 +5,7 @@ KERNEL_HEADERS ?= /lib/modules/$(shell uname -r)/build
 KMOD_BUILD ?= $(BUILD)
 
 # $(call kbuild,SOURCE_FOLDER) builds in $(KMOD_BUILD)/FOLDER_NAME. Before Linux 6.13 kbuild writes
-# beside the sources, so it gets links to them.
+# beside the sources, so it gets links to them. BTF is off: it needs pahole and a debug vmlinux.
 define kbuild
 	@test -e $(KERNEL_HEADERS)/Makefile || { \
 		echo "There are no kernel headers in $(KERNEL_HEADERS)."; \
@@ -16,7 +16,7 @@ define kbuild
 	ln -sf $(abspath $(call kernel_sources,$(1)) $(wildcard $(1)/Kbuild $(1)/Makefile)) \
 		$(KMOD_BUILD)/$(notdir $(1))
 	+$(MAKE) -C $(KERNEL_HEADERS) M=$(abspath $(KMOD_BUILD)/$(notdir $(1))) \
-		$(if $(WERROR),W=1 KCFLAGS=$(WERROR)) $(KBUILD_ARGS) modules
+		$(if $(WERROR),W=1 KCFLAGS=$(WERROR)) CONFIG_DEBUG_INFO_BTF_MODULES= $(KBUILD_ARGS) modules
 endef
 
 kernel_sources = $(filter-out %.mod.c,$(wildcard $(1)/*.[ch]))
@@ -25,8 +25,7 @@ kernel_sources = $(filter-out %.mod.c,$(wildcard $(1)/*.[ch]))
 kmod: ## Build build/kmod/gpubuf.ko for the running kernel, or for KERNEL_HEADERS=FOLDER
 	$(call kbuild,kmod)
 
-# For scripts/guest. The headers ask for Debian's own gcc, which this machine need not have,
-# and BTF would need the kernel's debug image.
-guest-modules: KBUILD_ARGS += CC=$(CC) CONFIG_DEBUG_INFO_BTF_MODULES=
+# For scripts/guest. The headers ask for Debian's own gcc, which this machine need not have.
+guest-modules: KBUILD_ARGS += CC=$(CC)
 guest-modules: kmod
 	$(call kbuild,tests/kmod/pin)

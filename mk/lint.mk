@@ -49,10 +49,9 @@ $(LINT)/checkpatch: $(KERNEL_STYLE)
 		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON --file $?
 	$(stamp)
 
-# On 6.1: the sparse that distributions ship cannot parse the headers of 6.12.
 $(LINT)/sparse: $(KERNEL_STYLE)
 	@echo "  LINT  sparse"
-	+folder=$$(scripts/fetch-kernel 6.1) && $(MAKE) guest-modules KERNEL_HEADERS=$$folder/headers \
+	+folder=$$(scripts/fetch-kernel 6.12) && $(MAKE) guest-modules KERNEL_HEADERS=$$folder/headers \
 		KMOD_BUILD=$(LINT)/modules C=2 CF=-Wsparse-error
 	$(stamp)
 
