@@ -55,7 +55,8 @@ gpubuf_ioc_alloc request(uint64_t segment_size, uint32_t segment_count) {
 Fd allocate(const gpubuf_ioc_alloc &request) {
     Fd file = open_device();
     const int error = try_alloc(file, request);
-    if ((error == ENOMEM || error == EDQUOT) && !in_guest()) {
+    const bool is_too_large = request.segment_size * request.segment_count > query().user_limit;
+    if ((error == ENOMEM || error == EDQUOT) && (is_too_large || !in_guest())) {
         skip_because("this machine cannot spare " + std::to_string(request.segment_count) + " x " +
                      std::to_string(request.segment_size) + " bytes now");
     }

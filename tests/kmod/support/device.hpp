@@ -28,7 +28,7 @@ int try_map(int fd, size_t size, off_t offset = 0, int flags = MAP_SHARED);
 
 gpubuf_ioc_alloc request(uint64_t segment_size, uint32_t segment_count = 1);
 
-/// Outside the guest, skips the test if the machine cannot spare the memory.
+/// Skips the test if the buffer is larger than the cap; or, outside the guest, cannot be had now.
 Fd allocate(const gpubuf_ioc_alloc &request);
 Fd allocate(uint64_t segment_size, uint32_t segment_count = 1);
 
