@@ -8,11 +8,11 @@ BUILD ?= build
 
 include mk/compile.mk
 include mk/library.mk
--include mk/grabber.mk
--include mk/kmod.mk
--include mk/tests.mk
--include mk/library-tests.mk
--include mk/lint.mk
+include mk/grabber.mk
+include mk/kmod.mk
+include mk/tests.mk
+include mk/library-tests.mk
+include mk/lint.mk
 
 .PHONY: all clean help
 all: ## Build the library and the programs (the default)
