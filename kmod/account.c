@@ -117,11 +117,6 @@ void gpubuf_uncharge(struct gpubuf_account *account, unsigned long nr_pages)
 	spin_unlock(&account_lock);
 }
 
-kuid_t gpubuf_account_uid(const struct gpubuf_account *account)
-{
-	return account->uid;
-}
-
 void gpubuf_account_query(struct gpubuf_ioc_query *query)
 {
 	struct gpubuf_account *account;

@@ -7,14 +7,19 @@
  * announces the end of a pin, so lingering buffers are polled.
  */
 
+#include <linux/cred.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/overflow.h>
-#include <linux/sched.h>
+#include <linux/pid.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
 #include "gpubuf.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
 
 #define LINGER_POLL_INTERVAL	HZ
 
@@ -24,7 +29,6 @@ static DEFINE_MUTEX(linger_lock);
 static LIST_HEAD(lingering);
 static DECLARE_DELAYED_WORK(linger_work, linger_poll);
 static atomic_long_t lingering_pages;
-static atomic64_t last_id;
 
 /*
  * With no mapping left, nobody can take a lasting reference to a page that has
@@ -43,10 +47,22 @@ static bool buffer_is_idle(struct gpubuf_buffer *buf)
 	return true;
 }
 
-static void buffer_destroy(struct gpubuf_buffer *buf)
+static void buffer_empty(struct gpubuf_buffer *buf)
 {
 	gpubuf_segments_free(buf);
-	gpubuf_uncharge(buf->account, buf->whole.nr_pages);
+	if (buf->account)
+		gpubuf_uncharge(buf->account, buf->whole.nr_pages);
+	buf->account = NULL;
+}
+
+static void buffer_destroy(struct gpubuf_buffer *buf)
+{
+	if (buf->id) {
+		gpubuf_list_remove(buf);
+		trace_gpubuf_free(buf);
+	}
+	buffer_empty(buf);
+	put_pid(buf->pid);
 	kvfree(buf);
 	/* The caller's file pins the module, or gpubuf_buffer_exit() waits for it. */
 	module_put(THIS_MODULE);
@@ -88,6 +104,7 @@ static void buffer_release(struct kref *ref)
 		return;
 	}
 
+	trace_gpubuf_linger(buf);
 	mutex_lock(&linger_lock);
 	list_add_tail(&buf->entry, &lingering);
 	atomic_long_add(buf->whole.nr_pages, &lingering_pages);
@@ -95,42 +112,75 @@ static void buffer_release(struct kref *ref)
 	mutex_unlock(&linger_lock);
 }
 
+static int fill_charged(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+{
+	struct gpubuf_account *account = gpubuf_charge(buf->whole.nr_pages);
+
+	if (IS_ERR(account))
+		return PTR_ERR(account);
+	buf->account = account;
+	return gpubuf_segments_alloc(buf, req);
+}
+
+/*
+ * Small segments leave the reserve to those that need it. A reserve on another
+ * node than the caller would like is still better than nothing.
+ */
+static int buffer_fill(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+{
+	bool large = !gpubuf_fits_buddy(req);
+	int err, last_err;
+
+	if (large) {
+		err = gpubuf_reserve_alloc(buf, req, !req->named_node);
+		if (err != -ENOMEM)
+			return err;
+		buffer_empty(buf);
+	}
+
+	err = fill_charged(buf, req);
+	if (err != -ENOMEM && !(err == -EDQUOT && large))
+		return err;
+	buffer_empty(buf);
+
+	last_err = gpubuf_reserve_alloc(buf, req, !req->strict_node);
+	return last_err == -ENOMEM ? err : last_err;
+}
+
 struct gpubuf_buffer *gpubuf_buffer_create(const struct gpubuf_request *req)
 {
 	u64 nr_pages = req->seg_pages * req->nr_segs;
-	struct gpubuf_account *account;
 	struct gpubuf_buffer *buf;
 	int err;
+
+	/* Past any cap. From here on, sizes in pages fit an unsigned long. */
+	if (nr_pages > totalram_pages())
+		return ERR_PTR(-EDQUOT);
 
 	/* Whatever has been unpinned since the last poll must not cause a refusal. */
 	linger_reap();
 
-	/* Past this point the sizes are below RAM's, and fit an unsigned long. */
-	account = gpubuf_charge(nr_pages);
-	if (IS_ERR(account))
-		return ERR_CAST(account);
-
 	buf = kvzalloc(struct_size(buf, segs, req->nr_segs), GFP_KERNEL_ACCOUNT);
-	if (!buf) {
-		gpubuf_uncharge(account, nr_pages);
+	if (!buf)
 		return ERR_PTR(-ENOMEM);
-	}
 
 	__module_get(THIS_MODULE);
 	kref_init(&buf->ref);
 	buf->whole.buf = buf;
 	buf->whole.nr_pages = nr_pages;
-	buf->account = account;
+	buf->uid = current_euid();
+	buf->pid = get_pid(task_tgid(current));
+	get_task_comm(buf->comm, current->group_leader);
 	buf->seg_pages = req->seg_pages;
 	strscpy(buf->label, req->label, sizeof(buf->label));
 
-	err = gpubuf_segments_alloc(buf, req);
+	err = buffer_fill(buf, req) ?: gpubuf_list_add(buf);
 	if (err) {
 		buffer_destroy(buf);
 		return ERR_PTR(err);
 	}
 
-	buf->id = atomic64_inc_return(&last_id);
+	trace_gpubuf_alloc(buf);
 	return buf;
 }
 

@@ -5,7 +5,6 @@
 #include <linux/cred.h>
 #include <linux/fs.h>
 #include <linux/log2.h>
-#include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/nospec.h>
@@ -42,7 +41,7 @@ static int ioctl_query(unsigned int cmd, void __user *uarg)
 	struct gpubuf_ioc_query arg;
 	int err;
 
-	err = gpubuf_get_arg(&arg, lingering, cmd, uarg);
+	err = gpubuf_get_arg(&arg, reserve_free, cmd, uarg);
 	if (err)
 		return err;
 	if (arg.flags)
@@ -50,7 +49,9 @@ static int ioctl_query(unsigned int cmd, void __user *uarg)
 
 	arg = (struct gpubuf_ioc_query) {
 		.abi_version = GPUBUF_ABI_VERSION,
-		.features = IS_ENABLED(CONFIG_CONTIG_ALLOC) ? GPUBUF_FEATURE_HUGE : 0,
+		.features = IS_ENABLED(CONFIG_CONTIG_ALLOC) * GPUBUF_FEATURE_HUGE |
+			    IS_ENABLED(CONFIG_DMA_SHARED_BUFFER) * GPUBUF_FEATURE_EXPORT |
+			    IS_ENABLED(CONFIG_PCI) * GPUBUF_FEATURE_ATTACH,
 		.page_size = PAGE_SIZE,
 		.max_segments = GPUBUF_MAX_SEGMENTS,
 		.buddy_limit = gpubuf_bytes(GPUBUF_BUDDY_PAGES),
@@ -58,6 +59,7 @@ static int ioctl_query(unsigned int cmd, void __user *uarg)
 		.lingering = gpubuf_lingering_bytes(),
 	};
 	gpubuf_account_query(&arg);
+	gpubuf_reserve_query(&arg);
 	return gpubuf_put_arg(uarg, cmd, &arg, sizeof(arg));
 }
 
@@ -73,6 +75,7 @@ static int parse_node(struct gpubuf_request *req, const struct gpubuf_ioc_alloc 
 		return -ENODEV;
 
 	req->node = array_index_nospec(arg->node, nr_node_ids);
+	req->named_node = true;
 	req->strict_node = arg->flags == GPUBUF_ALLOC_ON_NODE;
 	return node_state(req->node, req->strict_node ? N_MEMORY : N_ONLINE) ? 0 : -ENODEV;
 }
@@ -192,12 +195,64 @@ static int ioctl_info(struct file *file, unsigned int cmd, void __user *uarg)
 	arg.id = buf->id;
 	arg.segment_size = gpubuf_bytes(buf->seg_pages);
 	arg.segment_count = buf->nr_segs;
-	arg.owner_uid = from_kuid_munged(current_user_ns(), gpubuf_account_uid(buf->account));
+	arg.owner_uid = from_kuid_munged(current_user_ns(), buf->uid);
 	memcpy(arg.label, buf->label, sizeof(arg.label));
 	err = put_segments(buf, &arg);
 	gpubuf_buffer_put(buf);
 
 	return err ?: gpubuf_put_arg(uarg, cmd, &arg, sizeof(arg));
+}
+
+static int ioctl_list(unsigned int cmd, void __user *uarg)
+{
+	struct gpubuf_ioc_list arg;
+	int err;
+
+	err = gpubuf_get_arg(&arg, label, cmd, uarg);
+	if (err)
+		return err;
+	if (arg.flags)
+		return -EINVAL;
+
+	return gpubuf_list_next(&arg) ?: gpubuf_put_arg(uarg, cmd, &arg, sizeof(arg));
+}
+
+static int ioctl_export(struct file *file, unsigned int cmd, void __user *uarg)
+{
+	struct gpubuf_ioc_export arg;
+	struct gpubuf_buffer *buf;
+	int ret;
+
+	if (!IS_ENABLED(CONFIG_DMA_SHARED_BUFFER))
+		return -EOPNOTSUPP;
+	ret = gpubuf_get_arg(&arg, size, cmd, uarg);
+	if (ret)
+		return ret;
+
+	buf = file_get_buffer(file);
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
+	ret = gpubuf_export(buf, &arg);
+	gpubuf_buffer_put(buf);
+	return ret;
+}
+
+static int ioctl_attach(struct file *file, unsigned int cmd, void __user *uarg)
+{
+	struct gpubuf_ioc_attach arg;
+	struct gpubuf_buffer *buf;
+	int ret;
+
+	ret = gpubuf_get_arg(&arg, reserved, cmd, uarg);
+	if (ret)
+		return ret;
+
+	buf = file_get_buffer(file);
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
+	ret = gpubuf_attach(buf, &arg);
+	gpubuf_buffer_put(buf);
+	return ret;
 }
 
 static long gpubuf_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
@@ -214,6 +269,12 @@ static long gpubuf_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_alloc(file, cmd, uarg);
 	case GPUBUF_UNSIZED(GPUBUF_IOC_INFO):
 		return ioctl_info(file, cmd, uarg);
+	case GPUBUF_UNSIZED(GPUBUF_IOC_LIST):
+		return ioctl_list(cmd, uarg);
+	case GPUBUF_UNSIZED(GPUBUF_IOC_EXPORT):
+		return ioctl_export(file, cmd, uarg);
+	case GPUBUF_UNSIZED(GPUBUF_IOC_ATTACH):
+		return ioctl_attach(file, cmd, uarg);
 	default:
 		return -ENOTTY;
 	}
@@ -292,35 +353,22 @@ static int gpubuf_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static const struct file_operations gpubuf_fops = {
+static void gpubuf_fdinfo(struct seq_file *m, struct file *file)
+{
+	struct gpubuf_buffer *buf = file_get_buffer(file);
+
+	if (!IS_ERR(buf)) {
+		gpubuf_show_fdinfo(m, buf);
+		gpubuf_buffer_put(buf);
+	}
+}
+
+const struct file_operations gpubuf_fops = {
 	.owner = THIS_MODULE,
 	.open = gpubuf_open,
 	.release = gpubuf_release,
 	.mmap = gpubuf_mmap,
 	.unlocked_ioctl = gpubuf_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
+	.show_fdinfo = gpubuf_fdinfo,
 };
-
-static struct miscdevice gpubuf_device = {
-	.minor = MISC_DYNAMIC_MINOR,
-	.name = KBUILD_MODNAME,
-	.fops = &gpubuf_fops,
-	.mode = 0660,
-};
-
-static int __init gpubuf_init(void)
-{
-	return misc_register(&gpubuf_device);
-}
-module_init(gpubuf_init);
-
-static void __exit gpubuf_exit(void)
-{
-	misc_deregister(&gpubuf_device);
-	gpubuf_buffer_exit();
-}
-module_exit(gpubuf_exit);
-
-MODULE_DESCRIPTION("Large contiguous DMA buffers that CUDA can pin");
-MODULE_LICENSE("GPL");
-MODULE_VERSION("0.1.0");

@@ -8,10 +8,13 @@
  *     gpubuf_file.lock
  *       scan_lock (huge.c)
  *       linger_lock (buffer.c)
- *         account_lock (account.c)
+ *         account_lock (account.c), reserve_lock (reserve.c), the list's xa_lock
  *
- * mmap() takes all of them under mmap_lock, so user memory is never touched
- * while one is held.
+ *   a card's device lock
+ *     attach_lock (attach.c)
+ *       linger_lock
+ *
+ * User memory is never touched while one of ours is held.
  */
 #ifndef GPUBUF_INTERNAL_H
 #define GPUBUF_INTERNAL_H
@@ -19,6 +22,7 @@
 #include <linux/kref.h>
 #include <linux/list.h>
 #include <linux/mm.h>
+#include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/uidgid.h>
 
@@ -26,8 +30,14 @@
 
 #include "compat.h"
 
+struct device;
+struct seq_file;
+
 #define GPUBUF_MAX_SEGMENTS	4096
 #define GPUBUF_MAX_ALIGNMENT	SZ_1G
+
+/* What the huge scan aligns runs to, and the reserve hands out in. */
+#define GPUBUF_GRANULE_PAGES	((unsigned long)SZ_2M >> PAGE_SHIFT)
 
 /* The first page that a 32-bit card cannot reach. */
 #define GPUBUF_PFN_4G		(1UL << (32 - PAGE_SHIFT))
@@ -39,6 +49,7 @@
  * @align_pages: a power of two
  * @limit_pfn:	 every page lies below this
  * @node:	 an online node, which is tried first
+ * @named_node:	 the caller chose @node
  * @strict_node: no other node will do
  * @label:	 NUL-terminated
  */
@@ -48,6 +59,7 @@ struct gpubuf_request {
 	unsigned long align_pages;
 	unsigned long limit_pfn;
 	int node;
+	bool named_node;
 	bool strict_node;
 	const char *label;
 };
@@ -67,11 +79,14 @@ struct gpubuf_range {
 
 /**
  * struct gpubuf_buffer - segments that map back to back
- * @ref:	files and mappings. Pins are counted on the pages instead.
+ * @ref:	files, mappings, dma-bufs and attachments. Pins are counted on the pages.
  * @entry:	on the lingering list, once @ref is zero
  * @idle_pages:	once @ref is zero, how many leading pages are known unpinned
  * @whole:	the range that covers the buffer
- * @account:	who is charged
+ * @account:	who is charged; NULL if the buffer is from the reserve
+ * @uid:	who allocated it
+ * @pid:	in which process
+ * @comm:	that process's name: user's text, like @label
  * @id:		unique while the module is loaded
  * @label:	user's text: escape it in any listing
  * @seg_pages:	pages in each segment
@@ -86,7 +101,10 @@ struct gpubuf_buffer {
 	pgoff_t idle_pages;
 	struct gpubuf_range whole;
 	struct gpubuf_account *account;
-	u64 id;
+	kuid_t uid;
+	struct pid *pid;
+	char comm[TASK_COMM_LEN];
+	unsigned long id;
 	char label[GPUBUF_LABEL_SIZE];
 	unsigned long seg_pages;
 	unsigned int nr_segs;
@@ -103,11 +121,43 @@ static inline u64 gpubuf_bytes(unsigned long nr_pages)
 	return (u64)nr_pages << PAGE_SHIFT;
 }
 
+/* A buffer has segments of more than one source only if it started on buddy and ended on huge. */
+static inline u32 gpubuf_source(const struct gpubuf_buffer *buf)
+{
+	return buf->segs[buf->nr_segs - 1].source;
+}
+
+/* How many pages from @index on are physically contiguous, up to @end. */
+static inline unsigned long gpubuf_run_pages(const struct gpubuf_buffer *buf, pgoff_t index,
+					     pgoff_t end)
+{
+	return min(end - index, buf->seg_pages - index % buf->seg_pages);
+}
+
+static inline bool gpubuf_fits_buddy(const struct gpubuf_request *req)
+{
+	return req->seg_pages <= GPUBUF_BUDDY_PAGES && req->align_pages <= GPUBUF_BUDDY_PAGES;
+}
+
 /* account.c */
 struct gpubuf_account *gpubuf_charge(u64 nr_pages);
 void gpubuf_uncharge(struct gpubuf_account *account, unsigned long nr_pages);
-kuid_t gpubuf_account_uid(const struct gpubuf_account *account);
 void gpubuf_account_query(struct gpubuf_ioc_query *query);
+
+/* attach.c */
+#ifdef CONFIG_PCI
+int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg);
+int gpubuf_attach_init(void);
+void gpubuf_attach_exit(void);
+#else
+static inline int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline int gpubuf_attach_init(void) { return 0; }
+static inline void gpubuf_attach_exit(void) { }
+#endif
 
 /* buffer.c */
 struct gpubuf_buffer *gpubuf_buffer_create(const struct gpubuf_request *req);
@@ -116,11 +166,37 @@ void gpubuf_buffer_put(struct gpubuf_buffer *buf);
 u64 gpubuf_lingering_bytes(void);
 void gpubuf_buffer_exit(void);
 
+/* device.c */
+extern const struct file_operations gpubuf_fops;
+
+/* dma.c */
+int gpubuf_dma_check(struct device *dev, const struct gpubuf_range *range);
+
+/* export.c */
+int gpubuf_export(struct gpubuf_buffer *buf, const struct gpubuf_ioc_export *arg);
+
 /* huge.c */
-int gpubuf_huge_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req);
+int gpubuf_huge_take(const struct gpubuf_request *req, struct gpubuf_segment *segs,
+		     unsigned int *nr_segs);
+
+/* list.c */
+int gpubuf_list_add(struct gpubuf_buffer *buf);
+void gpubuf_list_remove(struct gpubuf_buffer *buf);
+int gpubuf_list_next(struct gpubuf_ioc_list *entry);
+void gpubuf_show_fdinfo(struct seq_file *m, const struct gpubuf_buffer *buf);
+int gpubuf_list_init(void);
+void gpubuf_list_exit(void);
 
 /* mmap.c */
 int gpubuf_range_mmap(struct gpubuf_range *range, struct vm_area_struct *vma);
+
+/* reserve.c */
+int gpubuf_reserve_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req,
+			 bool any_node);
+void gpubuf_reserve_free(unsigned long pfn, unsigned long nr_pages);
+void gpubuf_reserve_query(struct gpubuf_ioc_query *query);
+int gpubuf_reserve_init(void);
+void gpubuf_reserve_exit(void);
 
 /* segment.c */
 int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req);

@@ -13,7 +13,6 @@
 
 #include "gpubuf.h"
 
-#define RUN_ALIGN_PAGES		((unsigned long)SZ_2M >> PAGE_SHIFT)
 /* One call for gigabytes would neither reschedule nor notice a signal. */
 #define CHUNK_PAGES		((unsigned long)SZ_32M >> PAGE_SHIFT)
 /* A page under I/O, or in a moment's use, fails the first try. */
@@ -94,26 +93,26 @@ static int take_run(unsigned long start, unsigned long *end)
 }
 
 /* Adds as many of the missing segments as @zone has room for. */
-static int scan_zone(struct zone *zone, struct gpubuf_buffer *buf,
-		     const struct gpubuf_request *req)
+static int scan_zone(struct zone *zone, const struct gpubuf_request *req,
+		     struct gpubuf_segment *segs, unsigned int *nr_segs)
 {
-	unsigned long align = max(req->align_pages, RUN_ALIGN_PAGES);
+	unsigned long align = max(req->align_pages, GPUBUF_GRANULE_PAGES);
 	unsigned long top = min(zone_end_pfn(zone), req->limit_pfn);
 	unsigned long bottom = ALIGN(zone->zone_start_pfn, align);
 
-	while (buf->nr_segs < req->nr_segs && top >= bottom + buf->seg_pages) {
-		unsigned long start = ALIGN_DOWN(top - buf->seg_pages, align);
+	while (*nr_segs < req->nr_segs && top >= bottom + req->seg_pages) {
+		unsigned long start = ALIGN_DOWN(top - req->seg_pages, align);
 		int err;
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
 
 		/* The next candidate ends at the blocker, so the whole scan is linear. */
-		top = first_blocker(zone, start, start + buf->seg_pages);
-		if (top < start + buf->seg_pages)
+		top = first_blocker(zone, start, start + req->seg_pages);
+		if (top < start + req->seg_pages)
 			continue;
 
-		if (!gpubuf_has_room(req, req->nr_segs - buf->nr_segs))
+		if (!gpubuf_has_room(req, req->nr_segs - *nr_segs))
 			return -ENOMEM;
 
 		err = take_run(start, &top);
@@ -122,13 +121,14 @@ static int scan_zone(struct zone *zone, struct gpubuf_buffer *buf,
 		if (err)
 			return err == -EINTR ? err : -ENOMEM;
 
-		buf->segs[buf->nr_segs++] = (struct gpubuf_segment){ start, GPUBUF_SOURCE_HUGE };
+		segs[(*nr_segs)++] = (struct gpubuf_segment){ start, GPUBUF_SOURCE_HUGE };
 		top = start;
 	}
 	return 0;
 }
 
-static int scan_zones(struct gpubuf_buffer *buf, const struct gpubuf_request *req, bool low)
+static int scan_zones(bool low, const struct gpubuf_request *req,
+		      struct gpubuf_segment *segs, unsigned int *nr_segs)
 {
 	struct zoneref *ref;
 	int err;
@@ -137,32 +137,30 @@ static int scan_zones(struct gpubuf_buffer *buf, const struct gpubuf_request *re
 		if (!gpubuf_zone_suits(ref->zone, req) ||
 		    low != (zone_end_pfn(ref->zone) <= GPUBUF_PFN_4G))
 			continue;
-		err = scan_zone(ref->zone, buf, req);
+		err = scan_zone(ref->zone, req, segs, nr_segs);
 		if (err)
 			return err;
 	}
 	return 0;
 }
 
-/* Adds the segments that @buf still lacks, zeroed. */
-int gpubuf_huge_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+/*
+ * Appends to @segs until *@nr_segs is as requested. The runs are zero only if
+ * gpubuf_contig_is_zeroed(). After an error, those already taken are the caller's.
+ */
+int gpubuf_huge_take(const struct gpubuf_request *req, struct gpubuf_segment *segs,
+		     unsigned int *nr_segs)
 {
-	unsigned int i = buf->nr_segs;
 	int err;
 
-	if (!gpubuf_has_room(req, req->nr_segs - buf->nr_segs))
+	if (!gpubuf_has_room(req, req->nr_segs - *nr_segs))
 		return -ENOMEM;
 
 	if (mutex_lock_killable(&scan_lock))
 		return -EINTR;
 	/* Memory below 4 GiB goes last, on any node: 32-bit cards have nothing else. */
-	err = scan_zones(buf, req, false) ?: scan_zones(buf, req, true);
+	err = scan_zones(false, req, segs, nr_segs) ?: scan_zones(true, req, segs, nr_segs);
 	mutex_unlock(&scan_lock);
 
-	if (!err && buf->nr_segs < req->nr_segs)
-		err = -ENOMEM;
-
-	for (; !err && i < buf->nr_segs && !gpubuf_contig_is_zeroed(); i++)
-		err = gpubuf_zero_pages(buf->segs[i].pfn, buf->seg_pages);
-	return err;
+	return !err && *nr_segs < req->nr_segs ? -ENOMEM : err;
 }

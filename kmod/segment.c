@@ -107,13 +107,24 @@ static int buddy_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *r
 	return 0;
 }
 
+static int huge_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
+{
+	unsigned int i = buf->nr_segs;
+	int err;
+
+	err = gpubuf_huge_take(req, buf->segs, &buf->nr_segs);
+	for (; !err && i < buf->nr_segs && !gpubuf_contig_is_zeroed(); i++)
+		err = gpubuf_zero_pages(buf->segs[i].pfn, buf->seg_pages);
+	return err;
+}
+
 /* Fills @buf with zeroed segments. After an error, gpubuf_segments_free() takes those it got. */
 int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
 {
 	int err;
 
-	if (max(buf->seg_pages, req->align_pages) > GPUBUF_BUDDY_PAGES)
-		return gpubuf_huge_alloc(buf, req);
+	if (!gpubuf_fits_buddy(req))
+		return huge_alloc(buf, req);
 
 	while (buf->nr_segs < req->nr_segs) {
 		if (fatal_signal_pending(current))
@@ -123,7 +134,7 @@ int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request
 
 		err = buddy_alloc(buf, req);
 		if (err == -ERANGE)
-			return gpubuf_huge_alloc(buf, req);
+			return huge_alloc(buf, req);
 		if (err)
 			return err;
 	}
@@ -134,6 +145,11 @@ void gpubuf_segments_free(struct gpubuf_buffer *buf)
 {
 	unsigned int i;
 
-	for (i = 0; i < buf->nr_segs; i++)
-		gpubuf_put_pages(buf->segs[i].pfn, buf->seg_pages);
+	for (i = 0; i < buf->nr_segs; i++) {
+		if (buf->segs[i].source == GPUBUF_SOURCE_RESERVE)
+			gpubuf_reserve_free(buf->segs[i].pfn, buf->seg_pages);
+		else
+			gpubuf_put_pages(buf->segs[i].pfn, buf->seg_pages);
+	}
+	buf->nr_segs = 0;
 }

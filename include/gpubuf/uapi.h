@@ -21,6 +21,8 @@
 
 /* Segments may be larger than buddy_limit. */
 #define GPUBUF_FEATURE_HUGE	(1 << 0)
+#define GPUBUF_FEATURE_EXPORT	(1 << 1)
+#define GPUBUF_FEATURE_ATTACH	(1 << 2)
 
 /**
  * struct gpubuf_ioc_query - what the module offers. Sizes are in bytes.
@@ -36,6 +38,8 @@
  * @user_limit:	  the cap on the caller's effective user
  * @user_used:	  charged against it, lingering buffers included
  * @lingering:	  released by every holder, but still pinned
+ * @reserve_size: taken at load. Buffers from it are outside the caps.
+ * @reserve_free: the part of it that no buffer has
  */
 struct gpubuf_ioc_query {
 	__u32 flags;
@@ -50,6 +54,8 @@ struct gpubuf_ioc_query {
 	__aligned_u64 user_limit;
 	__aligned_u64 user_used;
 	__aligned_u64 lingering;
+	__aligned_u64 reserve_size;
+	__aligned_u64 reserve_free;
 };
 
 /* Take memory from @node or fail. */
@@ -82,6 +88,7 @@ struct gpubuf_ioc_alloc {
 
 #define GPUBUF_SOURCE_BUDDY	1	/* the page allocator */
 #define GPUBUF_SOURCE_HUGE	2	/* a run cleared by migrating pages away */
+#define GPUBUF_SOURCE_RESERVE	3	/* the reserve that was taken at load */
 
 /**
  * struct gpubuf_ioc_segment - one entry of INFO's list. This struct never grows.
@@ -107,7 +114,7 @@ struct gpubuf_ioc_segment {
  * @id:		   never 0, and never reused while the module stays loaded
  * @segment_size:  bytes, as rounded
  * @segment_count: the capacity that the whole list needs
- * @owner_uid:	   the user who is charged
+ * @owner_uid:	   the effective user who allocated it
  * @label:	   as given to ALLOC
  */
 struct gpubuf_ioc_info {
@@ -121,6 +128,108 @@ struct gpubuf_ioc_info {
 	char label[GPUBUF_LABEL_SIZE];
 };
 
+/* Every holder has let go, but something still pins its pages. */
+#define GPUBUF_STATE_LINGERING	(1 << 0)
+
+/**
+ * struct gpubuf_ioc_list - one step through the buffers: all for root, else the caller's own
+ * @flags:	   in: must be 0
+ * @state:	   GPUBUF_STATE_*
+ * @id:		   in: the previous step's, or 0 to start. out: the next buffer's
+ * @segment_size:  bytes
+ * @segment_count: segments
+ * @source:	   GPUBUF_SOURCE_*, of the last segment
+ * @owner_uid:	   the effective user who allocated it
+ * @owner_pid:	   the process that did, which may have ended; 0 if in another namespace
+ * @owner_name:	   that process's name, NUL-terminated
+ * @label:	   as given to ALLOC
+ */
+struct gpubuf_ioc_list {
+	__u32 flags;
+	__u32 state;
+	__aligned_u64 id;
+	__aligned_u64 segment_size;
+	__u32 segment_count;
+	__u32 source;
+	__u32 owner_uid;
+	__u32 owner_pid;
+	char owner_name[16];
+	char label[GPUBUF_LABEL_SIZE];
+};
+
+/* No process and no device can write through the dma-buf. */
+#define GPUBUF_EXPORT_READ_ONLY	(1 << 0)
+
+/**
+ * struct gpubuf_ioc_export - a range to make a dma-buf of. The ioctl returns its fd.
+ * @flags:	GPUBUF_EXPORT_*
+ * @reserved:	must be 0
+ * @offset:	whole pages, in bytes
+ * @size:	whole pages, in bytes
+ */
+struct gpubuf_ioc_export {
+	__u32 flags;
+	__u32 reserved;
+	__aligned_u64 offset;
+	__aligned_u64 size;
+};
+
+/**
+ * struct gpubuf_ioc_attach - a card to map the buffer for. The ioctl returns an attachment fd.
+ * @flags:	  must be 0
+ * @address_bits: how many bits of address the card drives: 24 to 64
+ * @pci_domain:	  the card's address, as in "domain:bus:device.function"
+ * @pci_bus:	  see @pci_domain
+ * @pci_device:	  see @pci_domain
+ * @pci_function: see @pci_domain
+ * @reserved:	  must be 0
+ */
+struct gpubuf_ioc_attach {
+	__u32 flags;
+	__u32 address_bits;
+	__u32 pci_domain;
+	__u8 pci_bus;
+	__u8 pci_device;
+	__u8 pci_function;
+	__u8 reserved;
+};
+
+/**
+ * struct gpubuf_ioc_bus_addrs - where the card sees each segment, which is one range on its bus
+ * @flags:	   in: must be 0
+ * @capacity:	   in: entries that @bus_addrs has room for; may be 0
+ * @bus_addrs:	   in: pointer to an array of __u64, which gets the first
+ *		   min(@capacity, @segment_count) addresses
+ * @segment_size:  bytes
+ * @segment_count: the capacity that the whole list needs
+ * @reserved:	   in: must be 0
+ */
+struct gpubuf_ioc_bus_addrs {
+	__u32 flags;
+	__u32 capacity;
+	__aligned_u64 bus_addrs;
+	__aligned_u64 segment_size;
+	__u32 segment_count;
+	__u32 reserved;
+};
+
+#define GPUBUF_SYNC_FOR_CPU	(1 << 0)	/* the card has finished with the range */
+#define GPUBUF_SYNC_FOR_DEVICE	(1 << 1)	/* the card is about to use it */
+
+/**
+ * struct gpubuf_ioc_sync - hands a range of bytes over between the CPU and the card
+ * @flags:	one GPUBUF_SYNC_*
+ * @reserved:	must be 0
+ * @offset:	in the buffer
+ * @size:	not 0
+ */
+struct gpubuf_ioc_sync {
+	__u32 flags;
+	__u32 reserved;
+	__aligned_u64 offset;
+	__aligned_u64 size;
+};
+
 #define GPUBUF_IOC_MAGIC	0xBF
 
 #define GPUBUF_IOC_QUERY	_IOWR(GPUBUF_IOC_MAGIC, 0x00, struct gpubuf_ioc_query)
@@ -128,5 +237,14 @@ struct gpubuf_ioc_info {
 /* The argument is a flags value, and must be 0. */
 #define GPUBUF_IOC_FREE		_IO(GPUBUF_IOC_MAGIC, 0x02)
 #define GPUBUF_IOC_INFO		_IOWR(GPUBUF_IOC_MAGIC, 0x03, struct gpubuf_ioc_info)
+#define GPUBUF_IOC_LIST		_IOWR(GPUBUF_IOC_MAGIC, 0x04, struct gpubuf_ioc_list)
+#define GPUBUF_IOC_EXPORT	_IOW(GPUBUF_IOC_MAGIC, 0x05, struct gpubuf_ioc_export)
+#define GPUBUF_IOC_ATTACH	_IOW(GPUBUF_IOC_MAGIC, 0x06, struct gpubuf_ioc_attach)
+
+/* On an attachment fd. */
+#define GPUBUF_IOC_BUS_ADDRS	_IOWR(GPUBUF_IOC_MAGIC, 0x20, struct gpubuf_ioc_bus_addrs)
+#define GPUBUF_IOC_SYNC		_IOW(GPUBUF_IOC_MAGIC, 0x21, struct gpubuf_ioc_sync)
+/* The caller's word that the card has stopped. The argument is a flags value, and must be 0. */
+#define GPUBUF_IOC_DETACH	_IO(GPUBUF_IOC_MAGIC, 0x22)
 
 #endif /* GPUBUF_UAPI_H */

@@ -9,7 +9,7 @@
     static_assert(sizeof(type) == (size) && std::has_unique_object_representations_v<type>)
 #define FIELD(type, field, offset) static_assert(offsetof(type, field) == (offset))
 
-STRUCT(gpubuf_ioc_query, 80);
+STRUCT(gpubuf_ioc_query, 96);
 FIELD(gpubuf_ioc_query, flags, 0);
 FIELD(gpubuf_ioc_query, abi_version, 4);
 FIELD(gpubuf_ioc_query, features, 8);
@@ -22,6 +22,8 @@ FIELD(gpubuf_ioc_query, total_used, 48);
 FIELD(gpubuf_ioc_query, user_limit, 56);
 FIELD(gpubuf_ioc_query, user_used, 64);
 FIELD(gpubuf_ioc_query, lingering, 72);
+FIELD(gpubuf_ioc_query, reserve_size, 80);
+FIELD(gpubuf_ioc_query, reserve_free, 88);
 
 STRUCT(gpubuf_ioc_alloc, 104);
 FIELD(gpubuf_ioc_alloc, flags, 0);
@@ -48,12 +50,61 @@ FIELD(gpubuf_ioc_info, segment_count, 32);
 FIELD(gpubuf_ioc_info, owner_uid, 36);
 FIELD(gpubuf_ioc_info, label, 40);
 
-static_assert(GPUBUF_IOC_QUERY == 0xC050BF00);
+STRUCT(gpubuf_ioc_list, 120);
+FIELD(gpubuf_ioc_list, flags, 0);
+FIELD(gpubuf_ioc_list, state, 4);
+FIELD(gpubuf_ioc_list, id, 8);
+FIELD(gpubuf_ioc_list, segment_size, 16);
+FIELD(gpubuf_ioc_list, segment_count, 24);
+FIELD(gpubuf_ioc_list, source, 28);
+FIELD(gpubuf_ioc_list, owner_uid, 32);
+FIELD(gpubuf_ioc_list, owner_pid, 36);
+FIELD(gpubuf_ioc_list, owner_name, 40);
+FIELD(gpubuf_ioc_list, label, 56);
+
+STRUCT(gpubuf_ioc_export, 24);
+FIELD(gpubuf_ioc_export, flags, 0);
+FIELD(gpubuf_ioc_export, reserved, 4);
+FIELD(gpubuf_ioc_export, offset, 8);
+FIELD(gpubuf_ioc_export, size, 16);
+
+STRUCT(gpubuf_ioc_attach, 16);
+FIELD(gpubuf_ioc_attach, flags, 0);
+FIELD(gpubuf_ioc_attach, address_bits, 4);
+FIELD(gpubuf_ioc_attach, pci_domain, 8);
+FIELD(gpubuf_ioc_attach, pci_bus, 12);
+FIELD(gpubuf_ioc_attach, pci_device, 13);
+FIELD(gpubuf_ioc_attach, pci_function, 14);
+FIELD(gpubuf_ioc_attach, reserved, 15);
+
+STRUCT(gpubuf_ioc_bus_addrs, 32);
+FIELD(gpubuf_ioc_bus_addrs, flags, 0);
+FIELD(gpubuf_ioc_bus_addrs, capacity, 4);
+FIELD(gpubuf_ioc_bus_addrs, bus_addrs, 8);
+FIELD(gpubuf_ioc_bus_addrs, segment_size, 16);
+FIELD(gpubuf_ioc_bus_addrs, segment_count, 24);
+FIELD(gpubuf_ioc_bus_addrs, reserved, 28);
+
+STRUCT(gpubuf_ioc_sync, 24);
+FIELD(gpubuf_ioc_sync, flags, 0);
+FIELD(gpubuf_ioc_sync, reserved, 4);
+FIELD(gpubuf_ioc_sync, offset, 8);
+FIELD(gpubuf_ioc_sync, size, 16);
+
+static_assert(GPUBUF_IOC_QUERY == 0xC060BF00);
 static_assert(GPUBUF_IOC_ALLOC == 0x4068BF01);
 static_assert(GPUBUF_IOC_FREE == 0x0000BF02);
 static_assert(GPUBUF_IOC_INFO == 0xC068BF03);
+static_assert(GPUBUF_IOC_LIST == 0xC078BF04);
+static_assert(GPUBUF_IOC_EXPORT == 0x4018BF05);
+static_assert(GPUBUF_IOC_ATTACH == 0x4010BF06);
+static_assert(GPUBUF_IOC_BUS_ADDRS == 0xC020BF20);
+static_assert(GPUBUF_IOC_SYNC == 0x4018BF21);
+static_assert(GPUBUF_IOC_DETACH == 0x0000BF22);
 
-static_assert(GPUBUF_FEATURE_HUGE == 1);
+static_assert(GPUBUF_FEATURE_HUGE == 1 && GPUBUF_FEATURE_EXPORT == 2 && GPUBUF_FEATURE_ATTACH == 4);
 static_assert(GPUBUF_ALLOC_ON_NODE == 1 && GPUBUF_ALLOC_NEAR_NODE == 2);
-static_assert(GPUBUF_SOURCE_BUDDY == 1 && GPUBUF_SOURCE_HUGE == 2);
-static_assert(GPUBUF_INFO_PHYS_ADDR == 1);
+static_assert(GPUBUF_SOURCE_BUDDY == 1 && GPUBUF_SOURCE_HUGE == 2 && GPUBUF_SOURCE_RESERVE == 3);
+static_assert(GPUBUF_INFO_PHYS_ADDR == 1 && GPUBUF_STATE_LINGERING == 1 &&
+              GPUBUF_EXPORT_READ_ONLY == 1);
+static_assert(GPUBUF_SYNC_FOR_CPU == 1 && GPUBUF_SYNC_FOR_DEVICE == 2);
