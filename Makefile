@@ -9,6 +9,7 @@ BUILD ?= build
 include mk/compile.mk
 include mk/library.mk
 include mk/grabber.mk
+include mk/examples.mk
 include mk/kmod.mk
 include mk/tests.mk
 include mk/library-tests.mk

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The C++20 API: header-only RAII types over the C ABI, whose header states each contract.
+// The C++20 API: header-only RAII types over the C ABI, whose headers state each contract.
 // Failures throw gpubuf::Error. Destructors never throw.
 #pragma once
 
 #include <gpubuf/cxx/buffer.hpp>
 #include <gpubuf/cxx/core.hpp>
+#include <gpubuf/cxx/dma.hpp>
+#include <gpubuf/cxx/module.hpp>
 #include <gpubuf/cxx/pool.hpp>
 #include <gpubuf/cxx/scratch.hpp>

@@ -66,10 +66,7 @@ int gpubuf_buffer_device(const gpubuf_buffer *buffer, int gpu, void **device) {
 
 int gpubuf_buffer_phys_addr(const gpubuf_buffer *buffer, size_t offset, uint64_t *phys_addr) {
     return guarded([&] {
-        if (const size_t size = object(buffer).size(); offset >= size) {
-            fail(GPUBUF_ERROR_INVALID, "offset ", offset, " is outside a buffer of ", size,
-                 " bytes");
-        }
+        require_range(offset, 1, object(buffer).size());
         required(phys_addr, "phys_addr") = gpubuf::impl::phys_addr(object(buffer).memory(), offset);
     });
 }

@@ -3,8 +3,6 @@
 
 #include "os/error.hpp"
 
-#include <gpubuf/uapi.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -13,30 +11,6 @@
 
 namespace gpubuf::impl {
 namespace {
-
-Fd open_device() {
-    Fd device{open(GPUBUF_DEVICE_PATH, O_RDWR | O_CLOEXEC)};
-    if (device) {
-        return device;
-    }
-    const int error = errno;
-    if (error == ENOENT || error == ENODEV || error == ENXIO) {
-        fail(GPUBUF_ERROR_UNSUPPORTED, GPUBUF_DEVICE_PATH " is absent; load the gpubuf module");
-    }
-    if (error == EACCES || error == EPERM) {
-        fail(GPUBUF_ERROR_PERMISSION, "no permission to open " GPUBUF_DEVICE_PATH
-                                      "; run `sudo usermod -aG video $USER` and log in again");
-    }
-    fail_system(error, "cannot open " GPUBUF_DEVICE_PATH);
-}
-
-gpubuf_ioc_query query(const Fd &device) {
-    gpubuf_ioc_query state{};
-    if (const int error = device.control(GPUBUF_IOC_QUERY, &state)) {
-        fail_system(error, "cannot query " GPUBUF_DEVICE_PATH);
-    }
-    return state;
-}
 
 [[noreturn]] void fail_past_cap(const gpubuf_ioc_query &state, uint64_t size) {
     const bool total = state.user_limit == state.total_limit ||
@@ -47,6 +21,20 @@ gpubuf_ioc_query query(const Fd &device) {
          state.lingering != 0 ? concat(" (", size_text(state.lingering), " lingers, still pinned)")
                               : "",
          "; raise /sys/module/gpubuf/parameters/", total ? "max_percent" : "user_max_percent");
+}
+
+// Enough for the buffers that are in the reserve now, and for this one wherever it must start.
+std::string reserve_advice(const gpubuf_ioc_query &state, const Request &request) {
+    constexpr uint64_t mib = 1 << 20;
+    constexpr uint64_t granule = 2 * mib;
+    const uint64_t slack = request.alignment > granule ? request.alignment : 0;
+    const uint64_t bytes = state.reserve_size - state.reserve_free + slack +
+                           round_up(request.segment_size, std::max(granule, request.alignment)) *
+                               request.segment_count;
+    return concat("reserve=",
+                  bytes % (1024 * mib) == 0 ? concat(bytes / 1024 / mib, "G")
+                                            : concat(bytes / mib, "M"),
+                  request.strict_node ? concat(" reserve_node=", request.node) : "");
 }
 
 [[noreturn]] void fail_no_memory(const gpubuf_ioc_query &state, const Request &request) {
@@ -61,9 +49,13 @@ gpubuf_ioc_query query(const Fd &device) {
         fail(GPUBUF_ERROR_NO_MEMORY, "this kernel lacks CONFIG_CONTIG_ALLOC; use segments up to ",
              size_text(state.buddy_limit));
     }
-    const bool placed = request.strict_node || request.max_phys_addr != 0;
+    if (request.max_phys_addr != 0) { // the reserve is taken from high memory
+        fail(GPUBUF_ERROR_NO_MEMORY, available, " is free, but fragmented or above that address",
+             "; use smaller segments, or turn the IOMMU on and drop the limit");
+    }
     fail(GPUBUF_ERROR_NO_MEMORY, available, " is free, but fragmented",
-         placed ? " or elsewhere" : "", "; use smaller segments");
+         request.strict_node ? " or on other nodes" : "",
+         "; use smaller segments, or load the module with ", reserve_advice(state, request));
 }
 
 struct Description {
@@ -117,8 +109,32 @@ void allocate_on(const Fd &device, const Request &request) {
 
 } // namespace
 
+Fd open_module() {
+    Fd device{open(GPUBUF_DEVICE_PATH, O_RDWR | O_CLOEXEC)};
+    if (device) {
+        return device;
+    }
+    const int error = errno;
+    if (error == ENOENT || error == ENODEV || error == ENXIO) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, GPUBUF_DEVICE_PATH " is absent; load the gpubuf module");
+    }
+    if (error == EACCES || error == EPERM) {
+        fail(GPUBUF_ERROR_PERMISSION, "no permission to open " GPUBUF_DEVICE_PATH
+                                      "; run `sudo usermod -aG video $USER` and log in again");
+    }
+    fail_system(error, "cannot open " GPUBUF_DEVICE_PATH);
+}
+
+gpubuf_ioc_query query(const Fd &device) {
+    gpubuf_ioc_query state{};
+    if (const int error = device.control(GPUBUF_IOC_QUERY, &state)) {
+        fail_system(error, "cannot query " GPUBUF_DEVICE_PATH);
+    }
+    return state;
+}
+
 Memory allocate_module(const Request &request) {
-    Memory memory{.backend = GPUBUF_BACKEND_MODULE, .fd = open_device()};
+    Memory memory{.backend = GPUBUF_BACKEND_MODULE, .fd = open_module()};
     allocate_on(memory.fd, request);
     memory.mapping = {memory.fd, request.size(), PROT_READ | PROT_WRITE};
 
@@ -131,11 +147,15 @@ Memory allocate_module(const Request &request) {
     return memory;
 }
 
-uint64_t phys_addr(const Memory &memory, size_t offset) {
+void require_module(const Memory &memory, const char *what) {
     if (memory.backend != GPUBUF_BACKEND_MODULE) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "a buffer from the ", backend_name(memory.backend),
-             " backend has no fixed physical address; ask for contiguous memory");
+             " backend has no ", what, "; ask for contiguous memory");
     }
+}
+
+uint64_t phys_addr(const Memory &memory, size_t offset) {
+    require_module(memory, "fixed physical address");
     const size_t index = offset / memory.segment_size;
     return describe(memory.fd, index + 1, GPUBUF_INFO_PHYS_ADDR).segments.back().phys_addr +
            offset % memory.segment_size;

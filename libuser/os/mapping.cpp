@@ -31,6 +31,13 @@ size_t multiply(size_t size, size_t count) {
     return product;
 }
 
+void require_range(size_t offset, size_t size, size_t total) {
+    if (size == 0 || offset > total || size > total - offset) {
+        fail(GPUBUF_ERROR_INVALID, "a range of ", size, " bytes at offset ", offset,
+             " is empty, or outside a buffer of ", total);
+    }
+}
+
 // The kernel does not align a file's mapping by itself, so reserve more and trim.
 Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(size, page_size())} {
     const size_t alignment = size_ >= huge_page_size() ? huge_page_size() : page_size();

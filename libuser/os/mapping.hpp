@@ -18,6 +18,9 @@ size_t huge_page_size() noexcept;
 size_t round_up(size_t size, size_t unit);
 size_t multiply(size_t size, size_t count);
 
+/// Throws unless the range is not empty, and lies in a buffer of `total` bytes.
+void require_range(size_t offset, size_t size, size_t total);
+
 class Mapping {
 public:
     Mapping() = default;

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Equal slots in one buffer, reused only after the GPU is done. Include <gpubuf/gpubuf.h>. */
+#ifndef GPUBUF_C_POOL_H
+#define GPUBUF_C_POOL_H
+
+#include <gpubuf/c/buffer.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gpubuf_pool gpubuf_pool;
+
+#define GPUBUF_MAX_SLOTS 4096
+
+/* This struct never grows. */
+typedef struct gpubuf_slot {
+    void *host;    /* page-aligned */
+    void *device;  /* for the pool's GPU; NULL in a pool made with GPUBUF_NO_GPU */
+    size_t size;   /* as asked for */
+    size_t offset; /* in the pool's buffer */
+    size_t index;
+} gpubuf_slot;
+
+int gpubuf_pool_create(size_t slot_size, size_t slot_count, const gpubuf_memory_options *options,
+                       gpubuf_pool **pool);
+
+/* Waits for the streams given to gpubuf_pool_release_after(), then destroys the buffer. */
+void gpubuf_pool_destroy(gpubuf_pool *pool);
+
+/* The buffer behind the slots. It belongs to the pool. */
+const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool);
+
+/* Takes a free slot. It still holds whatever its last user left in it. */
+int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot);
+
+int gpubuf_pool_release(gpubuf_pool *pool, size_t index);
+
+/*
+ * Returns at once. The slot is free again when `stream` has finished the work queued so far, or
+ * when the GPU has faulted. After GPUBUF_ERROR_INVALID the caller still holds the slot; after any
+ * other error it has been released.
+ */
+int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+// Pointing devices at a buffer of the module's. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/cxx/buffer.hpp>
+
+#include <string>
+#include <utility>
+
+#include <unistd.h>
+
+namespace gpubuf {
+
+/// A range of a buffer as a dma-buf. Owns the fd, which keeps the memory.
+class DmaBuf {
+public:
+    explicit DmaBuf(const BufferView &buffer, Access access = Access::read_write)
+        : DmaBuf{buffer, 0, buffer.size(), access} {}
+
+    DmaBuf(const BufferView &buffer, size_t offset, size_t size, Access access = Access::read_write)
+        : fd_{detail::get<int>(gpubuf_buffer_export, buffer.handle(), offset, size,
+                               access == Access::read_only ? GPUBUF_DMABUF_READ_ONLY : 0)} {}
+
+    DmaBuf(DmaBuf &&other) noexcept : fd_{other.release()} {}
+
+    DmaBuf &operator=(DmaBuf other) noexcept {
+        std::swap(fd_, other.fd_);
+        return *this;
+    }
+
+    ~DmaBuf() {
+        if (fd_ >= 0) {
+            ::close(fd_);
+        }
+    }
+
+    [[nodiscard]] int fd() const noexcept { return fd_; }
+
+    /// Hands the fd to the caller to close.
+    [[nodiscard]] int release() noexcept { return std::exchange(fd_, -1); }
+
+private:
+    int fd_;
+};
+
+/// A buffer mapped for a PCI card that this process drives. Destroying it without detach() clears
+/// the card's bus mastering.
+class Attachment {
+public:
+    Attachment(const BufferView &buffer, const std::string &card, unsigned address_bits)
+        : handle_{detail::get<gpubuf_attachment *>(gpubuf_attachment_create, buffer.handle(),
+                                                   card.c_str(), address_bits)} {}
+
+    [[nodiscard]] uint64_t bus_addr(size_t offset = 0) const {
+        return detail::get<uint64_t>(gpubuf_attachment_bus_addr, handle(), offset);
+    }
+
+    void sync_for_device(size_t offset, size_t size) const {
+        detail::check(gpubuf_attachment_sync_for_device(handle(), offset, size));
+    }
+
+    void sync_for_cpu(size_t offset, size_t size) const {
+        detail::check(gpubuf_attachment_sync_for_cpu(handle(), offset, size));
+    }
+
+    /// The caller's word that the card has stopped using the buffer.
+    void detach() { detail::check(gpubuf_attachment_detach(handle())); }
+
+    [[nodiscard]] gpubuf_attachment *handle() const noexcept { return handle_.get(); }
+
+private:
+    detail::Handle<gpubuf_attachment, gpubuf_attachment_destroy> handle_;
+};
+
+} // namespace gpubuf

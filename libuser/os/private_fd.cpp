@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "os/private_fd.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include <pthread.h>
+
+namespace gpubuf::impl {
+namespace {
+
+std::mutex mutex;           // held across fork()
+std::vector<int> *open_fds; // never destroyed: handles may outlive static destructors
+
+void close_in_child() {
+    std::ranges::for_each(*open_fds, close);
+    open_fds->clear();
+    mutex.unlock();
+}
+
+void watch_forks() {
+    open_fds = new std::vector<int>;
+    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, close_in_child);
+}
+
+} // namespace
+
+PrivateFd::PrivateFd(const std::function<Fd()> &open) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+
+    const std::lock_guard lock{mutex};
+    Fd fd = open();
+    if (fd) {
+        open_fds->push_back(fd.get());
+        fd_ = std::move(fd);
+    }
+}
+
+PrivateFd::~PrivateFd() {
+    if (origin_.forked()) {
+        (void)fd_.release(); // the number may be someone else's by now
+    } else if (fd_) {
+        const std::lock_guard lock{mutex};
+        std::erase(*open_fds, fd_.get());
+        fd_ = {};
+    }
+}
+
+} // namespace gpubuf::impl
