@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The module, and the test-only module that pins its pages.
+# The module, and the test-only modules that pin its pages and import its dma-bufs.
 
 KERNEL_HEADERS ?= /lib/modules/$(shell uname -r)/build
 KMOD_BUILD ?= $(BUILD)
@@ -29,3 +29,4 @@ kmod: ## Build build/kmod/gpubuf.ko for the running kernel, or for KERNEL_HEADER
 guest-modules: KBUILD_ARGS += CC=$(CC)
 guest-modules: kmod
 	$(call kbuild,tests/kmod/pin)
+	$(call kbuild,tests/kmod/importer)

@@ -7,10 +7,9 @@ LIBRARY_TESTS := $(call objects,$(wildcard tests/library/*.cpp))
 CUDA_TESTS := $(call objects,$(filter-out %/app_driver.cpp,$(wildcard tests/cuda/*.cpp)))
 APP_DRIVER := $(call objects,tests/cuda/app_driver.cpp)
 PLUGIN := $(call objects,tests/cuda/plugin.c)
-SYSTEM_SUPPORT := $(call objects,tests/kmod/support/system.cpp)
 
 CUDA_TEST_FLAGS = -Ilibuser -Itests/cuda $(if $(CUDA_ROOT),-isystem $(CUDA_ROOT)/include)
-$(LIBRARY_TESTS): LOCAL_FLAGS = $(TEST_FLAGS) -Itests/kmod/support
+$(LIBRARY_TESTS): LOCAL_FLAGS = $(TEST_FLAGS)
 $(CUDA_TESTS) $(APP_DRIVER): LOCAL_FLAGS = $(TEST_FLAGS) $(CUDA_TEST_FLAGS)
 $(STAND_IN_OBJECTS) $(PLUGIN): LOCAL_FLAGS = $(CUDA_TEST_FLAGS) -fPIC
 
@@ -21,7 +20,7 @@ $(STAND_IN): $(STAND_IN_OBJECTS)
 $(BUILD)/tests/plugin.so: $(PLUGIN) $(LIBRARY)
 	$(call link,-shared $(GPUBUF_LIBS))
 
-$(BUILD)/tests/library: $(LIBRARY_TESTS) $(HARNESS) $(SYSTEM_SUPPORT) $(LIBRARY)
+$(BUILD)/tests/library: $(LIBRARY_TESTS) $(HARNESS) $(LIBRARY)
 	$(call link,$(GPUBUF_LIBS) $(CMOCKA_LIBS))
 
 # These link by the stand-in's soname, so LD_LIBRARY_PATH chooses it or the real driver.

@@ -6,12 +6,12 @@ VENV = $(shell bash -c '. scripts/lib/common.sh && echo "$$venv"')
 
 LINTED := $(shell find . \( -name '.?*' -o -path './build' -o -path './$(BUILD)' \) -prune \
 	-o -type f ! -name '*.mod.c' -printf '%P\n')
-KERNEL_STYLE := $(filter kmod/% tests/kmod/pin/% include/gpubuf/uapi.h,$(filter %.c %.h,$(LINTED)))
+KERNEL_STYLE := $(filter kmod/% tests/kmod/pin/% tests/kmod/importer/% include/gpubuf/uapi.h,$(filter %.c %.h,$(LINTED)))
 USER_STYLE := $(filter-out $(KERNEL_STYLE),$(filter %.c %.h %.cpp %.hpp %.cu %.cuh,$(LINTED)))
 PYTHON_FILES := $(filter %.py,$(LINTED))
 SHELL_FILES := .ci/run $(filter-out %.txt %.py,$(filter scripts/%,$(LINTED)))
 
-TIDY_FLAGS = $(INCLUDES) -Ilibuser -Itests/cuda -Itests/kmod/support $(TEST_FLAGS) -w
+TIDY_FLAGS = $(INCLUDES) -Ilibuser -Itests/cuda $(TEST_FLAGS) -w
 TIDY_STAMPS := $(patsubst %,$(LINT)/%.tidy,$(filter %.c %.cpp,$(USER_STYLE)))
 
 stamp = mkdir -p $(@D) && touch $@

@@ -5,7 +5,7 @@
 
 #include <linux/capability.h>
 
-#include "support/device.hpp"
+#include "device.hpp"
 
 using namespace test;
 

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "support/device.hpp"
+#include "device.hpp"
 
 using namespace test;
 

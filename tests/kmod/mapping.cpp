@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // A mapping behaves like any shared one.
-#include "support/device.hpp"
+#include "device.hpp"
 
 using namespace test;
 

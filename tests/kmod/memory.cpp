@@ -2,7 +2,7 @@
 // What a buffer is made of: contiguous, zeroed, and placed as asked. pagemap is the judge.
 #include <algorithm>
 
-#include "support/device.hpp"
+#include "device.hpp"
 
 using namespace test;
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "support/device.hpp"
+#include "device.hpp"
 
 using namespace test;
 

@@ -41,16 +41,6 @@ void require(Backend backend) {
     }
 }
 
-void require_guest() {
-    if (!in_guest()) {
-        skip_because("changes the machine, so it runs only in the guest");
-    }
-}
-
-void write_file(const std::string &path, const std::string &text) {
-    assert_int_equal(write(Fd{path, O_WRONLY}, text.data(), text.size()), text.size());
-}
-
 void become_nobody() {
     constexpr unsigned nobody = 65534;
     assert_int_equal(setgroups(0, nullptr), 0);

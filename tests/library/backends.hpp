@@ -8,9 +8,7 @@
 
 #include <unistd.h>
 
-#include "system.hpp"
-
-#include "harness.hpp"
+#include "machine.hpp"
 
 namespace test {
 
@@ -18,15 +16,8 @@ inline bool has_module() {
     return access("/dev/gpubuf", R_OK | W_OK) == 0;
 }
 
-/// The number on the line of a /proc file that starts with `key`.
-inline int64_t proc_number(const std::string &path, const std::string &key) {
-    std::ifstream file{path};
-    for (std::string line; std::getline(file, line);) {
-        if (line.starts_with(key)) {
-            return std::stoll(line.substr(key.size()));
-        }
-    }
-    return 0;
+inline uint64_t proc_number(const std::string &path, const std::string &key) {
+    return number_after(read_file(path), key);
 }
 
 inline size_t open_files() {
@@ -36,11 +27,6 @@ inline size_t open_files() {
 
 /// Judged without the library, so that a broken backend fails instead of skipping.
 void require(gpubuf::Backend backend);
-
-/// For tests that change the machine: its settings, users or devices.
-void require_guest();
-
-void write_file(const std::string &path, const std::string &text);
 
 /// Becomes a user with no rights.
 void become_nobody();

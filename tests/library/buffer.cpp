@@ -33,7 +33,7 @@ BACKEND_TEST(a_destroyed_buffer_leaves_nothing_behind) {
     const auto cycle = [backend] { Buffer(9 * MiB, {.backend = backend}); };
     cycle();
     const size_t files = open_files();
-    const int64_t kib = address_space();
+    const uint64_t kib = address_space();
     for (int round = 0; round < 20; ++round) {
         cycle();
     }

@@ -2,22 +2,11 @@
 // The pin that CUDA registration takes, by way of the module in ../pin.
 #include <algorithm>
 
-#include "../pin/pin.h"
 #include "machine.hpp"
 
 using namespace test;
 
 namespace {
-
-Fd pin(Bytes bytes) {
-    if (access(PIN_DEVICE_PATH, F_OK) != 0) {
-        assert_int_equal(try_insmod("pin/gpubuf_pin.ko"), 0);
-    }
-    Fd file{PIN_DEVICE_PATH, O_RDWR};
-    pin_range range{reinterpret_cast<uintptr_t>(bytes.data()), bytes.size()};
-    assert_int_equal(try_ioctl(file, PIN_IOC_PIN, &range), 0);
-    return file;
-}
 
 void device_writes(int pinned, size_t size, uint64_t seed) {
     const Mapping data{size};

@@ -32,6 +32,9 @@ gpubuf_ioc_alloc request(uint64_t segment_size, uint32_t segment_count = 1);
 Fd allocate(const gpubuf_ioc_alloc &request);
 Fd allocate(uint64_t segment_size, uint32_t segment_count = 1);
 
+int try_export(int fd, gpubuf_ioc_export range);
+Fd export_range(int fd, uint64_t offset, uint64_t size, uint32_t flags = 0);
+
 gpubuf_ioc_query query();
 gpubuf_ioc_info info(int fd);
 

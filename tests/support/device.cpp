@@ -68,6 +68,16 @@ Fd allocate(uint64_t segment_size, uint32_t segment_count) {
     return allocate(request(segment_size, segment_count));
 }
 
+int try_export(int fd, gpubuf_ioc_export range) {
+    const int dmabuf = ioctl(fd, GPUBUF_IOC_EXPORT, &range);
+    return dmabuf < 0 ? errno : close(dmabuf);
+}
+
+Fd export_range(int fd, uint64_t offset, uint64_t size, uint32_t flags) {
+    gpubuf_ioc_export range{flags, 0, offset, size};
+    return Fd{ioctl(fd, GPUBUF_IOC_EXPORT, &range)};
+}
+
 gpubuf_ioc_query query() {
     gpubuf_ioc_query result{};
     assert_int_equal(try_ioctl(open_device(O_RDONLY), GPUBUF_IOC_QUERY, &result), 0);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
-// Changes to the whole machine. A program that links this refuses to start outside scripts/guest.
+// Changes to the whole machine. Only for the guest: see require_guest() and guest_only.cpp.
 #pragma once
 
-#include "../support/device.hpp"
+#include "device.hpp"
 
 namespace test {
+
+/// Skips the test outside the guest.
+void require_guest();
 
 /// Returns 0 or the errno.
 int try_write_file(const std::string &path, const std::string &text);
@@ -15,6 +18,23 @@ void modprobe(const std::string &arguments);
 
 /// Loads a module that scripts/guest built, such as "kmod/gpubuf.ko". Returns 0 or the errno.
 int try_insmod(const std::string &path, const std::string &parameters = "");
+
+int try_rmmod();
+
+/// Loads gpubuf again with these parameters, and without them at the end of the scope.
+class Reloaded {
+public:
+    explicit Reloaded(const std::string &parameters);
+    ~Reloaded();
+};
+
+/// Takes CUDA's kind of pin until the fd is closed. pread() and pwrite() reach the pinned pages.
+Fd pin(Bytes bytes);
+int try_pin(int pin_file, Bytes bytes);
+Fd open_pin_device();
+
+/// Tells scripts/guest that a warning with this text in it is meant to happen.
+void expect_kernel_warning(const std::string &text);
 
 std::string parameter_path(const std::string &name);
 

@@ -1,24 +1,20 @@
 // SPDX-License-Identifier: MIT
-#include <cstdio>
 #include <cstdlib>
 
 #include <grp.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "../kmod/pin/pin.h"
 #include "machine.hpp"
 
 namespace test {
-namespace {
 
-[[gnu::constructor]] void refuse_other_machines() {
+void require_guest() {
     if (!in_guest()) {
-        std::fputs("These tests unload modules and overwrite a disk: use scripts/guest.\n", stderr);
-        _exit(2);
+        skip_because("changes the machine, so it runs only in the guest");
     }
 }
-
-} // namespace
 
 int try_write_file(const std::string &path, const std::string &text) {
     const Fd file{path, O_WRONLY};
@@ -38,6 +34,45 @@ int try_insmod(const std::string &path, const std::string &parameters) {
     assert_non_null(folder);
     const Fd file{folder + ("/" + path), O_RDONLY};
     return syscall(SYS_finit_module, int{file}, parameters.c_str(), 0) < 0 ? errno : 0;
+}
+
+int try_rmmod() {
+    return syscall(SYS_delete_module, "gpubuf", O_NONBLOCK) < 0 ? errno : 0;
+}
+
+static void reload(const std::string &parameters) {
+    assert_true(eventually([] { return try_rmmod() != EWOULDBLOCK; }));
+    assert_int_equal(try_insmod("kmod/gpubuf.ko", parameters), 0);
+}
+
+Reloaded::Reloaded(const std::string &parameters) {
+    reload(parameters);
+}
+
+Reloaded::~Reloaded() {
+    reload("");
+}
+
+Fd open_pin_device() {
+    if (access(PIN_DEVICE_PATH, F_OK) != 0) {
+        assert_int_equal(try_insmod("pin/gpubuf_pin.ko"), 0);
+    }
+    return {PIN_DEVICE_PATH, O_RDWR};
+}
+
+int try_pin(int pin_file, Bytes bytes) {
+    pin_range range{reinterpret_cast<uintptr_t>(bytes.data()), bytes.size()};
+    return try_ioctl(pin_file, PIN_IOC_PIN, &range);
+}
+
+Fd pin(Bytes bytes) {
+    Fd file = open_pin_device();
+    assert_int_equal(try_pin(file, bytes), 0);
+    return file;
+}
+
+void expect_kernel_warning(const std::string &text) {
+    write_file("/dev/kmsg", "<4>guest: expect: " + text + "\n");
 }
 
 std::string parameter_path(const std::string &name) {
