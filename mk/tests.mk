@@ -5,6 +5,9 @@ CMOCKA_CFLAGS ?= $(shell pkg-config --cflags cmocka 2>/dev/null)
 CMOCKA_LIBS ?= -lcmocka
 TEST_FLAGS = -Itests/support $(CMOCKA_CFLAGS)
 
+# Tests are most of the code, and take far longer to optimize than to run.
+$(BUILD)/obj/tests/%: CXXFLAGS += -O1 -g1
+
 GUEST_ONLY := $(call objects,tests/support/guest_only.cpp)
 HARNESS := $(filter-out $(GUEST_ONLY),$(call objects,$(wildcard tests/support/*.cpp)))
 IOCTL_TESTS := $(call objects,$(wildcard tests/kmod/*.cpp))
