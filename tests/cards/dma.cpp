@@ -69,7 +69,7 @@ TEST(direct_a_high_buffer_is_refused_for_a_card_of_32_bits) {
     assert_string_equal(read_file(card_file(narrow_card, "dma_mask_bits")).c_str(), "32\n");
 }
 
-TEST(iommu_lets_a_card_of_32_bits_reach_a_high_buffer) {
+TEST(iommu_lets_32_address_bits_reach_a_high_buffer) {
     bind(narrow_card);
     const Buffer buffer{GiB};
     assert_true(buffer.phys_addr() > UINT32_MAX);
