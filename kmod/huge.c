@@ -55,7 +55,8 @@ static unsigned long first_blocker(struct zone *zone, unsigned long pfn, unsigne
 		if (!step)
 			return pfn;
 		pfn += step;
-		cond_resched();
+		if (step > 1 || pfn % GPUBUF_GRANULE_PAGES == 0)
+			cond_resched();
 	}
 	return end;
 }
@@ -92,36 +93,43 @@ static int take_run(unsigned long start, unsigned long *end)
 	return 0;
 }
 
-/* Adds as many of the missing segments as @zone has room for. */
+/* Adds as many of the missing segments as @zone has room for. With no @segs, only counts them. */
 static int scan_zone(struct zone *zone, const struct gpubuf_request *req,
 		     struct gpubuf_segment *segs, unsigned int *nr_segs)
 {
 	unsigned long align = max(req->align_pages, GPUBUF_GRANULE_PAGES);
 	unsigned long top = min(zone_end_pfn(zone), req->limit_pfn);
 	unsigned long bottom = ALIGN(zone->zone_start_pfn, align);
+	unsigned long seen = top;	/* [seen, top) has no blocker */
 
 	while (*nr_segs < req->nr_segs && top >= bottom + req->seg_pages) {
 		unsigned long start = ALIGN_DOWN(top - req->seg_pages, align);
+		unsigned long end = start + req->seg_pages;
+		unsigned long unseen_end = min(seen, end);
 		int err;
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
 
-		/* The next candidate ends at the blocker, so the whole scan is linear. */
-		top = first_blocker(zone, start, start + req->seg_pages);
-		if (top < start + req->seg_pages)
+		/* The next candidate ends at the blocker, so no page is looked at twice. */
+		top = first_blocker(zone, start, unseen_end);
+		seen = start;
+		if (top < unseen_end)
 			continue;
 
-		if (!gpubuf_has_room(req, req->nr_segs - *nr_segs))
-			return -ENOMEM;
+		if (segs) {
+			if (!gpubuf_has_room(req, req->nr_segs - *nr_segs))
+				return -ENOMEM;
 
-		err = take_run(start, &top);
-		if (err == -EBUSY)
-			continue;
-		if (err)
-			return err == -EINTR ? err : -ENOMEM;
-
-		segs[(*nr_segs)++] = (struct gpubuf_segment){ start, GPUBUF_SOURCE_HUGE };
+			top = end;
+			err = take_run(start, &top);
+			if (err == -EBUSY)
+				continue;
+			if (err)
+				return err == -EINTR ? err : -ENOMEM;
+			segs[*nr_segs] = (struct gpubuf_segment){ start, GPUBUF_SOURCE_HUGE };
+		}
+		++*nr_segs;
 		top = start;
 	}
 	return 0;
@@ -144,6 +152,15 @@ static int scan_zones(bool low, const struct gpubuf_request *req,
 	return 0;
 }
 
+static int scan(const struct gpubuf_request *req, struct gpubuf_segment *segs,
+		unsigned int *nr_segs)
+{
+	/* Memory below 4 GiB goes last, on any node: 32-bit cards have nothing else. */
+	int err = scan_zones(false, req, segs, nr_segs) ?: scan_zones(true, req, segs, nr_segs);
+
+	return !err && *nr_segs < req->nr_segs ? -ENOMEM : err;
+}
+
 /*
  * Appends to @segs until *@nr_segs is as requested. The runs are zero only if
  * gpubuf_contig_is_zeroed(). After an error, those already taken are the caller's.
@@ -151,16 +168,20 @@ static int scan_zones(bool low, const struct gpubuf_request *req,
 int gpubuf_huge_take(const struct gpubuf_request *req, struct gpubuf_segment *segs,
 		     unsigned int *nr_segs)
 {
-	int err;
+	unsigned int nr_found = *nr_segs;
+	int err = 0;
 
 	if (!gpubuf_has_room(req, req->nr_segs - *nr_segs))
 		return -ENOMEM;
 
 	if (mutex_lock_killable(&scan_lock))
 		return -EINTR;
-	/* Memory below 4 GiB goes last, on any node: 32-bit cards have nothing else. */
-	err = scan_zones(false, req, segs, nr_segs) ?: scan_zones(true, req, segs, nr_segs);
+	/* Count first: a request that must fail should not evict gigabytes on its way. */
+	if (req->nr_segs - *nr_segs > 1)
+		err = scan(req, NULL, &nr_found);
+	if (!err)
+		err = scan(req, segs, nr_segs);
 	mutex_unlock(&scan_lock);
 
-	return !err && *nr_segs < req->nr_segs ? -ENOMEM : err;
+	return err;
 }
