@@ -14,13 +14,17 @@
 
 #include "gpubuf.h"
 
+/* Pages zeroed between two offers to reschedule. */
+#define ZERO_BATCH	64
+
 int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
 {
 	while (nr_pages--) {
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		clear_highpage(pfn_to_page(pfn++));
-		cond_resched();
+		if (nr_pages % ZERO_BATCH == 0)
+			cond_resched();
 	}
 	return 0;
 }
