@@ -76,16 +76,27 @@ static int take_chunk(unsigned long pfn, unsigned long nr_pages)
 	return err;
 }
 
-/* Takes all of [@start, *@end) or none. On -EBUSY, *@end is the chunk that would not move. */
+/*
+ * Takes all of [@start, *@end) or none. On -EBUSY, *@end is the chunk that would not move.
+ * The top chunk is taken first so that it can go back last: see gpubuf_put_pages().
+ */
 static int take_run(unsigned long start, unsigned long *end)
 {
+	unsigned long top_chunk = start + ALIGN_DOWN(*end - start - 1, CHUNK_PAGES);
 	unsigned long pfn;
 	int err;
 
-	for (pfn = start; pfn < *end; pfn += CHUNK_PAGES) {
-		err = take_chunk(pfn, min(CHUNK_PAGES, *end - pfn));
+	err = take_chunk(top_chunk, *end - top_chunk);
+	if (err) {
+		*end = top_chunk;
+		return err;
+	}
+
+	for (pfn = start; pfn < top_chunk; pfn += CHUNK_PAGES) {
+		err = take_chunk(pfn, CHUNK_PAGES);
 		if (err) {
 			gpubuf_put_pages(start, pfn - start);
+			gpubuf_put_pages(top_chunk, *end - top_chunk);
 			*end = pfn;
 			return err;
 		}

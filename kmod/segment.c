@@ -32,13 +32,14 @@ int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
 /*
  * free_contig_range() warns about a page that a scanner holds for a moment.
  *
- * Going downwards leaves the run's lowest block at the head of the free list.
- * Small allocations then eat the run from one end, and huge.c finds the rest.
+ * Going upwards leaves the run's highest block at the head of the free list,
+ * where the kernel's next immovable page comes from. huge.c put that end against
+ * a blocker. The other end is in open memory, which one such page would halve.
  */
 void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages)
 {
 	while (nr_pages--) {
-		put_page(pfn_to_page(pfn + nr_pages));
+		put_page(pfn_to_page(pfn++));
 		if (nr_pages % GPUBUF_BUDDY_PAGES == 0)
 			cond_resched();
 	}
@@ -147,9 +148,10 @@ int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request
 
 void gpubuf_segments_free(struct gpubuf_buffer *buf)
 {
-	unsigned int i;
+	unsigned int i = buf->nr_segs;
 
-	for (i = 0; i < buf->nr_segs; i++) {
+	/* They were found from the top down, so this too goes upwards. */
+	while (i--) {
 		if (buf->segs[i].source == GPUBUF_SOURCE_RESERVE)
 			gpubuf_reserve_free(buf->segs[i].pfn, buf->seg_pages);
 		else
