@@ -13,6 +13,7 @@ include mk/examples.mk
 include mk/kmod.mk
 include mk/tests.mk
 include mk/library-tests.mk
+include mk/long-tests.mk
 include mk/lint.mk
 
 .PHONY: all clean help
