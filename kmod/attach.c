@@ -9,6 +9,7 @@
 #include <linux/anon_inodes.h>
 #include <linux/capability.h>
 #include <linux/dma-mapping.h>
+#include <linux/iommu.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/overflow.h>
@@ -50,6 +51,15 @@ static bool is_driven_by_user(struct pci_dev *pdev)
 	device_lock_assert(&pdev->dev);
 	return driver && (!strcmp(driver->name, "uio_pci_generic") ||
 			  !strcmp(driver->name, "pci-stub"));
+}
+
+/* pci-stub lets VFIO have the group, where the DMA API's addresses would mean nothing. */
+static bool is_in_foreign_domain(struct pci_dev *pdev)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);
+
+	return domain && (domain->type == IOMMU_DOMAIN_UNMANAGED ||
+			  domain->type == IOMMU_DOMAIN_BLOCKED);
 }
 
 static void stop_card(struct pci_dev *pdev)
@@ -108,7 +118,7 @@ static int attachment_begin(struct attachment *att, unsigned int address_bits)
 
 	if (mutex_lock_killable(&dev->mutex))
 		return -EINTR;
-	if (!is_driven_by_user(att->pdev))
+	if (!is_driven_by_user(att->pdev) || is_in_foreign_domain(att->pdev))
 		goto unlock;
 
 	/* Only mapping reads the mask, so the card's next driver finds it as it was. */

@@ -29,6 +29,7 @@ static DEFINE_MUTEX(linger_lock);
 static LIST_HEAD(lingering);
 static DECLARE_DELAYED_WORK(linger_work, linger_poll);
 static atomic_long_t lingering_pages;
+static unsigned long nr_reaped;	/* written under linger_lock */
 
 /*
  * With no mapping left, nobody can take a lasting reference to a page that has
@@ -77,13 +78,16 @@ static void linger_reap(void)
 {
 	struct gpubuf_buffer *buf, *next;
 
-	mutex_lock(&linger_lock);
+	if (mutex_lock_killable(&linger_lock))
+		return;
 	list_for_each_entry_safe(buf, next, &lingering, entry) {
+		cond_resched();
 		if (!buffer_is_idle(buf))
 			continue;
 		list_del(&buf->entry);
 		atomic_long_sub(buf->whole.nr_pages, &lingering_pages);
 		buffer_destroy(buf);
+		WRITE_ONCE(nr_reaped, nr_reaped + 1);
 	}
 	if (!list_empty(&lingering))
 		linger_schedule();
@@ -151,14 +155,12 @@ struct gpubuf_buffer *gpubuf_buffer_create(const struct gpubuf_request *req)
 {
 	u64 nr_pages = req->seg_pages * req->nr_segs;
 	struct gpubuf_buffer *buf;
+	unsigned long reaped;
 	int err;
 
 	/* Past any cap. From here on, sizes in pages fit an unsigned long. */
 	if (nr_pages > totalram_pages())
 		return ERR_PTR(-EDQUOT);
-
-	/* Whatever has been unpinned since the last poll must not cause a refusal. */
-	linger_reap();
 
 	buf = kvzalloc(struct_size(buf, segs, req->nr_segs), GFP_KERNEL_ACCOUNT);
 	if (!buf)
@@ -174,7 +176,17 @@ struct gpubuf_buffer *gpubuf_buffer_create(const struct gpubuf_request *req)
 	buf->seg_pages = req->seg_pages;
 	strscpy(buf->label, req->label, sizeof(buf->label));
 
-	err = buffer_fill(buf, req) ?: gpubuf_list_add(buf);
+	reaped = READ_ONCE(nr_reaped);
+	err = buffer_fill(buf, req);
+	/* Whatever has been unpinned since the last poll must not cause a refusal. */
+	if (err == -EDQUOT || err == -ENOMEM) {
+		buffer_empty(buf);
+		linger_reap();
+		if (READ_ONCE(nr_reaped) != reaped)
+			err = buffer_fill(buf, req);
+	}
+	if (!err)
+		err = gpubuf_list_add(buf);
 	if (err) {
 		buffer_destroy(buf);
 		return ERR_PTR(err);

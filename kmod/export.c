@@ -172,10 +172,6 @@ static int export_vmap(struct dma_buf *dmabuf, struct iosys_map *map)
 	void *vaddr;
 	pgoff_t i;
 
-	/* An importer cannot say that it only reads, and a write to a read-only one would oops. */
-	if (export->read_only)
-		return -EACCES;
-
 	pages = kvmalloc_array(range->nr_pages, sizeof(*pages), GFP_KERNEL | __GFP_NOWARN);
 	if (!pages)
 		return -ENOMEM;
@@ -226,6 +222,19 @@ static const struct dma_buf_ops export_ops = {
 	.release = export_release,
 };
 
+/*
+ * A kernel mapping's importer cannot say that it only reads. The core warns
+ * when vmap fails, but not when there is none.
+ */
+static const struct dma_buf_ops read_only_ops = {
+	.map_dma_buf = export_map,
+	.unmap_dma_buf = export_unmap,
+	.begin_cpu_access = export_begin_cpu_access,
+	.end_cpu_access = export_end_cpu_access,
+	.mmap = export_mmap,
+	.release = export_release,
+};
+
 /* Returns a new fd. */
 int gpubuf_export(struct gpubuf_buffer *buf, const struct gpubuf_ioc_export *arg)
 {
@@ -251,7 +260,7 @@ int gpubuf_export(struct gpubuf_buffer *buf, const struct gpubuf_ioc_export *arg
 	mutex_init(&export->lock);
 	INIT_LIST_HEAD(&export->mappings);
 
-	info.ops = &export_ops;
+	info.ops = export->read_only ? &read_only_ops : &export_ops;
 	info.size = arg->size;
 	info.flags = export->read_only ? O_RDONLY : O_RDWR;
 	info.priv = export;

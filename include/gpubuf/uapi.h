@@ -157,7 +157,7 @@ struct gpubuf_ioc_list {
 	char label[GPUBUF_LABEL_SIZE];
 };
 
-/* No process and no device can write through the dma-buf. */
+/* No process can write through the dma-buf, and drivers can map it only DMA_TO_DEVICE. */
 #define GPUBUF_EXPORT_READ_ONLY	(1 << 0)
 
 /**

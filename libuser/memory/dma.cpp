@@ -67,7 +67,8 @@ std::string driver_of(const std::string &card) {
              ": that needs CAP_SYS_RAWIO, and a kernel that is not locked down; or use VFIO");
     case EBUSY:
         fail(GPUBUF_ERROR_BUSY, what, ": it is bound to ", driver_of(card),
-             "; bind it to uio_pci_generic or pci-stub, or give its own driver a dma-buf");
+             "; bind it to uio_pci_generic or pci-stub, outside any group that VFIO has, or give "
+             "its own driver a dma-buf");
     case ERANGE:
         fail(GPUBUF_ERROR_UNREACHABLE, what, ": the buffer lies above what ", bits,
              " address bits reach, and would be copied through a bounce buffer; allocate it with ",

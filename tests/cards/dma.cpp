@@ -57,7 +57,7 @@ TEST(card_of_32_bits_reaches_a_buffer_limited_to_4_gib) {
     }
 }
 
-TEST(direct_a_high_buffer_is_refused_for_a_card_of_32_bits) {
+TEST(direct_a_high_buffer_is_refused_for_32_address_bits) {
     bind(narrow_card);
     for (const size_t size : {page, 24 * MiB}) {
         const Buffer buffer{size, {.node = 1}};

@@ -78,7 +78,7 @@ TEST(a_read_only_export_cannot_be_written_by_a_process) {
     const iovec local{&byte, 1};
     const iovec remote{view.data(), 1};
     const auto address = static_cast<off_t>(reinterpret_cast<uintptr_t>(view.data()));
-    assert_int_equal(try_map(dmabuf, page), EACCES);
+    assert_int_equal(try_map_writable(dmabuf, page), EACCES);
     assert_int_equal(mprotect(view.data(), page, PROT_READ | PROT_WRITE), -1);
     assert_int_equal(write(dmabuf, &byte, 1), -1);
     assert_int_equal(open(("/proc/self/fd/" + std::to_string(dmabuf)).c_str(), O_RDWR), -1);
@@ -87,6 +87,6 @@ TEST(a_read_only_export_cannot_be_written_by_a_process) {
     assert_int_equal(read(Fd{"/dev/zero", O_RDONLY}, view.data(), 1), -1);
     assert_int_equal(try_export(dmabuf, {0, 0, 0, page}), ENOTTY);
     fcntl(dmabuf, F_SETFL, O_RDWR);
-    assert_int_equal(try_map(dmabuf, page), EACCES);
+    assert_int_equal(try_map_writable(dmabuf, page), EACCES);
     assert_true(is_filled(original, 1));
 }

@@ -17,7 +17,7 @@ TEST(a_dmabuf_shows_its_range_and_outlives_the_buffer) {
 
     const DmaBuf dmabuf{*buffer, page, page, Access::read_only};
     buffer.reset();
-    assert_int_equal(try_map(dmabuf.fd(), page), EACCES);
+    assert_int_equal(try_map_writable(dmabuf.fd(), page), EACCES);
     assert_true(is_filled(Mapping{dmabuf.fd(), page, 0, PROT_READ}, 1));
 }
 

@@ -45,6 +45,11 @@ int try_map(int fd, size_t size, off_t offset, int flags) {
     });
 }
 
+int try_map_writable(int fd, size_t size) {
+    void *data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return data == MAP_FAILED ? errno : munmap(data, size);
+}
+
 gpubuf_ioc_alloc request(uint64_t segment_size, uint32_t segment_count) {
     gpubuf_ioc_alloc result{};
     result.segment_size = segment_size;

@@ -25,6 +25,7 @@ int try_ioctl(int fd, unsigned long command, void *argument);
 int try_alloc(int fd, gpubuf_ioc_alloc request);
 int try_free(int fd);
 int try_map(int fd, size_t size, off_t offset = 0, int flags = MAP_SHARED);
+int try_map_writable(int fd, size_t size);
 
 gpubuf_ioc_alloc request(uint64_t segment_size, uint32_t segment_count = 1);
 

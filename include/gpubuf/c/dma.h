@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* No process and no device can write through the dma-buf. */
+/* No process can write through the dma-buf, and drivers can map it only DMA_TO_DEVICE. */
 #define GPUBUF_DMABUF_READ_ONLY (1U << 0)
 
 /*

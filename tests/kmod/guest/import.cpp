@@ -55,10 +55,10 @@ TEST(a_read_only_export_cannot_be_written_by_a_driver) {
     assert_int_equal(try_dma(importer, IMPORTER_TO_DEVICE), 0);
     assert_int_equal(try_dma(importer, IMPORTER_FROM_DEVICE), EACCES);
     assert_int_equal(try_dma(importer, IMPORTER_BIDIRECTIONAL), EACCES);
-    assert_int_equal(try_ioctl(importer, IMPORTER_IOC_VMAP, nullptr), EACCES);
+    assert_int_equal(try_ioctl(importer, IMPORTER_IOC_VMAP, nullptr), EINVAL);
 
     // The importer's own file is writable, so only the module stands in the way.
-    assert_int_equal(try_map(importer, page), EACCES);
+    assert_int_equal(try_map_writable(importer, page), EACCES);
     const Mapping through{importer, page, 0, PROT_READ};
     assert_int_equal(mprotect(through.data(), page, PROT_READ | PROT_WRITE), -1);
     assert_int_equal(try_pin(open_pin_device(), through), EFAULT);

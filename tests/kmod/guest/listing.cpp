@@ -103,8 +103,7 @@ TEST(tracepoints_follow_a_buffer) {
     Fd pinned = pin(Mapping{file, page});
     file.close();
     pinned.close();
-    assert_true(eventually([] { return list().empty(); }));
-    allocate(page); // waits for the poll that is freeing it
+    assert_true(eventually([] { return query().total_used == 0; }));
     write_file(tracing + "events/gpubuf/enable", "0");
 
     const std::string trace = read_file(tracing + "trace");

@@ -68,6 +68,7 @@ TEST(reserve_pages_that_are_pinned_are_never_reused) {
     assert_int_equal(query().lingering, 8 * MiB);
     assert_int_equal(source_of(allocate(8 * MiB)), GPUBUF_SOURCE_HUGE);
     pinned.close();
+    assert_true(eventually([] { return query().reserve_free != 0; }));
     assert_int_equal(source_of(allocate(8 * MiB)), GPUBUF_SOURCE_RESERVE);
 }
 

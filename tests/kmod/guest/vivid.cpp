@@ -90,9 +90,10 @@ void dma_contig_takes_one_run_and_refuses_two() {
                      EFAULT);
 }
 
-// vivid addresses 32 bits, so this exists only where it can reach all of RAM.
+// vivid addresses 32 bits, so this exists only where it can reach all of RAM: QEMU puts up to
+// 2.75 GiB below 4 GiB.
 [[maybe_unused]] const bool has_only_low_memory = [] {
-    if (read_file("/proc/iomem").find("\n100000000-") != std::string::npos) {
+    if (number_after(read_file("/proc/meminfo"), "MemTotal:") * KiB > 2560 * MiB) {
         return false;
     }
     const Register test{"dma_contig_takes_one_run_and_refuses_two",
