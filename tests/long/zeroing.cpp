@@ -6,6 +6,7 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 #include "machine.hpp"
 
@@ -33,14 +34,24 @@ uint64_t pages_cleared_by(const std::function<void()> &body) {
     event.bp_type = HW_BREAKPOINT_X;
     event.bp_addr = clear_page_address();
     event.bp_len = sizeof(long);
-    const Fd counter{static_cast<int>(syscall(SYS_perf_event_open, &event, 0, -1, -1, 0))};
+    // One for each CPU. A counter for this task would have the kernel patch its scheduler while
+    // the other CPU runs it, which now and then crashes an emulated machine.
+    std::vector<Fd> counters;
+    for (int cpu = 0; cpu < get_nprocs(); ++cpu) {
+        counters.emplace_back(
+            static_cast<int>(syscall(SYS_perf_event_open, &event, -1, cpu, -1, 0)));
+    }
     body();
-    uint64_t count = 0;
-    assert_int_equal(read(counter, &count, sizeof count), sizeof count);
-    return count;
+    uint64_t total = 0;
+    for (const Fd &counter : counters) {
+        uint64_t count = 0;
+        assert_int_equal(read(counter, &count, sizeof count), sizeof count);
+        total += count;
+    }
+    return total;
 }
 
-// Page tables clear a few more, and loading a module up to 1,500.
+// Page tables clear a few more, and loading a module about 1,500.
 void assert_cleared_once(const std::function<void()> &body) {
     const size_t pages = size / page, cleared = pages_cleared_by(body);
     std::printf("# %zu pages cleared for a buffer of %zu\n", cleared, pages);
