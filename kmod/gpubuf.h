@@ -202,12 +202,13 @@ void gpubuf_reserve_exit(void);
 int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req);
 void gpubuf_segments_free(struct gpubuf_buffer *buf);
 bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req);
+unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req);
 bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs);
 int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages);
 void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
 
-/* Every zone of every node, nearest to @node first. */
-#define gpubuf_for_each_zone(ref, node) \
-	for (ref = node_zonelist(node, GFP_KERNEL)->_zonerefs; ref->zone; ref++)
+/* Every zone of every node, nearest to @node first. Hotplug rewrites the list in place. */
+#define gpubuf_for_each_zone(z, ref, node) \
+	for (ref = node_zonelist(node, GFP_KERNEL)->_zonerefs; (z = READ_ONCE(ref->zone)); ref++)
 
 #endif /* GPUBUF_INTERNAL_H */

@@ -131,6 +131,9 @@ static int scan_zone(struct zone *zone, const struct gpubuf_request *req,
 		if (segs) {
 			if (!gpubuf_has_room(req, req->nr_segs - *nr_segs))
 				return -ENOMEM;
+			/* Room in other zones is no reason to empty this one. */
+			if (gpubuf_zone_room(zone, req) < req->seg_pages)
+				return 0;
 
 			top = end;
 			err = take_run(start, &top);
@@ -150,13 +153,14 @@ static int scan_zones(bool low, const struct gpubuf_request *req,
 		      struct gpubuf_segment *segs, unsigned int *nr_segs)
 {
 	struct zoneref *ref;
+	struct zone *zone;
 	int err;
 
-	gpubuf_for_each_zone(ref, req->node) {
-		if (!gpubuf_zone_suits(ref->zone, req) ||
-		    low != (zone_end_pfn(ref->zone) <= GPUBUF_PFN_4G))
+	gpubuf_for_each_zone(zone, ref, req->node) {
+		if (!gpubuf_zone_suits(zone, req) ||
+		    low != (zone_end_pfn(zone) <= GPUBUF_PFN_4G))
 			continue;
-		err = scan_zone(ref->zone, req, segs, nr_segs);
+		err = scan_zone(zone, req, segs, nr_segs);
 		if (err)
 			return err;
 	}

@@ -54,15 +54,21 @@ bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req)
 	       (node == req->node || !req->strict_node);
 }
 
-/* Pages that are free or can make way, less what the kernel keeps for itself. */
-static unsigned long zone_room(struct zone *zone)
+/*
+ * Pages that are free or can make way, less what the kernel keeps for itself,
+ * and for those who can use no higher zone unless @req is one of them.
+ */
+unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req)
 {
 	unsigned long room = zone_page_state(zone, NR_FREE_PAGES);
+	unsigned long kept = high_wmark_pages(zone);
 	enum lru_list lru;
 
+	if (req->limit_pfn > GPUBUF_PFN_4G)
+		kept += zone->lowmem_reserve[ZONE_NORMAL];
 	for_each_evictable_lru(lru)
 		room += zone_page_state(zone, NR_ZONE_LRU_BASE + lru);
-	return room - min(room, high_wmark_pages(zone));
+	return room - min(room, kept);
 }
 
 /*
@@ -74,10 +80,11 @@ bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs)
 	u64 wanted = req->seg_pages * nr_segs;
 	unsigned long room = 0;
 	struct zoneref *ref;
+	struct zone *zone;
 
-	gpubuf_for_each_zone(ref, req->node)
-		if (gpubuf_zone_suits(ref->zone, req))
-			room += zone_room(ref->zone);
+	gpubuf_for_each_zone(zone, ref, req->node)
+		if (gpubuf_zone_suits(zone, req))
+			room += gpubuf_zone_room(zone, req);
 
 	return wanted <= room && wanted <= si_mem_available();
 }
