@@ -38,18 +38,31 @@ Buffer::Buffer(void *host, size_t size, bool read_only, int gpu)
     }
 }
 
+Buffer::Buffer(Memory memory, size_t size) noexcept
+    : memory_{std::move(memory)}, host_{memory_.mapping.data()}, size_{size}, read_only_{true} {}
+
 void Buffer::register_with(int gpu) const {
     cuda::start(); // before the lock, which a fork may have left locked
     const std::lock_guard lock{registering_};
     if (!registration_) {
         // Owned memory goes in whole, so that its huge pages stay whole for the GPU too.
         registration_.emplace(host_, std::max(size_, memory_.mapping.size()), read_only_, gpu);
+        registered_.store(true, std::memory_order_release);
     }
 }
 
 std::byte *Buffer::device(int gpu) const {
     register_with(gpu);
-    return static_cast<std::byte *>(registration_->device_pointer(gpu));
+    require_no_reset(); // before asking for the context, which would start it again
+    return device(cuda::Context::primary(gpu));
+}
+
+std::byte *Buffer::device(const cuda::Context &context) const {
+    if (!registered_.load(std::memory_order_acquire)) {
+        register_with(context.gpu());
+    }
+    require_no_reset();
+    return static_cast<std::byte *>(registration_->device_pointer(context));
 }
 
 } // namespace gpubuf::impl

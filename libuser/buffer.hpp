@@ -17,15 +17,27 @@ public:
     /// Over memory that someone else owns.
     Buffer(void *host, size_t size, bool read_only, int gpu);
 
+    /// Over another process's buffer, which `memory` maps read-only.
+    Buffer(Memory memory, size_t size) noexcept;
+
     [[nodiscard]] std::byte *host() const noexcept { return host_; }
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] const Memory &memory() const noexcept { return memory_; }
 
     /// Registers on the first call.
     [[nodiscard]] std::byte *device(int gpu) const;
+    [[nodiscard]] std::byte *device(const cuda::Context &context) const;
 
-    /// Throws if a reset has ended the registration. Only after device() has succeeded.
-    void require_registered() const { registration_->require(); }
+    /// Whether cudaDeviceReset() has ended the registration.
+    [[nodiscard]] bool was_reset() const noexcept {
+        return registered_.load(std::memory_order_acquire) && registration_->ended();
+    }
+
+    void require_no_reset() const {
+        if (was_reset()) {
+            cuda::fail_call(cuda::context_is_destroyed, "cannot use the buffer on the GPU");
+        }
+    }
 
 private:
     void register_with(int gpu) const;
@@ -37,6 +49,7 @@ private:
 
     // After the memory, so that it is unregistered before it is unmapped.
     mutable std::mutex registering_;
+    mutable std::atomic<bool> registered_ = false;
     mutable std::optional<cuda::Registration> registration_;
 };
 

@@ -18,7 +18,7 @@ Pool::Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &opt
 
 std::optional<gpubuf_slot> Pool::acquire(int64_t timeout_ns) {
     fences_.origin().require("this pool");
-    slots_.require_device();
+    buffer().require_no_reset();
 
     auto index = free_.take();
     if (!index) {
@@ -57,7 +57,7 @@ void Pool::release(size_t index) {
 void Pool::release_after(size_t index, cuda::Stream stream) {
     take_from_caller(index);
     try {
-        slots_.require_device(); // a reset has destroyed the stream too
+        buffer().require_no_reset(); // a reset has destroyed the stream too
     } catch (...) {
         make_free(index);
         throw;

@@ -16,6 +16,8 @@ public:
     Scratch &operator=(const Scratch &) = delete;
     ~Scratch();
 
+    [[nodiscard]] const cuda::Context &context() const noexcept { return allocated_.context(); }
+
     void *get(size_t size, cuda::Stream stream);
 
 private:

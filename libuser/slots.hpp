@@ -15,13 +15,6 @@ public:
     [[nodiscard]] size_t stride() const noexcept { return stride_; }
     [[nodiscard]] const Buffer &buffer() const noexcept { return buffer_; }
 
-    /// Throws if a reset has made the slots' device pointers stale.
-    void require_device() const {
-        if (device_ != nullptr) {
-            buffer_.require_registered();
-        }
-    }
-
     gpubuf_slot operator[](size_t index) const noexcept {
         const size_t offset = index * stride_;
         return {.host = buffer_.host() + offset,

@@ -13,10 +13,14 @@
 #define GPUBUF_H
 
 #include <gpubuf/c/buffer.h>
+#include <gpubuf/c/camera.h>
 #include <gpubuf/c/core.h>
 #include <gpubuf/c/dma.h>
+#include <gpubuf/c/format.h>
 #include <gpubuf/c/module.h>
 #include <gpubuf/c/pool.h>
+#include <gpubuf/c/reader.h>
+#include <gpubuf/c/ring.h>
 #include <gpubuf/c/scratch.h>
 
 #endif

@@ -4,8 +4,12 @@
 #pragma once
 
 #include <gpubuf/cxx/buffer.hpp>
+#include <gpubuf/cxx/camera.hpp>
 #include <gpubuf/cxx/core.hpp>
 #include <gpubuf/cxx/dma.hpp>
+#include <gpubuf/cxx/format.hpp>
 #include <gpubuf/cxx/module.hpp>
 #include <gpubuf/cxx/pool.hpp>
+#include <gpubuf/cxx/reader.hpp>
+#include <gpubuf/cxx/ring.hpp>
 #include <gpubuf/cxx/scratch.hpp>

@@ -52,9 +52,17 @@ template <class Handle> auto &object(Handle *handle) {
     return required(from_c(handle), Behind<std::remove_const_t<Handle>>::name);
 }
 
+/// For a handle whose object is a ParentOnly.
+template <class Handle> auto &owned(Handle *handle) {
+    auto &wrapper = object(handle);
+    wrapper.origin().require(Behind<std::remove_const_t<Handle>>::phrase);
+    return *wrapper;
+}
+
 #define GPUBUF_HANDLE(handle, object_type)                                                         \
     template <> struct gpubuf::impl::Behind<gpubuf_##handle> {                                     \
         using type = object_type;                                                                  \
+        static constexpr const char *phrase = "this " #handle;                                     \
         static constexpr const char *name = #handle;                                               \
     }
 

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "scratch.hpp"
-
-#include "abi/guard.hpp"
-#include "os/process.hpp"
+#include "abi/handles.hpp"
 
 using namespace gpubuf::impl;
-
-GPUBUF_HANDLE(scratch, ParentOnly<Scratch>);
 
 int gpubuf_scratch_create(int gpu, gpubuf_scratch **scratch) {
     return create(scratch, [&] { return new ParentOnly<Scratch>{gpu}; });
@@ -19,7 +14,6 @@ void gpubuf_scratch_destroy(gpubuf_scratch *scratch) {
 int gpubuf_scratch_get(gpubuf_scratch *scratch, size_t size, gpubuf_stream stream, void **device) {
     return guarded([&] {
         required(device, "device") = nullptr;
-        object(scratch).origin().require("this scratch memory");
-        *device = object(scratch)->get(size, stream);
+        *device = owned(scratch).get(size, stream);
     });
 }

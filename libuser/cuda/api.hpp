@@ -52,6 +52,7 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId, (char *, int, int))                                \
     X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, (RawContext *, int))                     \
     X(cuCtxGetId, cuCtxGetId, (RawContext, Id *))                                                  \
+    X(cuCtxGetDevice, cuCtxGetDevice, (int *))                                                     \
     X(cuCtxGetCurrent, cuCtxGetCurrent, (RawContext *))                                            \
     X(cuCtxPushCurrent, cuCtxPushCurrent_v2, (RawContext))                                         \
     X(cuCtxPopCurrent, cuCtxPopCurrent_v2, (RawContext *))                                         \
@@ -64,6 +65,7 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(cuMemFree, cuMemFree_v2, (DevicePointer))                                                    \
     X(cuMemAllocAsync, cuMemAllocAsync, (DevicePointer *, size_t, Stream))                         \
     X(cuMemFreeAsync, cuMemFreeAsync, (DevicePointer, Stream))                                     \
+    X(cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, (DevicePointer, const void *, size_t, Stream))      \
     X(cuEventCreate, cuEventCreate, (Event *, unsigned))                                           \
     X(cuEventDestroy, cuEventDestroy_v2, (Event))                                                  \
     X(cuEventRecord, cuEventRecord, (Event, Stream))                                               \

@@ -37,6 +37,17 @@ Context Context::primary(int gpu) {
     return retained.insert_or_assign(gpu, Context{handle}).first->second;
 }
 
+int Context::gpu() const {
+    const Current current{*this};
+    int device = 0;
+    check(api.cuCtxGetDevice(&device), "cannot use the CUDA context");
+    int gpu = 0;
+    while (device_of(gpu) != device) {
+        ++gpu;
+    }
+    return gpu;
+}
+
 bool Context::destroyed() const noexcept {
     Id id = 0;
     switch (api.cuCtxGetId(handle_, &id)) {

@@ -16,6 +16,9 @@ public:
 
     [[nodiscard]] RawContext handle() const noexcept { return handle_; }
 
+    /// The ordinal of its GPU.
+    [[nodiscard]] int gpu() const;
+
     /// If so, everything made in the context is gone, and its handles must not be used.
     [[nodiscard]] bool destroyed() const noexcept;
 

@@ -38,9 +38,8 @@ Registration::~Registration() {
     }
 }
 
-void *Registration::device_pointer(int gpu) const {
-    require();
-    const Current current{Context::primary(gpu)};
+void *Registration::device_pointer(const Context &context) const {
+    const Current current{context};
     DevicePointer address = 0;
     check(api.cuMemHostGetDevicePointer(&address, host_, 0), "cannot get a device pointer");
     return as_pointer(address);

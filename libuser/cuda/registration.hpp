@@ -17,10 +17,9 @@ public:
     /// Blocks until every running kernel has ended.
     ~Registration();
 
-    [[nodiscard]] void *device_pointer(int gpu) const;
+    [[nodiscard]] void *device_pointer(const Context &context) const;
 
-    /// Throws if a reset has ended the registration.
-    void require() const { context_.require("cannot use the buffer on the GPU"); }
+    [[nodiscard]] bool ended() const noexcept { return context_.destroyed(); }
 
 private:
     Origin origin_;

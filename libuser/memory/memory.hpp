@@ -35,6 +35,7 @@ struct Memory {
     size_t segment_count = 1;
     int node = GPUBUF_ANY_NODE;
     uint64_t id = 0;
+    bool borrowed = false; // another process's, of which this one has a read-only view
     std::string fallback_reason{};
 };
 

@@ -152,6 +152,9 @@ void require_module(const Memory &memory, const char *what) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "a buffer from the ", backend_name(memory.backend),
              " backend has no ", what, "; ask for contiguous memory");
     }
+    if (memory.borrowed) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "only the process that allocated a buffer has its ", what);
+    }
 }
 
 uint64_t phys_addr(const Memory &memory, size_t offset) {

@@ -58,20 +58,26 @@ std::string hex_text(uint64_t value) {
            std::string{digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
 }
 
-std::string quote(std::string_view text) {
+std::string printable(std::string_view text) {
     constexpr std::string_view digits = "0123456789abcdef";
-    std::string quoted = "\"";
+    std::string escaped;
     for (size_t i = 0; i < text.size(); ++i) {
         const auto byte = static_cast<uint8_t>(text[i]);
         if (is_control(text, i)) {
-            quoted += {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
-        } else if (byte == '"' || byte == '\\') {
-            quoted += {'\\', text[i]};
+            escaped += {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
         } else {
-            quoted += text[i];
+            escaped += text[i];
         }
     }
-    return quoted + '"';
+    return escaped;
+}
+
+std::string quote(std::string_view text) {
+    std::string quoted;
+    for (const char letter : text) {
+        quoted.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
+    }
+    return concat("\"", printable(quoted), "\"");
 }
 
 } // namespace gpubuf::impl

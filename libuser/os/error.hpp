@@ -60,7 +60,10 @@ std::string size_text(uint64_t bytes);
 
 std::string hex_text(uint64_t value);
 
-/// A user's text in quotes, with control characters escaped so that it stays text on a terminal.
+/// Text from elsewhere, with control characters escaped so that it stays text on a terminal.
+std::string printable(std::string_view text);
+
+/// A user's text in quotes and printable.
 std::string quote(std::string_view text);
 
 } // namespace gpubuf::impl

@@ -66,6 +66,11 @@ Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(siz
     }
 }
 
+void Mapping::prefault() const noexcept {
+    constexpr int madv_populate_read = 22; // Linux 5.14, which may be newer than the headers
+    madvise(data_, size_, madv_populate_read);
+}
+
 Mapping::~Mapping() {
     if (data_ != nullptr) {
         munmap(data_, size_);

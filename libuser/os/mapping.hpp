@@ -39,6 +39,9 @@ public:
 
     ~Mapping();
 
+    /// Fills the page tables for reading, where the kernel can, so that no frame faults later.
+    void prefault() const noexcept;
+
     [[nodiscard]] std::byte *data() const noexcept { return data_; }
     [[nodiscard]] size_t size() const noexcept { return size_; }
 

@@ -49,6 +49,7 @@ public:
     [[nodiscard]] const Origin &origin() const noexcept { return origin_; }
     T *operator->() noexcept { return &value_; }
     T &operator*() noexcept { return value_; }
+    const T &operator*() const noexcept { return value_; }
 
 private:
     Origin origin_;

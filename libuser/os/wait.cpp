@@ -34,13 +34,17 @@ std::optional<timespec> Deadline::remaining() const noexcept {
 }
 
 void Signal::wake() noexcept {
-    ++epoch_;
-    syscall(SYS_futex, &epoch_, FUTEX_WAKE_PRIVATE, INT_MAX);
+    // One try, as a loop could be kept going by another process. If it fails the word has changed
+    // anyway, but perhaps only by a sleeper's bit, so count this wake-up and leave the bit.
+    if (uint32_t seen = word_; !word_.compare_exchange_strong(seen, (seen | has_sleepers) + 1)) {
+        word_ += 2;
+    }
+    syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX);
 }
 
 void Signal::sleep(uint32_t seen, const Deadline &deadline) noexcept {
     const auto left = deadline.remaining();
-    syscall(SYS_futex, &epoch_, FUTEX_WAIT_PRIVATE, seen, left ? &*left : nullptr);
+    syscall(SYS_futex, &word_, FUTEX_WAIT, seen, left ? &*left : nullptr);
 }
 
 } // namespace gpubuf::impl

@@ -29,33 +29,40 @@ private:
     std::optional<Clock::time_point> at_;
 };
 
-/// Wakes threads of one process. With nobody waiting, notify() is one load. The condition must be
-/// written and read with sequentially consistent atomics, or a wake-up can be lost.
+/// Wakes threads, of any process if it lies in shared memory. With nobody asleep, notify() is one
+/// load. The condition must be written and read with sequentially consistent atomics, or a wake-up
+/// can be lost. A sleeper that dies leaves nothing to repair.
 class Signal {
 public:
     void notify() noexcept {
-        if (waiters_ != 0) {
+        if ((word_ & has_sleepers) != 0) {
             wake();
         }
     }
 
+    /// Trusts nothing in the word: for when another process may have died inside notify().
+    void wake() noexcept;
+
     /// Returns whether `condition` came true in time.
-    template <class Condition> bool wait(const Deadline &deadline, Condition condition) noexcept {
-        ++waiters_;
-        bool met = false;
-        for (uint32_t seen = epoch_; !(met = condition()) && !deadline.passed(); seen = epoch_) {
+    template <class Condition> bool wait(const Deadline &deadline, Condition condition) {
+        while (!condition()) {
+            if (deadline.passed()) {
+                return false;
+            }
+            const uint32_t seen = word_ |= has_sleepers;
+            if (condition()) {
+                break;
+            }
             sleep(seen, deadline);
         }
-        --waiters_;
-        return met;
+        return true;
     }
 
 private:
-    void wake() noexcept;
     void sleep(uint32_t seen, const Deadline &deadline) noexcept;
 
-    std::atomic<uint32_t> epoch_ = 0;
-    std::atomic<uint32_t> waiters_ = 0;
+    static constexpr uint32_t has_sleepers = 1; // the other bits count wake-ups
+    std::atomic<uint32_t> word_ = 0;
 };
 
 } // namespace gpubuf::impl

@@ -21,13 +21,16 @@ typedef enum gpubuf_status {
     GPUBUF_ERROR_UNSUPPORTED = -5, /* this machine, device or backend cannot do that */
     GPUBUF_ERROR_BUSY = -6,        /* something else has it */
     GPUBUF_ERROR_TIMEOUT = -7,
-    GPUBUF_ERROR_SYSTEM = -8,      /* any other failed system call */
-    GPUBUF_ERROR_NO_GPU = -9,      /* no CUDA driver, or no such GPU */
-    GPUBUF_ERROR_GPU = -10,        /* a CUDA call failed, as they all do after a kernel faults */
-    GPUBUF_ERROR_GPU_RESET = -11,  /* cudaDeviceReset() ended this handle's use of the GPU */
-    GPUBUF_ERROR_FORKED = -12,     /* the handle, or CUDA, belongs to the parent process */
-    GPUBUF_ERROR_NO_DEVICE = -13,  /* no such card or camera, or it has gone */
-    GPUBUF_ERROR_UNREACHABLE = -14 /* the card cannot address this memory */
+    GPUBUF_ERROR_SYSTEM = -8,       /* any other failed system call */
+    GPUBUF_ERROR_NO_GPU = -9,       /* no CUDA driver, or no such GPU */
+    GPUBUF_ERROR_GPU = -10,         /* a CUDA call failed, as they all do after a kernel faults */
+    GPUBUF_ERROR_GPU_RESET = -11,   /* cudaDeviceReset() ended this handle's use of the GPU */
+    GPUBUF_ERROR_FORKED = -12,      /* the handle, or CUDA, belongs to the parent process */
+    GPUBUF_ERROR_NO_DEVICE = -13,   /* no such card or camera, or it has gone */
+    GPUBUF_ERROR_UNREACHABLE = -14, /* the card cannot address this memory */
+    GPUBUF_ERROR_NO_WRITER = -15,   /* no ring is shared there, or its writer has died */
+    GPUBUF_ERROR_PROTOCOL = -16,    /* another version of the ring, or one that is corrupt */
+    GPUBUF_END = -17                /* the stream is over, and ended well */
 } gpubuf_status;
 
 /* What this thread's last failed call was asked, why it failed, and what to do. Never NULL. */

@@ -101,10 +101,10 @@ private:
 };
 
 /// Owns a buffer. Destroying a registered one blocks until every running kernel has ended.
-class Buffer : public BufferView {
+class Buffer : public detail::Owning<BufferView, gpubuf_buffer, gpubuf_buffer_destroy> {
 public:
     explicit Buffer(size_t size, const MemoryOptions &options = {})
-        : Buffer{Adopt{}, create(size, detail::to_c(options))} {}
+        : Owning{create(size, detail::to_c(options))} {}
 
     /// Over memory that the caller owns, and keeps mapped for as long as the buffer lives.
     [[nodiscard]] static Buffer wrap(void *host, size_t size, int gpu = no_gpu,
@@ -113,29 +113,16 @@ public:
         return {Adopt{}, detail::get<gpubuf_buffer *>(gpubuf_buffer_wrap, host, size, gpu, flags)};
     }
 
-    Buffer(Buffer &&other) noexcept : Buffer{Adopt{}, other.release()} {}
-
-    Buffer &operator=(Buffer &&other) noexcept {
-        owner_.reset(other.release());
-        BufferView::operator=(BufferView{owner_.get()});
-        return *this;
-    }
+    using Owning::handle;
 
 private:
     struct Adopt {};
 
-    Buffer(Adopt /*tag*/, gpubuf_buffer *handle) noexcept : BufferView{handle}, owner_{handle} {}
+    Buffer(Adopt /*tag*/, gpubuf_buffer *handle) noexcept : Owning{handle} {}
 
     static gpubuf_buffer *create(size_t size, const gpubuf_memory_options &options) {
         return detail::get<gpubuf_buffer *>(gpubuf_buffer_create, size, &options);
     }
-
-    gpubuf_buffer *release() noexcept {
-        BufferView::operator=(BufferView{nullptr});
-        return owner_.release();
-    }
-
-    detail::Handle<gpubuf_buffer, gpubuf_buffer_destroy> owner_;
 };
 
 } // namespace gpubuf

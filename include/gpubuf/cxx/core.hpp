@@ -47,6 +47,36 @@ template <auto Destroy> struct Deleter {
 
 template <class T, auto Destroy> using Handle = std::unique_ptr<T, Deleter<Destroy>>;
 
+template <class T> const T *itself(const T *handle) noexcept {
+    return handle;
+}
+
+// A View that owns its handle. `Viewed` gives the handle that the view is of.
+template <class View, class T, auto Destroy, auto Viewed = itself<T>> class Owning : public View {
+public:
+    Owning(Owning &&other) noexcept : Owning{other.release()} {}
+
+    Owning &operator=(Owning &&other) noexcept {
+        owner_.reset(other.release());
+        View::operator=(View{Viewed(owner_.get())});
+        return *this;
+    }
+
+protected:
+    explicit Owning(T *handle) noexcept : View{Viewed(handle)}, owner_{handle} {}
+    ~Owning() = default;
+
+    [[nodiscard]] T *handle() const noexcept { return owner_.get(); }
+
+private:
+    T *release() noexcept {
+        View::operator=(View{nullptr});
+        return owner_.release();
+    }
+
+    Handle<T, Destroy> owner_;
+};
+
 // Calls a C function whose last parameter receives a T.
 template <class T, class Function, class... Args> T get(Function function, Args... args) {
     T result{};

@@ -11,28 +11,16 @@
 
 namespace gpubuf {
 
-/// A slot that the caller holds, until release_after() or destruction. Must not outlive its pool.
-class Slot {
+/// Where a slot is.
+class SlotView {
 public:
-    Slot(Slot &&other) noexcept : pool_{std::exchange(other.pool_, nullptr)}, slot_{other.slot_} {}
-
-    Slot &operator=(Slot other) noexcept {
-        std::swap(pool_, other.pool_);
-        std::swap(slot_, other.slot_);
-        return *this;
-    }
-
-    ~Slot() {
-        if (pool_ != nullptr) {
-            gpubuf_pool_release(pool_, slot_.index);
-        }
-    }
+    explicit SlotView(const gpubuf_slot &slot) noexcept : slot_{slot} {}
 
     template <class T = std::byte> [[nodiscard]] std::span<T> host() const noexcept {
         return {static_cast<T *>(slot_.host), slot_.size / sizeof(T)};
     }
 
-    /// Null in a pool made without a GPU.
+    /// Null unless the memory options named a GPU.
     template <class T = void> [[nodiscard]] T *device() const noexcept {
         return static_cast<T *>(slot_.device);
     }
@@ -41,22 +29,63 @@ public:
     [[nodiscard]] size_t offset() const noexcept { return slot_.offset; }
     [[nodiscard]] size_t index() const noexcept { return slot_.index; }
 
+private:
+    gpubuf_slot slot_;
+};
+
+namespace detail {
+
+// A slot that goes back to its owner when destroyed, unless `owner_` has been cleared.
+template <class Owner, auto Release> class HeldSlot : public SlotView {
+public:
+    HeldSlot(Owner *owner, const gpubuf_slot &slot) noexcept : SlotView{slot}, owner_{owner} {}
+
+    HeldSlot(HeldSlot &&other) noexcept
+        : SlotView{other}, owner_{std::exchange(other.owner_, nullptr)} {}
+
+    HeldSlot &operator=(HeldSlot other) noexcept {
+        std::swap(owner_, other.owner_);
+        std::swap<SlotView>(*this, other);
+        return *this;
+    }
+
+    ~HeldSlot() {
+        if (owner_ != nullptr) {
+            Release(owner_, index());
+        }
+    }
+
+protected:
+    Owner *owner_;
+};
+
+// Empty after a timeout.
+template <class Held, class Owner, class Acquire>
+std::optional<Held> try_acquire(Acquire acquire, Owner *owner, std::chrono::nanoseconds timeout) {
+    gpubuf_slot slot{};
+    const int status = acquire(owner, timeout_ns(timeout), &slot);
+    if (status == GPUBUF_ERROR_TIMEOUT) {
+        return std::nullopt;
+    }
+    check(status);
+    return Held{owner, slot};
+}
+
+} // namespace detail
+
+/// A slot that the caller holds, until release_after() or destruction. Must not outlive its pool.
+class Slot : public detail::HeldSlot<gpubuf_pool, gpubuf_pool_release> {
+public:
+    using HeldSlot::HeldSlot;
+
     /// Returns at once. The slot is free again when `stream` has finished the work queued so far.
     void release_after(Stream stream) {
-        const int status = gpubuf_pool_release_after(pool_, slot_.index, stream);
+        const int status = gpubuf_pool_release_after(owner_, index(), stream);
         if (status != GPUBUF_ERROR_INVALID) {
-            pool_ = nullptr;
+            owner_ = nullptr;
         }
         detail::check(status);
     }
-
-private:
-    friend class Pool;
-
-    Slot(gpubuf_pool *pool, const gpubuf_slot &slot) noexcept : pool_{pool}, slot_{slot} {}
-
-    gpubuf_pool *pool_;
-    gpubuf_slot slot_;
 };
 
 class Pool {
@@ -74,13 +103,7 @@ public:
 
     /// Empty if no slot came free in time.
     [[nodiscard]] std::optional<Slot> try_acquire(std::chrono::nanoseconds timeout = {}) {
-        gpubuf_slot slot{};
-        const int status = gpubuf_pool_acquire(handle(), detail::timeout_ns(timeout), &slot);
-        if (status == GPUBUF_ERROR_TIMEOUT) {
-            return std::nullopt;
-        }
-        detail::check(status);
-        return Slot{handle(), slot};
+        return detail::try_acquire<Slot>(gpubuf_pool_acquire, handle(), timeout);
     }
 
     [[nodiscard]] BufferView buffer() const noexcept {

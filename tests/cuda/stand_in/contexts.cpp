@@ -134,6 +134,12 @@ Result cuCtxGetId(RawContext context, Id *id) {
     return *id != 0 ? success : status_of(context);
 }
 
+Result cuCtxGetDevice(int *device) {
+    const Lock lock = enter();
+    *device = current() != nullptr ? static_cast<int>(current() - state().contexts) : 0;
+    return status_of(current());
+}
+
 Result cuCtxGetCurrent(RawContext *context) {
     const Lock lock = enter();
     *context = current();

@@ -3,6 +3,7 @@
 #include "state.hpp"
 
 #include <cstdlib>
+#include <cstring>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -146,6 +147,22 @@ Result cuMemFreeAsync(DevicePointer address, Stream stream) {
     const Lock lock = enter();
     return on_stream(stream, [address](const auto &queue) {
         enqueue(queue, [address](Lock & /*held*/) { release(address); });
+        return success;
+    });
+}
+
+// Pageable memory would be staged through a hidden copy, so here it is a misuse.
+Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void *from, size_t size, Stream stream) {
+    const Lock lock = enter();
+    return on_stream(stream, [=](const auto &queue) {
+        enqueue(queue, [=, context = queue->context](Lock & /*held*/) {
+            const DevicePointer source = tagged(context, reinterpret_cast<uintptr_t>(from));
+            uint8_t *target = translate(context, as_bytes(to), size, true);
+            if (target == nullptr || translate(context, as_bytes(source), size, false) == nullptr) {
+                misuse("a copy from memory that is not registered, or to memory that is not there");
+            }
+            std::memcpy(target, from, size);
+        });
         return success;
     });
 }

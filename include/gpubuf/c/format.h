@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* What a frame's bytes mean. Include <gpubuf/gpubuf.h>. */
+#ifndef GPUBUF_C_FORMAT_H
+#define GPUBUF_C_FORMAT_H
+
+#include <gpubuf/c/core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GPUBUF_MAX_PLANES 4
+
+/* Pixel formats are V4L2's codes: GPUBUF_FOURCC('N', 'V', '1', '2') is V4L2_PIX_FMT_NV12. */
+#define GPUBUF_FOURCC(a, b, c, d)                                                                  \
+    ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
+
+/* `height` rows of `width` pixels, each of `channels` numbers. This struct never grows. */
+typedef struct gpubuf_plane {
+    uint64_t offset; /* of the first pixel, from the start of the frame */
+    uint32_t width;
+    uint32_t height;
+    uint32_t pitch; /* bytes from one row to the next */
+    uint16_t channels;
+    uint16_t channel_size; /* bytes */
+} gpubuf_plane;
+
+typedef struct gpubuf_format {
+    uint32_t struct_size;
+    uint32_t fourcc; /* 0 for bytes that are no picture */
+    uint32_t width;
+    uint32_t height;
+    uint32_t rate_numerator; /* frames a second, as a fraction; both 0 if unknown */
+    uint32_t rate_denominator;
+    uint64_t frame_size; /* the most bytes that a frame takes */
+    uint64_t plane_count;
+    gpubuf_plane planes[GPUBUF_MAX_PLANES];
+    char metadata[256]; /* the writer's own NUL-terminated text, for its readers */
+} gpubuf_format;
+
+/*
+ * Lays out a picture as V4L2 does, with its planes back to back. `pitch` is the first plane's, or 0
+ * for no padding. For a pixel format that the library does not know, fill in the struct yourself.
+ */
+int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
+                       gpubuf_format *format);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

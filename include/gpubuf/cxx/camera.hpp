@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+// A V4L2 camera that captures straight into a ring. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/cxx/ring.hpp>
+
+namespace gpubuf {
+
+enum class Transport {
+    automatic = GPUBUF_TRANSPORT_AUTO,
+    dmabuf = GPUBUF_TRANSPORT_DMABUF,
+    userptr = GPUBUF_TRANSPORT_USERPTR,
+};
+
+/// See gpubuf_camera_options.
+struct CameraOptions {
+    uint32_t width = 0;
+    uint32_t height = 0;
+    uint32_t fourcc = 0;
+    uint32_t frame_rate = 0;
+    uint32_t slots = 0;
+    int gpu = no_gpu; // short for memory.gpu
+    Transport transport = Transport::automatic;
+    MemoryOptions memory{};
+};
+
+/// Captures from construction to destruction. Read and share it as any ring.
+class Camera
+    : public detail::Owning<RingView, gpubuf_camera, gpubuf_camera_destroy, gpubuf_camera_ring> {
+public:
+    explicit Camera(const std::string &path, const CameraOptions &options = {})
+        : Owning{create(path, options)} {}
+
+    [[nodiscard]] Transport transport() const noexcept {
+        return static_cast<Transport>(gpubuf_camera_transport(handle()));
+    }
+
+    using Owning::handle;
+
+private:
+    static gpubuf_camera *create(const std::string &path, const CameraOptions &options) {
+        gpubuf_camera_options c = GPUBUF_CAMERA_OPTIONS_INIT;
+        c.width = options.width;
+        c.height = options.height;
+        c.fourcc = options.fourcc;
+        c.frame_rate = options.frame_rate;
+        c.slot_count = options.slots;
+        c.transport = static_cast<int32_t>(options.transport);
+        gpubuf_memory_options memory = detail::to_c(options.memory);
+        memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;
+        return detail::get<gpubuf_camera *>(gpubuf_camera_create, path.c_str(), &c, &memory);
+    }
+};
+
+} // namespace gpubuf

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+// Reading a ring. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/cxx/buffer.hpp>
+#include <gpubuf/cxx/format.hpp>
+#include <gpubuf/cxx/scratch.hpp>
+
+#include <chrono>
+#include <optional>
+#include <utility>
+
+namespace gpubuf {
+
+enum class ReadMode { every = GPUBUF_READ_EVERY, latest = GPUBUF_READ_LATEST };
+
+/// See gpubuf_reader_options.
+struct ReaderOptions {
+    ReadMode mode = ReadMode::every;
+    int gpu = no_gpu;
+    std::chrono::nanoseconds spin{0};
+};
+
+using ReaderStats = gpubuf_reader_stats;
+
+/// A frame that stays unchanged until this is released or destroyed, and the streams that it is
+/// tied to have done their work. Must not outlive its reader.
+class Frame {
+public:
+    Frame(Frame &&other) noexcept
+        : reader_{std::exchange(other.reader_, nullptr)}, frame_{other.frame_} {}
+
+    Frame &operator=(Frame other) noexcept {
+        std::swap(reader_, other.reader_);
+        std::swap(frame_, other.frame_);
+        return *this;
+    }
+
+    ~Frame() {
+        if (reader_ != nullptr) {
+            gpubuf_reader_release(reader_, &frame_);
+        }
+    }
+
+    [[nodiscard]] uint64_t sequence() const noexcept { return frame_.sequence; }
+    [[nodiscard]] int64_t timestamp_ns() const noexcept { return frame_.timestamp_ns; }
+    [[nodiscard]] bool damaged() const noexcept {
+        return (frame_.flags & GPUBUF_FRAME_DAMAGED) != 0;
+    }
+    [[nodiscard]] size_t slot() const noexcept { return static_cast<size_t>(frame_.slot); }
+    [[nodiscard]] const Format &format() const noexcept { return *gpubuf_reader_format(reader_); }
+
+    /// Frames missing between the reader's previous one and this, by cause: see gpubuf_frame.
+    [[nodiscard]] uint64_t dropped() const noexcept { return frame_.dropped; }
+    [[nodiscard]] uint64_t lost_at_source() const noexcept { return frame_.lost_at_source; }
+    [[nodiscard]] uint64_t lost_to_stall() const noexcept { return frame_.lost_to_stall; }
+
+    /// The bytes in use.
+    template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const noexcept {
+        return {static_cast<const T *>(frame_.host),
+                static_cast<size_t>(frame_.bytes_used) / sizeof(T)};
+    }
+
+    /// For the CPU.
+    [[nodiscard]] Image host() const noexcept { return at(frame_.host); }
+
+    /// In place, for kernels on `stream`. Ties the slot to that stream.
+    [[nodiscard]] Image on(Stream stream) {
+        return at(detail::get<const void *>(gpubuf_reader_tie, reader_, &frame_, stream));
+    }
+
+    /// A copy in device memory, for kernels on `stream` that read the frame many times.
+    [[nodiscard]] Image upload(Scratch &scratch, Stream stream) {
+        return at(
+            detail::get<void *>(gpubuf_reader_upload, reader_, &frame_, scratch.handle(), stream));
+    }
+
+    /// What the destructor does, but with a chance to hear of a GPU's fault.
+    void release() {
+        detail::check(gpubuf_reader_release(std::exchange(reader_, nullptr), &frame_));
+    }
+
+private:
+    friend class Reader;
+
+    Frame(gpubuf_reader *reader, const gpubuf_frame &frame) noexcept
+        : reader_{reader}, frame_{frame} {}
+
+    [[nodiscard]] Image at(const void *data) const noexcept {
+        return {data, frame_, reader_ != nullptr ? static_cast<size_t>(format().plane_count) : 0};
+    }
+
+    gpubuf_reader *reader_;
+    gpubuf_frame frame_;
+};
+
+class Reader {
+public:
+    /// Joins the ring that is shared at `path`.
+    explicit Reader(const std::string &path, const ReaderOptions &options = {})
+        : Reader{gpubuf_reader_connect, path.c_str(), options} {}
+
+    /// Waits. Empty only at the end of the stream.
+    [[nodiscard]] std::optional<Frame> next() { return take(GPUBUF_FOREVER); }
+
+    /// Empty after the timeout too: ended() tells which.
+    [[nodiscard]] std::optional<Frame> try_next(std::chrono::nanoseconds timeout = {}) {
+        return take(detail::timeout_ns(timeout));
+    }
+
+    /// Whether a call has met the end of the stream.
+    [[nodiscard]] bool ended() const noexcept { return __atomic_load_n(&ended_, __ATOMIC_RELAXED); }
+
+    /// For poll(): readable when try_next() has something to say.
+    [[nodiscard]] int fd() { return detail::get<int>(gpubuf_reader_fd, handle()); }
+
+    [[nodiscard]] ReaderStats stats() const {
+        return detail::get<ReaderStats>(gpubuf_reader_get_stats, handle());
+    }
+
+    [[nodiscard]] const Format &format() const noexcept { return *gpubuf_reader_format(handle()); }
+
+    [[nodiscard]] BufferView buffer() const noexcept {
+        return BufferView{gpubuf_reader_buffer(handle())};
+    }
+
+    [[nodiscard]] gpubuf_reader *handle() const noexcept { return handle_.get(); }
+
+private:
+    friend class RingView;
+
+    template <class Join, class Source>
+    Reader(Join join, Source source, const ReaderOptions &options) {
+        gpubuf_reader_options c = GPUBUF_READER_OPTIONS_INIT;
+        c.mode = static_cast<int32_t>(options.mode);
+        c.gpu = options.gpu;
+        c.spin_ns = static_cast<uint32_t>(std::clamp<int64_t>(options.spin.count(), 0, UINT32_MAX));
+        handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));
+    }
+
+    std::optional<Frame> take(int64_t timeout_ns) {
+        gpubuf_frame frame;
+        frame.struct_size = sizeof frame;
+        const int status = gpubuf_reader_next(handle(), timeout_ns, &frame);
+        if (status == GPUBUF_END) {
+            __atomic_store_n(&ended_, true, __ATOMIC_RELAXED);
+        }
+        if (status == GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT) {
+            return std::nullopt;
+        }
+        detail::check(status);
+        return Frame{handle(), frame};
+    }
+
+    detail::Handle<gpubuf_reader, gpubuf_reader_destroy> handle_;
+    bool ended_ = false; // accessed atomically; a std::atomic would not move
+};
+
+} // namespace gpubuf

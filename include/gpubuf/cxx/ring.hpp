@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+// The writer's side of a ring. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/cxx/pool.hpp>
+#include <gpubuf/cxx/reader.hpp>
+
+#include <memory_resource>
+#include <new>
+#include <vector>
+
+namespace gpubuf {
+
+using RingStats = gpubuf_ring_stats;
+
+/// See gpubuf_publish_options.
+struct PublishOptions {
+    int64_t timestamp_ns = 0;
+    uint64_t bytes_used = 0;
+    bool damaged = false;
+    uint64_t lost_at_source = 0;
+    uint64_t lost_to_stall = 0;
+};
+
+namespace detail {
+
+inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &options) {
+    gpubuf_publish_options c = GPUBUF_PUBLISH_OPTIONS_INIT;
+    c.flags = options.damaged ? GPUBUF_FRAME_DAMAGED : 0;
+    c.timestamp_ns = options.timestamp_ns;
+    c.bytes_used = options.bytes_used;
+    c.lost_at_source = options.lost_at_source;
+    c.lost_to_stall = options.lost_to_stall;
+    check(gpubuf_ring_publish(ring, index, &c));
+}
+
+} // namespace detail
+
+/// A slot that the writer holds, until publish() or destruction. Must not outlive its ring.
+class RingSlot : public detail::HeldSlot<gpubuf_ring, gpubuf_ring_release> {
+public:
+    using HeldSlot::HeldSlot;
+
+    void publish(const PublishOptions &options = {}) {
+        detail::publish(owner_, index(), options);
+        owner_ = nullptr;
+    }
+
+    /// Leaves the slot acquired for an SDK to fill. Ring::publish() then takes its address.
+    SlotView detach() noexcept {
+        owner_ = nullptr;
+        return *this;
+    }
+};
+
+/// A ring that something else writes, such as a camera.
+class RingView {
+public:
+    explicit RingView(const gpubuf_ring *handle) noexcept : handle_{handle} {}
+
+    [[nodiscard]] Reader reader(const ReaderOptions &options = {}) const {
+        return {gpubuf_reader_create, handle_, options};
+    }
+
+    /// For this user's processes and root's, and with a `group`, for its members' too.
+    void share(const std::string &path, const std::string &group = {}) const {
+        detail::check(
+            gpubuf_ring_share(handle_, path.c_str(), group.empty() ? nullptr : group.c_str()));
+    }
+
+    [[nodiscard]] RingStats stats() const {
+        return detail::get<RingStats>(gpubuf_ring_get_stats, handle_);
+    }
+
+    /// All of them, acquired or not.
+    [[nodiscard]] std::vector<SlotView> slots() const {
+        std::vector<SlotView> all;
+        for (const uint64_t count = stats().slot_count; all.size() < count;) {
+            all.emplace_back(detail::get<gpubuf_slot>(gpubuf_ring_get_slot, handle_, all.size()));
+        }
+        return all;
+    }
+
+    [[nodiscard]] const Format &format() const noexcept { return *gpubuf_ring_format(handle_); }
+
+    [[nodiscard]] BufferView buffer() const noexcept {
+        return BufferView{gpubuf_ring_buffer(handle_)};
+    }
+
+private:
+    const gpubuf_ring *handle_;
+};
+
+/// Destroying it ends the stream.
+class Ring : public detail::Owning<RingView, gpubuf_ring, gpubuf_ring_destroy> {
+public:
+    Ring(const Format &format, size_t slot_count, const MemoryOptions &options = {})
+        : Owning{create(format, slot_count, detail::to_c(options))} {}
+
+    /// Waits for a slot that no reader holds or awaits. Throws GPUBUF_END once the ring has ended.
+    [[nodiscard]] RingSlot acquire() {
+        return {handle(), detail::get<gpubuf_slot>(gpubuf_ring_acquire, handle(), GPUBUF_FOREVER)};
+    }
+
+    /// Empty if no slot came free in time.
+    [[nodiscard]] std::optional<RingSlot> try_acquire(std::chrono::nanoseconds timeout = {}) {
+        return detail::try_acquire<RingSlot>(gpubuf_ring_acquire, handle(), timeout);
+    }
+
+    /// Publishes the acquired slot that `host` points into, which an SDK has filled.
+    void publish(const void *host, const PublishOptions &options = {}) {
+        const auto slot = detail::get<gpubuf_slot>(gpubuf_ring_find_slot, handle(), host);
+        detail::publish(handle(), slot.index, options);
+    }
+
+    /// Readers get the end of the stream after their pending frames.
+    void end() { detail::check(gpubuf_ring_end(handle(), GPUBUF_OK, nullptr)); }
+
+    /// They get this error instead.
+    void end(const Error &error) {
+        detail::check(gpubuf_ring_end(handle(), error.code(), error.what()));
+    }
+
+    using Owning::handle;
+
+private:
+    static gpubuf_ring *create(const Format &format, size_t slot_count,
+                               const gpubuf_memory_options &options) {
+        return detail::get<gpubuf_ring *>(gpubuf_ring_create, &format, slot_count, &options);
+    }
+};
+
+/// Gives out a ring's slots, one for each allocation, to an SDK or a container that takes a
+/// std::pmr resource. Must not outlive the ring.
+class RingResource final : public std::pmr::memory_resource {
+public:
+    explicit RingResource(Ring &ring) noexcept : ring_{ring.handle()} {}
+
+private:
+    void *do_allocate(size_t size, size_t alignment) override {
+        void *host = gpubuf_ring_allocate(ring_, size);
+        if (host == nullptr || reinterpret_cast<uintptr_t>(host) % alignment != 0) {
+            gpubuf_ring_free(ring_, host);
+            throw std::bad_alloc{};
+        }
+        return host;
+    }
+
+    void do_deallocate(void *host, size_t /*size*/, size_t /*alignment*/) override {
+        gpubuf_ring_free(ring_, host);
+    }
+
+    [[nodiscard]] bool do_is_equal(const memory_resource &other) const noexcept override {
+        return this == &other;
+    }
+
+    gpubuf_ring *ring_;
+};
+
+} // namespace gpubuf

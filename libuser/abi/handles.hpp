@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+// The handles that more than one part of the ABI takes.
+#pragma once
+
+#include "abi/guard.hpp"
+#include "os/process.hpp"
+#include "ring/ring.hpp"
+#include "scratch.hpp"
+
+GPUBUF_HANDLE(scratch, ParentOnly<Scratch>);
+GPUBUF_HANDLE(ring, ParentOnly<Ring>);

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+#include "ring/reader.hpp"
+
+#include "abi/handles.hpp"
+#include "ring/client.hpp"
+
+using namespace gpubuf::impl;
+
+GPUBUF_HANDLE(reader, ParentOnly<Reader>);
+
+namespace {
+
+gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
+    const auto options = read_struct(given, GPUBUF_READER_OPTIONS_INIT,
+                                     GPUBUF_FIRST_SIZE(gpubuf_reader_options, spin_ns));
+    if (options.mode != GPUBUF_READ_EVERY && options.mode != GPUBUF_READ_LATEST) {
+        fail(GPUBUF_ERROR_INVALID, "there is no read mode ", options.mode);
+    }
+    return options;
+}
+
+} // namespace
+
+int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *options,
+                         gpubuf_reader **reader) {
+    return create(reader, [&] {
+        const auto checked = read_options(options);
+        return new ParentOnly<Reader>{join_here(owned(ring).writer(), checked), checked};
+    });
+}
+
+int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options,
+                          gpubuf_reader **reader) {
+    return create(reader, [&] {
+        const auto checked = read_options(options);
+        return new ParentOnly<Reader>{join_shared(&required(path, "path"), checked), checked};
+    });
+}
+
+void gpubuf_reader_destroy(gpubuf_reader *reader) {
+    delete from_c(reader);
+}
+
+const gpubuf_buffer *gpubuf_reader_buffer(const gpubuf_reader *reader) {
+    return reader != nullptr ? to_c(*(**from_c(reader)).memory().buffer) : nullptr;
+}
+
+const gpubuf_format *gpubuf_reader_format(const gpubuf_reader *reader) {
+    return reader != nullptr ? &(**from_c(reader)).memory().format : nullptr;
+}
+
+int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame) {
+    return guarded([&]() -> int {
+        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, host);
+        check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
+        gpubuf_frame taken;
+        if (!owned(reader).next(timeout_ns, taken)) {
+            return report(GPUBUF_ERROR_TIMEOUT, "no frame came in time");
+        }
+        write_struct(*frame, taken, first_size);
+        return GPUBUF_OK;
+    });
+}
+
+int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame) {
+    return guarded([&] { owned(reader).holds().release(required(frame, "frame")); });
+}
+
+int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
+                      const void **device) {
+    return guarded([&] {
+        required(device, "device") = nullptr;
+        *device = owned(reader).holds().tie(required(frame, "frame"), stream);
+    });
+}
+
+int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_scratch *scratch,
+                         gpubuf_stream stream, void **device) {
+    return guarded([&] {
+        required(device, "device") = nullptr;
+        *device = owned(reader).holds().upload(required(frame, "frame"), owned(scratch), stream);
+    });
+}
+
+int gpubuf_reader_fd(gpubuf_reader *reader, int *fd) {
+    return guarded([&] { required(fd, "fd") = owned(reader).fd(); });
+}
+
+int gpubuf_reader_get_stats(const gpubuf_reader *reader, gpubuf_reader_stats *stats) {
+    return guarded([&] {
+        write_struct(required(stats, "stats"), owned(reader).stats(),
+                     GPUBUF_FIRST_SIZE(gpubuf_reader_stats, lost_to_stall));
+    });
+}

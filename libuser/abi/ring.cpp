@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+#include "abi/handles.hpp"
+#include "ring/format.hpp"
+
+using namespace gpubuf::impl;
+
+namespace {
+
+constexpr size_t first_format_size = GPUBUF_FIRST_SIZE(gpubuf_format, metadata);
+
+Writer &writer_of(const gpubuf_ring *ring) {
+    return *owned(ring).writer();
+}
+
+const RingMemory *memory_of(const gpubuf_ring *ring) noexcept {
+    return ring != nullptr ? (**from_c(ring)).writer()->memory().get() : nullptr;
+}
+
+gpubuf_slot slot_at(const Slots &slots, const void *host) {
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(host) - reinterpret_cast<uintptr_t>(slots.buffer().host());
+    if (offset / slots.stride() >= slots.count()) {
+        fail(GPUBUF_ERROR_INVALID, hex_text(reinterpret_cast<uintptr_t>(host)),
+             " is in none of the ring's slots; the SDK may have used memory of its own");
+    }
+    return slots[offset / slots.stride()];
+}
+
+} // namespace
+
+int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
+                       gpubuf_format *format) {
+    return guarded([&] {
+        const auto known = lay_out(fourcc, width, height, pitch);
+        if (!known) {
+            fail(GPUBUF_ERROR_UNSUPPORTED, "the layout of pixel format ", fourcc_text(fourcc),
+                 " is not known; fill in the format's planes yourself");
+        }
+        write_struct(required(format, "format"), *known, first_format_size);
+    });
+}
+
+int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
+                       const gpubuf_memory_options *options, gpubuf_ring **ring) {
+    return create(ring, [&] {
+        return new ParentOnly<Ring>{read_struct(&required(format, "format"), {}, first_format_size),
+                                    slot_count, read_memory_options(options)};
+    });
+}
+
+void gpubuf_ring_destroy(gpubuf_ring *ring) {
+    delete from_c(ring);
+}
+
+const gpubuf_buffer *gpubuf_ring_buffer(const gpubuf_ring *ring) {
+    return ring != nullptr ? to_c(*memory_of(ring)->buffer) : nullptr;
+}
+
+const gpubuf_format *gpubuf_ring_format(const gpubuf_ring *ring) {
+    return ring != nullptr ? &memory_of(ring)->format : nullptr;
+}
+
+int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot) {
+    return guarded([&]() -> int {
+        gpubuf_slot &out = required(slot, "slot");
+        Writer &writer = writer_of(ring);
+        const auto index = writer.acquire(timeout_ns);
+        if (!index) {
+            return report(GPUBUF_ERROR_TIMEOUT, "no slot of the ring came free in time");
+        }
+        out = writer.slots()[*index];
+        return GPUBUF_OK;
+    });
+}
+
+int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options) {
+    return guarded([&] {
+        writer_of(ring).publish(
+            index, read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT,
+                               GPUBUF_FIRST_SIZE(gpubuf_publish_options, lost_to_stall)));
+    });
+}
+
+int gpubuf_ring_release(gpubuf_ring *ring, size_t index) {
+    return guarded([&] {
+        if (!writer_of(ring).release(index)) {
+            fail(GPUBUF_ERROR_INVALID, "cannot release slot ", index, ": it is not acquired");
+        }
+    });
+}
+
+int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message) {
+    return guarded([&] {
+        // A timeout would tell a reader to try again.
+        if (status > GPUBUF_OK || status < GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT) {
+            fail(GPUBUF_ERROR_INVALID, "a ring cannot end with status ", status);
+        }
+        if (status == GPUBUF_OK) {
+            owned(ring).end();
+        } else {
+            writer_of(ring).end(static_cast<gpubuf_status>(status),
+                                message != nullptr ? message : "the ring's writer has failed");
+        }
+    });
+}
+
+int gpubuf_ring_share(const gpubuf_ring *ring, const char *path, const char *group) {
+    return guarded([&] { owned(ring).share(&required(path, "path"), group); });
+}
+
+int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats) {
+    return guarded([&] {
+        write_struct(required(stats, "stats"), writer_of(ring).stats(),
+                     GPUBUF_FIRST_SIZE(gpubuf_ring_stats, lost_to_stall));
+    });
+}
+
+int gpubuf_ring_get_slot(const gpubuf_ring *ring, size_t index, gpubuf_slot *slot) {
+    return guarded([&] {
+        const Slots &slots = writer_of(ring).slots();
+        if (index >= slots.count()) {
+            fail(GPUBUF_ERROR_INVALID, "there is no slot ", index, " in a ring of ", slots.count());
+        }
+        required(slot, "slot") = slots[index];
+    });
+}
+
+int gpubuf_ring_find_slot(const gpubuf_ring *ring, const void *host, gpubuf_slot *slot) {
+    return guarded([&] { required(slot, "slot") = slot_at(writer_of(ring).slots(), host); });
+}
+
+void *gpubuf_ring_allocate(void *ring, size_t size) {
+    auto *handle = static_cast<gpubuf_ring *>(ring);
+    gpubuf_slot slot{};
+    guarded([&] {
+        if (const size_t room = writer_of(handle).slots().stride(); size > room) {
+            fail(GPUBUF_ERROR_INVALID, "cannot allocate ", size, " bytes from slots of ", room);
+        }
+        return gpubuf_ring_acquire(handle, 0, &slot);
+    });
+    return slot.host;
+}
+
+void gpubuf_ring_free(void *ring, void *host) {
+    if (host != nullptr) {
+        guarded([&] {
+            Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));
+            writer.release(slot_at(writer.slots(), host).index);
+        });
+    }
+}

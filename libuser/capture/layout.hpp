@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+// Where a camera's frame lies in a slot. The driver's sizes and pitches decide.
+#pragma once
+
+#include "capture/v4l2.hpp"
+#include "ring/writer.hpp"
+
+namespace gpubuf::impl {
+
+class CameraLayout {
+public:
+    /// Whole pages of a slot, for one of the driver's pieces.
+    struct Extent {
+        size_t offset;
+        size_t size;
+    };
+
+    explicit CameraLayout(const V4l2Device::Mode &mode);
+
+    [[nodiscard]] const gpubuf_format &format() const noexcept { return format_; }
+    [[nodiscard]] const std::vector<Extent> &extents() const noexcept { return extents_; }
+
+    /// Fills in what the driver says of one frame, and returns how far each plane has moved.
+    Writer::PlaneShifts describe(const V4l2Device::Capture &capture,
+                                 gpubuf_publish_options &options) const noexcept;
+
+private:
+    gpubuf_format format_;
+    std::vector<Extent> extents_;
+};
+
+} // namespace gpubuf::impl

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+#include "ring/client.hpp"
+
+#include "os/error.hpp"
+#include "os/socket.hpp"
+#include "ring/format.hpp"
+#include "ring/protocol.hpp"
+#include "ring/writer.hpp"
+
+#include <map>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace gpubuf::impl {
+namespace {
+
+constexpr std::chrono::seconds answer_limit{10};
+
+[[noreturn]] void fail_garbled() {
+    fail(GPUBUF_ERROR_PROTOCOL, "what answers there is no gpubuf ring, or a broken one");
+}
+
+PrivateFd connect_to(const std::string &path) {
+    PrivateFd socket = make_socket();
+    switch (const int error = try_connect(socket, socket_address(path))) {
+    case 0:
+        return socket;
+    case ENOENT:
+    case ECONNREFUSED:
+        fail(GPUBUF_ERROR_NO_WRITER, "no writer is running there; start it first");
+    case EACCES:
+        fail(GPUBUF_ERROR_PERMISSION, "this user may not; have the writer share it with a group");
+    case EPROTOTYPE:
+        fail_garbled();
+    default:
+        fail_system(error, "cannot connect");
+    }
+}
+
+void require_accepted(const Verdict &verdict) {
+    if (verdict.writer.magic != protocol_magic) {
+        fail_garbled();
+    }
+    if (verdict.writer.version != protocol_version || verdict.code == Verdict::wrong_version) {
+        fail(GPUBUF_ERROR_PROTOCOL, "its writer speaks protocol version ", verdict.writer.version,
+             ", and this library ", protocol_version, "; use one release of gpubuf for both");
+    }
+    if (verdict.code == Verdict::not_allowed) {
+        fail(GPUBUF_ERROR_PERMISSION, "its writer refuses this user; have it share with a group");
+    }
+    if (verdict.code == Verdict::no_seat) {
+        fail_no_seat();
+    }
+}
+
+// A writer that refuses may have closed already, so the answer is read even if sending fails.
+template <class Answer, class Question>
+Answer ask(const PrivateFd &socket, const Question &question, std::span<Fd> fds = {}) {
+    send_bytes(socket.get(), &question, sizeof question);
+    const Deadline deadline = Deadline{GPUBUF_FOREVER}.within(answer_limit);
+    Answer answer;
+    std::optional<size_t> length;
+    while (!(length = receive_bytes(socket.get(), &answer, sizeof answer, fds))) {
+        if (pollfd readable{socket.get(), POLLIN, 0}; !poll_until({&readable, 1}, deadline)) {
+            fail(GPUBUF_ERROR_TIMEOUT, "its writer gave no answer in ", answer_limit.count(), " s");
+        }
+    }
+
+    if (length == 0) {
+        fail(GPUBUF_ERROR_NO_WRITER, "its writer has just ended");
+    }
+    if (length < sizeof(Verdict)) {
+        fail_garbled();
+    }
+    require_accepted(answer.verdict);
+    if (length != sizeof answer || answer.verdict.code != Verdict::accepted) {
+        fail_garbled();
+    }
+    return answer;
+}
+
+// Whether `size` bytes are there to stay: a mapping past the end would raise SIGBUS. Of the files
+// that cannot be sealed only a dma-buf will do, and that is never a regular file.
+bool holds_at_least(const Fd &fd, uint64_t size) {
+    struct stat file {};
+    if (fstat(fd.get(), &file) != 0 || std::cmp_less(file.st_size, size)) {
+        return false;
+    }
+    const int seals = fcntl(fd.get(), F_GET_SEALS);
+    return seals >= 0 ? (seals & F_SEAL_SHRINK) != 0 : !S_ISREG(file.st_mode);
+}
+
+void check_offer(const Offer &offer, const Fd &frames, const Fd &control) {
+    const bool sound =
+        offer.slot_count != 0 && offer.slot_count <= GPUBUF_MAX_SLOTS &&
+        offer.mapped_size <= SIZE_MAX && offer.stride <= offer.mapped_size / offer.slot_count &&
+        offer.format.frame_size <= offer.stride && offer.segment_size != 0 &&
+        offer.segment_size <= offer.mapped_size && offer.backend >= GPUBUF_BACKEND_MODULE &&
+        offer.backend <= GPUBUF_BACKEND_PAGES && holds_at_least(frames, offer.mapped_size) &&
+        holds_at_least(control, Control::size_for(static_cast<size_t>(offer.slot_count)));
+    if (!sound) {
+        fail_garbled();
+    }
+    try {
+        check_format(offer.format);
+    } catch (const Failure &) {
+        fail_garbled();
+    }
+}
+
+std::shared_ptr<const RingMemory> map_ring(const Offer &offer, Fd frames, const Fd &control) {
+    const auto slot_count = static_cast<size_t>(offer.slot_count);
+    const auto stride = static_cast<size_t>(offer.stride);
+    const auto segment_size = static_cast<size_t>(offer.segment_size);
+    Mapping mapping{frames, static_cast<size_t>(offer.mapped_size), PROT_READ};
+    mapping.prefault();
+
+    Memory memory{.backend = static_cast<gpubuf_backend>(offer.backend),
+                  .fd = std::move(frames),
+                  .mapping = std::move(mapping),
+                  .segment_size = segment_size,
+                  .segment_count = round_up(slot_count * stride, segment_size) / segment_size,
+                  .node = offer.node,
+                  .id = offer.id,
+                  .borrowed = true};
+    return std::make_shared<const RingMemory>(
+        RingMemory{.format = offer.format,
+                   .stride = stride,
+                   .buffer = std::make_shared<const Buffer>(std::move(memory), slot_count * stride),
+                   .control = {control, slot_count}});
+}
+
+// The rings that this process has mapped, so that all its readers of one share one registration.
+struct MappedRings {
+    Origin origin;
+    std::mutex mutex;
+    std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const RingMemory>> by_control_file;
+
+    // A forked child starts afresh, and leaves its parent's alone.
+    static MappedRings &get() {
+        static std::atomic<MappedRings *> current;
+        MappedRings *seen = current;
+        if (seen == nullptr || seen->origin.forked()) {
+            auto fresh = std::make_unique<MappedRings>();
+            seen = current.compare_exchange_strong(seen, fresh.get()) ? fresh.release() : seen;
+        }
+        return *seen;
+    }
+};
+
+std::shared_ptr<const RingMemory> find_or_map(const Offer &offer, Fd frames, const Fd &control) {
+    struct stat file {};
+    checked(fstat(control.get(), &file), "cannot identify the ring");
+    MappedRings &rings = MappedRings::get();
+    const std::lock_guard lock{rings.mutex};
+    std::erase_if(rings.by_control_file, [](const auto &ring) { return ring.second.expired(); });
+
+    auto &known = rings.by_control_file[{file.st_dev, file.st_ino}];
+    auto memory = known.lock();
+    if (!memory || memory->buffer->was_reset()) {
+        known = memory = map_ring(offer, std::move(frames), control);
+    }
+    return memory;
+}
+
+Feed join(const std::string &path, const gpubuf_reader_options &options) {
+    PrivateFd socket = connect_to(path);
+    std::array<Fd, max_passed_fds> fds;
+    const auto offer = ask<Offer>(socket, Hello{}, fds);
+    check_offer(offer, fds[0], fds[1]);
+    auto memory = find_or_map(offer, std::move(fds[0]), fds[1]);
+    if (options.gpu != GPUBUF_NO_GPU) {
+        (void)memory->buffer->device(options.gpu);
+    }
+
+    const auto reply = ask<Reply>(socket, Join{static_cast<uint64_t>(options.mode)});
+    if (reply.seat.number >= GPUBUF_MAX_READERS) {
+        fail_garbled();
+    }
+    return {std::move(memory), reply.seat, std::move(socket)};
+}
+
+} // namespace
+
+Feed join_shared(const std::string &path, const gpubuf_reader_options &options) {
+    try {
+        return join(path, options);
+    } catch (const Failure &failure) {
+        fail(failure.code(), "cannot read the ring at ", quote(path), ": ", failure.what());
+    }
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: MIT
+// Joining a ring that another process shares.
+#pragma once
+
+#include "ring/feed.hpp"
+
+#include <string>
+
+namespace gpubuf::impl {
+
+Feed join_shared(const std::string &path, const gpubuf_reader_options &options);
+
+} // namespace gpubuf::impl

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+// The block of shared memory through which a ring's writer and readers talk.
+//
+// The writer remembers, privately, which readers it gave each slot to. A reader only ever says
+// "released". So forgetting a dead reader needs no repair, and since every reader can write here,
+// it matters that the writer takes no index, address or bound from this block. The worst that a
+// scribble does to the writer is to have a slot reused early, or late.
+//
+// Changing this layout changes protocol_version.
+#pragma once
+
+#include "os/mapping.hpp"
+#include "os/wait.hpp"
+
+#include <gpubuf/gpubuf.h>
+
+#include <array>
+#include <bit>
+
+#include <sys/mman.h>
+
+namespace gpubuf::impl {
+
+inline constexpr size_t cache_line = 64;
+
+/// One bit for each reader.
+using ReaderSet = uint32_t;
+
+/// What is known of a frame beyond its pixels.
+struct Record {
+    uint32_t slot;
+    uint32_t flags;
+    int64_t timestamp_ns;
+    uint64_t bytes_used;
+    uint64_t total_lost_at_source;
+    uint64_t total_lost_to_stall;
+    std::array<uint32_t, GPUBUF_MAX_PLANES> plane_shifts; // past the format's offsets
+};
+
+/// A record and its sequence number in one cache line: all that a waiting reader has to fetch.
+class alignas(cache_line) Posting {
+public:
+    void post(uint64_t sequence, const Record &record) noexcept {
+        const auto words = std::bit_cast<Words<uint64_t>>(record);
+        for (size_t i = 0; i < words.size(); ++i) {
+            words_[i].store(words[i], std::memory_order_relaxed);
+        }
+        tag_ = sequence + 1;
+    }
+
+    /// Wraps to UINT64_MAX before the first post.
+    [[nodiscard]] uint64_t sequence() const noexcept { return tag_ - 1; }
+
+    /// After sequence(), by a reader who has not released the frame, so it cannot change meanwhile.
+    [[nodiscard]] Record record() const noexcept {
+        Words<uint64_t> words;
+        for (size_t i = 0; i < words.size(); ++i) {
+            words[i] = words_[i].load(std::memory_order_relaxed);
+        }
+        return std::bit_cast<Record>(words);
+    }
+
+private:
+    template <class T> using Words = std::array<T, sizeof(Record) / sizeof(uint64_t)>;
+
+    std::atomic<uint64_t> tag_;
+    Words<std::atomic<uint64_t>> words_;
+};
+
+struct ControlHeader {
+    // Written only by a reader that is about to sleep, so a publish finds them in its own cache.
+    alignas(cache_line) Signal frame_published;
+    std::atomic<ReaderSet> wants_nudge; // a byte on its socket, at the next publish
+    std::atomic<int32_t> end_status;    // 0 while the stream runs
+
+    alignas(cache_line) Signal slot_released;
+    alignas(cache_line) std::atomic<uint64_t> published; // a moment behind the postings
+
+    /// For a latest-frame reader: 1 + the slot on offer, or 0. Whoever swaps it out has the frame:
+    /// the reader to keep, or the writer to withdraw.
+    struct alignas(cache_line) Mailbox {
+        std::atomic<uint32_t> offer;
+    };
+    std::array<Mailbox, GPUBUF_MAX_READERS> mailboxes;
+
+    std::array<std::atomic<char>, 256> end_message;
+};
+
+struct ControlSlot {
+    /// For every-frame readers: frame n is at n % slot_count. Each unread frame holds a slot, so
+    /// the writer cannot lap a reader.
+    Posting in_order;
+    /// For latest-frame readers: the frame that is in this slot.
+    Posting contents;
+    alignas(cache_line) std::atomic<ReaderSet> released;
+};
+
+static_assert(std::atomic<uint64_t>::is_always_lock_free);
+static_assert(sizeof(Posting) == cache_line && sizeof(ControlSlot) == 3 * cache_line);
+static_assert(sizeof(ControlHeader) == 39 * cache_line);
+
+class Control {
+public:
+    static constexpr size_t size_for(size_t slot_count) noexcept {
+        return sizeof(ControlHeader) + slot_count * sizeof(ControlSlot);
+    }
+
+    /// Zeroes are a fresh ring.
+    Control(const Fd &fd, size_t slot_count);
+
+    [[nodiscard]] size_t slot_count() const noexcept { return slot_count_; }
+
+    ControlHeader *operator->() const noexcept {
+        return reinterpret_cast<ControlHeader *>(mapping_.data());
+    }
+
+    ControlSlot &operator[](size_t slot) const noexcept {
+        return reinterpret_cast<ControlSlot *>(mapping_.data() + sizeof(ControlHeader))[slot];
+    }
+
+    [[nodiscard]] Posting &in_order(uint64_t sequence) const noexcept {
+        return (*this)[static_cast<size_t>(sequence % slot_count_)].in_order;
+    }
+
+private:
+    size_t slot_count_;
+    Mapping mapping_;
+};
+
+inline Control::Control(const Fd &fd, size_t slot_count)
+    : slot_count_{slot_count}, mapping_{fd, size_for(slot_count), PROT_READ | PROT_WRITE} {}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+// Pixel formats: laying out their planes, and checking a layout that someone else made.
+#pragma once
+
+#include <gpubuf/gpubuf.h>
+
+#include <optional>
+#include <string>
+
+namespace gpubuf::impl {
+
+/// With the planes back to back, or nothing for an unknown fourcc. A `pitch` of 0 is no padding.
+std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t height,
+                                     uint32_t pitch);
+
+/// Whether all of a plane lies in the first `size` bytes.
+bool fits(const gpubuf_plane &plane, uint64_t size) noexcept;
+
+/// Throws GPUBUF_ERROR_INVALID unless every plane lies inside the frame.
+void check_format(const gpubuf_format &format);
+
+std::string fourcc_text(uint32_t fourcc);
+
+} // namespace gpubuf::impl

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+#include "ring/holds.hpp"
+
+#include "os/error.hpp"
+#include "scratch.hpp"
+
+#include <algorithm>
+
+namespace gpubuf::impl {
+
+Holds::Holds(const Feed &feed, int gpu)
+    : memory_{*feed.memory}, bit_{ReaderSet{1} << feed.seat.number}, default_gpu_{std::max(gpu, 0)},
+      holds_(memory_.control.slot_count()), fences_{holds_.size() * max_streams, gpu,
+                                                    [this](size_t token) {
+                                                        unreference(token / max_streams);
+                                                    }} {}
+
+Holds::~Holds() {
+    for (size_t slot = 0; slot < holds_.size(); ++slot) {
+        try {
+            if (holds_[slot].held) {
+                release(slot);
+            }
+        } catch (const std::exception &) {
+            continue; // the GPU has failed, and the slot is released anyway
+        }
+    }
+}
+
+bool Holds::begin(size_t slot, uint64_t sequence) noexcept {
+    const std::lock_guard lock{mutex_};
+    Hold &hold = holds_[slot];
+    if (hold.references.load(std::memory_order_acquire) != 0) {
+        return false;
+    }
+    hold.references.store(1, std::memory_order_relaxed);
+    hold.held = true;
+    hold.sequence = sequence;
+    hold.tie_count = 0;
+    return true;
+}
+
+Holds::Hold &Holds::hold_of(const gpubuf_frame &frame) {
+    if (frame.slot >= holds_.size() || !holds_[frame.slot].held ||
+        holds_[frame.slot].sequence != frame.sequence) {
+        fail(GPUBUF_ERROR_INVALID, "this reader does not hold frame ", frame.sequence);
+    }
+    return holds_[frame.slot];
+}
+
+cuda::Context Holds::context_of(cuda::Stream stream) const {
+    cuda::start();
+    memory_.buffer->require_no_reset(); // a reset has destroyed the stream too
+    return cuda::context_of(stream, default_gpu_);
+}
+
+void Holds::require_room(const Hold &hold) {
+    if (hold.tie_count == max_streams) {
+        fail(GPUBUF_ERROR_LIMIT, "a frame takes ", max_streams,
+             " streams and uploads at most; make one stream wait for the others");
+    }
+}
+
+const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream) {
+    const cuda::Context context = context_of(stream);
+    const cuda::Current current{context};
+    (void)cuda::live_stream_id(stream); // refuses a capture now, while the caller can hear of it
+    const std::byte *device = memory_.buffer->device(context);
+
+    const std::lock_guard lock{mutex_};
+    Hold &hold = hold_of(frame);
+    const auto same = [&](const Tie &tie) {
+        return tie.stream == stream && tie.context == context;
+    };
+    if (std::none_of(hold.ties.begin(), hold.ties.begin() + hold.tie_count, same)) {
+        require_room(hold);
+        hold.ties[hold.tie_count++] = {stream, context};
+    }
+    return device + frame.slot * memory_.stride;
+}
+
+void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream) {
+    const auto size = static_cast<size_t>(memory_.format.frame_size);
+    void *device = scratch.get(size, stream);
+    const cuda::Current current{scratch.context()};
+    (void)memory_.buffer->device(scratch.context()); // unregistered memory would be staged
+
+    const std::lock_guard lock{mutex_};
+    Hold &hold = hold_of(frame);
+    require_room(hold);
+    cuda::check(cuda::api.cuMemcpyHtoDAsync(reinterpret_cast<uintptr_t>(device),
+                                            memory_.buffer->host() + frame.slot * memory_.stride,
+                                            std::min<uint64_t>(frame.bytes_used, size), stream),
+                "cannot upload the frame");
+    hold.ties[hold.tie_count++] = {stream, std::nullopt};
+    fence(frame.slot, hold.tie_count - 1, stream);
+    return device;
+}
+
+void Holds::fence(size_t slot, size_t tie, cuda::Stream stream) {
+    ++holds_[slot].references;
+    try {
+        fences_.add(slot * max_streams + tie, stream);
+    } catch (const Failure &failure) {
+        if (failure.code() == GPUBUF_ERROR_INVALID) {
+            unreference(slot);
+        }
+        throw;
+    }
+}
+
+void Holds::release(const gpubuf_frame &frame) {
+    const std::lock_guard lock{mutex_};
+    hold_of(frame);
+    release(static_cast<size_t>(frame.slot));
+}
+
+// One stream's failure must not leave the others unfenced, or the slot held.
+void Holds::release(size_t slot) {
+    Hold &hold = holds_[slot];
+    hold.held = false;
+    std::exception_ptr failure;
+    for (size_t i = 0; i < hold.tie_count; ++i) {
+        try {
+            if (const auto &[stream, context] = hold.ties[i]; context) {
+                context->require("cannot wait for the frame's stream");
+                const cuda::Current current{*context}; // which is what a default stream means
+                fence(slot, i, stream);
+            }
+        } catch (...) {
+            failure = std::current_exception();
+        }
+    }
+    unreference(slot);
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+}
+
+void Holds::unreference(size_t slot) noexcept {
+    if (--holds_[slot].references == 0) {
+        memory_.control[slot].released |= bit_;
+        memory_.control->slot_released.notify();
+    }
+}
+
+uint32_t Holds::count() const noexcept {
+    const std::lock_guard lock{mutex_};
+    return static_cast<uint32_t>(std::ranges::count(holds_, true, &Hold::held));
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+// The frames that one reader holds, and the streams that keep each from going back.
+#pragma once
+
+#include "cuda/fences.hpp"
+#include "ring/feed.hpp"
+
+namespace gpubuf::impl {
+
+class Scratch;
+
+class Holds {
+public:
+    Holds(const Feed &feed, int gpu);
+    Holds(const Holds &) = delete;
+    Holds &operator=(const Holds &) = delete;
+
+    /// Releases what is still held, and waits for the fences.
+    ~Holds();
+
+    /// Returns false if the slot has not gone back yet, which no sound writer causes.
+    bool begin(size_t slot, uint64_t sequence) noexcept;
+    const std::byte *tie(const gpubuf_frame &frame, cuda::Stream stream);
+    void *upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream);
+    void release(const gpubuf_frame &frame);
+    [[nodiscard]] uint32_t count() const noexcept;
+
+private:
+    static constexpr size_t max_streams = GPUBUF_MAX_FRAME_STREAMS;
+
+    struct Tie {
+        cuda::Stream stream;
+        std::optional<cuda::Context> context; // empty for an upload, which is fenced already
+    };
+
+    struct Hold {
+        bool held = false;
+        uint64_t sequence = 0;
+        size_t tie_count = 0;
+        std::array<Tie, max_streams> ties{};
+        std::atomic<uint32_t> references = 0; // the caller's, and one for each pending fence
+    };
+
+    Hold &hold_of(const gpubuf_frame &frame);
+    cuda::Context context_of(cuda::Stream stream) const;
+    static void require_room(const Hold &hold);
+    void fence(size_t slot, size_t tie, cuda::Stream stream);
+    void release(size_t slot);
+    void unreference(size_t slot) noexcept;
+
+    const RingMemory &memory_;
+    const ReaderSet bit_;
+    const int default_gpu_;
+
+    mutable std::mutex mutex_; // guards each hold, but for its references
+    std::vector<Hold> holds_;
+    cuda::Fences fences_; // last, so that it drains while the rest is still there
+};
+
+} // namespace gpubuf::impl

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+#include "ring/link.hpp"
+
+#include "os/socket.hpp"
+#include "ring/writer.hpp"
+
+#include <sys/socket.h>
+
+namespace gpubuf::impl {
+
+Link::Link(Feed feed) : feed_{std::move(feed)} {
+    if (!feed_.writer) {
+        watcher_ = start_thread("gpubuf-link", [this] {
+            pollfd socket{feed_.socket.get(), POLLRDHUP, 0};
+            while (!poll_until({&socket, 1}, Deadline{GPUBUF_FOREVER})) {
+            }
+            hang_up();
+        });
+    }
+}
+
+Link::~Link() {
+    if (feed_.writer) {
+        feed_.writer->leave(static_cast<size_t>(feed_.seat.number));
+    } else {
+        shutdown(feed_.socket.get(), SHUT_RDWR); // both the writer and the watcher see this
+        watcher_.join();
+    }
+}
+
+void Link::drain() noexcept {
+    char nudge = 0;
+    while (const auto length = receive_bytes(feed_.socket.get(), &nudge, 1)) {
+        if (*length == 0) {
+            hang_up();
+            return;
+        }
+    }
+}
+
+void Link::hang_up() noexcept {
+    if (!hung_up_.exchange(true)) {
+        feed_.memory->control->frame_published.wake();
+    }
+}
+
+} // namespace gpubuf::impl

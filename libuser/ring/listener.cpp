@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "ring/listener.hpp"
+
+#include "os/error.hpp"
+#include "os/socket.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <vector>
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+
+namespace gpubuf::impl {
+namespace {
+
+using namespace std::chrono_literals;
+
+gid_t find_group(std::string_view name) {
+    group entry{};
+    group *found = nullptr;
+    std::vector<char> storage(1024);
+    while (getgrnam_r(name.data(), &entry, storage.data(), storage.size(), &found) == ERANGE) {
+        storage.resize(storage.size() * 4);
+    }
+    if (found != nullptr) {
+        return found->gr_gid;
+    }
+    gid_t number = 0;
+    const auto [end, error] = std::from_chars(name.begin(), name.end(), number);
+    if (error != std::errc{} || end != name.end() || number == gid_t(-1)) {
+        fail(GPUBUF_ERROR_INVALID, "there is no group ", quote(name));
+    }
+    return number;
+}
+
+// A socket looks dead between bind() and listen(), so writers in one folder take turns. Anyone can
+// lock a folder, though, so the wait is short, and going on without the lock is allowed.
+PrivateFd lock_folder(const std::filesystem::path &folder) {
+    PrivateFd fd{[&] { return Fd{open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}; }};
+    for (int tries = 0; tries < 500 && fd && flock(fd.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+        if (errno != EWOULDBLOCK) {
+            break;
+        }
+        std::this_thread::sleep_for(2ms);
+    }
+    return fd;
+}
+
+void remove_if_stale(const sockaddr_un &address) {
+    struct stat file {};
+    if (lstat(address.sun_path, &file) != 0) {
+        return;
+    }
+    if (!S_ISSOCK(file.st_mode)) {
+        fail(GPUBUF_ERROR_BUSY,
+             "a file that is no socket is there; remove it, or use another path");
+    }
+    const int error = try_connect(make_socket(), address);
+    if (error == EACCES) {
+        fail(GPUBUF_ERROR_PERMISSION, "another user's socket is there; use another path");
+    }
+    if (error != ECONNREFUSED && error != ENOENT) {
+        fail(GPUBUF_ERROR_BUSY, "a running program is using it; stop that, or use another path");
+    }
+    if (error == ECONNREFUSED) {
+        checked(unlink(address.sun_path), "cannot remove the stale socket");
+    }
+}
+
+std::vector<gid_t> groups_of_peer(int connection) {
+    socklen_t size = 0;
+    getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+    std::vector<gid_t> groups(size / sizeof(gid_t));
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) {
+        groups.clear();
+    }
+    return groups;
+}
+
+} // namespace
+
+// Delegated to, so that the destructor removes the file if a later step fails.
+Listener::Listener(const char *group)
+    : group_{group != nullptr ? std::optional{find_group(group)} : std::nullopt},
+      socket_{make_socket()} {}
+
+Listener::Listener(const std::string &path, const char *group) : Listener{group} {
+    const sockaddr_un address = socket_address(path);
+    std::string absolute = std::filesystem::absolute(path);
+    const PrivateFd turn = lock_folder(std::filesystem::path{absolute}.parent_path());
+    remove_if_stale(address);
+
+    // Linux gives the file the socket's own mode, less the umask.
+    checked(fchmod(fd(), S_IRUSR | S_IWUSR), "cannot make the socket private");
+    checked(bind(fd(), reinterpret_cast<const sockaddr *>(&address), sizeof address),
+            "cannot make the socket");
+    checked(listen(fd(), SOMAXCONN), "cannot listen");
+    checked(lstat(path.c_str(), &file_), "cannot find the socket");
+    path_ = std::move(absolute);
+
+    if (group_) {
+        checked(lchown(path.c_str(), uid_t(-1), *group_), "cannot give the socket to that group");
+        checked(fchmodat(AT_FDCWD, path.c_str(), 0660, AT_SYMLINK_NOFOLLOW),
+                "cannot open the socket to that group");
+    }
+}
+
+Listener::~Listener() {
+    struct stat file {};
+    if (lstat(path_.c_str(), &file) == 0 && file.st_dev == file_.st_dev &&
+        file.st_ino == file_.st_ino) {
+        unlink(path_.c_str());
+    }
+}
+
+bool Listener::admits(int connection) const {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+        return false;
+    }
+    return peer.uid == owner_ || peer.uid == 0 || peer.gid == group_ ||
+           (group_ && std::ranges::count(groups_of_peer(connection), *group_) != 0);
+}
+
+} // namespace gpubuf::impl

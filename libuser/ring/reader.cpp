@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT
+#include "ring/reader.hpp"
+
+#include "os/error.hpp"
+#include "ring/format.hpp"
+
+#include <sys/epoll.h>
+
+namespace gpubuf::impl {
+namespace {
+
+[[noreturn]] void fail_corrupt() {
+    fail(GPUBUF_ERROR_PROTOCOL,
+         "the ring's control block is corrupt: some process that reads it has overwritten it");
+}
+
+void watch(const Fd &epoll, int fd) {
+    epoll_event event{.events = EPOLLIN, .data = {}};
+    checked(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event), "cannot make the reader's fd");
+}
+
+} // namespace
+
+Reader::Reader(Feed feed, const gpubuf_reader_options &options)
+    : latest_{options.mode == GPUBUF_READ_LATEST}, spin_{options.spin_ns}, link_{std::move(feed)},
+      holds_{*link_, options.gpu}, next_sequence_{link_->seat.first_sequence},
+      total_lost_at_source_{link_->seat.total_lost_at_source},
+      total_lost_to_stall_{link_->seat.total_lost_to_stall} {}
+
+std::atomic<uint32_t> &Reader::mailbox() const noexcept {
+    return control()->mailboxes[static_cast<size_t>(link_->seat.number)].offer;
+}
+
+bool Reader::has_frame() const noexcept {
+    if (latest_) {
+        return mailbox() != 0;
+    }
+    // At least, not equal: another thread may take this frame and many more before we look.
+    const uint64_t wanted = next_sequence_;
+    return static_cast<int64_t>(control().in_order(wanted).sequence() - wanted) >= 0;
+}
+
+bool Reader::is_over() const noexcept {
+    return control()->end_status != 0 || link_.hung_up();
+}
+
+bool Reader::spin(const Deadline &deadline) const noexcept {
+    constexpr int looks_between_clocks = 256;
+    for (const Deadline limit = deadline.within(spin_); !limit.passed() && !is_over();) {
+        for (int look = 0; look < looks_between_clocks; ++look) {
+            if (has_frame()) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool Reader::next(int64_t timeout_ns, gpubuf_frame &frame) {
+    if (take(frame)) {
+        return true;
+    }
+    const Deadline deadline{timeout_ns};
+    for (;;) {
+        const auto has_news = [this] { return has_frame() || is_over(); };
+        if (!(spin_.count() != 0 && spin(deadline)) &&
+            !control()->frame_published.wait(deadline, has_news)) {
+            return false;
+        }
+        if (take(frame)) {
+            return true;
+        }
+        if (deadline.passed() && !is_over()) {
+            return false;
+        }
+    }
+}
+
+bool Reader::take(gpubuf_frame &frame) {
+    const std::lock_guard lock{mutex_};
+    const bool was_over = is_over(); // first, so that a last frame is not missed
+    const bool found = has_frame();
+    if (found && latest_) {
+        const size_t slot = mailbox().exchange(0) - size_t{1};
+        if (slot >= control().slot_count()) {
+            fail_corrupt();
+        }
+        const uint64_t sequence = control()[slot].contents.sequence();
+        deliver(sequence, control()[slot].contents.record(), frame);
+    } else if (found) {
+        const Posting &posting = control().in_order(next_sequence_);
+        if (posting.sequence() != next_sequence_) {
+            fail_corrupt();
+        }
+        deliver(next_sequence_, posting.record(), frame);
+    } else if (was_over) {
+        fail_over();
+    }
+
+    if (readiness_) {
+        update_readiness();
+    }
+    return found;
+}
+
+// Every reader can write to the record, so nothing in it may lead outside the slot.
+void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame) {
+    const gpubuf_format &format = memory().format;
+    std::copy_n(format.planes, GPUBUF_MAX_PLANES, frame.planes);
+    for (size_t i = 0; i < format.plane_count; ++i) {
+        frame.planes[i].offset += record.plane_shifts[i];
+        if (record.plane_shifts[i] != 0 && !fits(frame.planes[i], format.frame_size)) {
+            fail_corrupt();
+        }
+    }
+    if (record.slot >= control().slot_count() || record.bytes_used > format.frame_size ||
+        sequence < next_sequence_ || !holds_.begin(record.slot, sequence)) {
+        fail_corrupt();
+    }
+
+    frame.flags = record.flags;
+    frame.sequence = sequence;
+    frame.timestamp_ns = record.timestamp_ns;
+    frame.bytes_used = record.bytes_used;
+    frame.dropped = sequence - next_sequence_;
+    frame.lost_at_source = record.total_lost_at_source - total_lost_at_source_;
+    frame.lost_to_stall = record.total_lost_to_stall - total_lost_to_stall_;
+    frame.slot = record.slot;
+    frame.host = memory().buffer->host() + record.slot * memory().stride;
+
+    next_sequence_.store(sequence + 1, std::memory_order_relaxed);
+    total_lost_at_source_ = record.total_lost_at_source;
+    total_lost_to_stall_ = record.total_lost_to_stall;
+    ++delivered_;
+}
+
+void Reader::fail_over() const {
+    const int32_t status = control()->end_status;
+    if (status == 0) {
+        fail(GPUBUF_ERROR_NO_WRITER, "the ring's writer has died; frames that are held stay valid",
+             ", and a new reader can connect once it runs again");
+    }
+    if (status > 0 || status < GPUBUF_END) {
+        fail_corrupt();
+    }
+    const std::string message{control()->end_message.begin(), control()->end_message.end()};
+    fail(static_cast<gpubuf_status>(status), printable(message.c_str()));
+}
+
+int Reader::fd() {
+    const std::lock_guard lock{mutex_};
+    if (!readiness_) {
+        Readiness fresh{.flag = {},
+                        .epoll = Fd{checked(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll")}};
+        watch(fresh.epoll, fresh.flag.fd());
+        watch(fresh.epoll, link_->socket.get());
+        readiness_ = std::move(fresh);
+        update_readiness();
+    }
+    return readiness_->epoll.get();
+}
+
+// Asks for a nudge before the last look, so that no frame falls between the two.
+void Reader::update_readiness() noexcept {
+    if (!has_frame()) {
+        readiness_->flag.lower();
+        link_.drain();
+        control()->wants_nudge |= ReaderSet{1} << link_->seat.number;
+    }
+    if (has_frame() || is_over()) {
+        readiness_->flag.raise();
+    }
+}
+
+gpubuf_reader_stats Reader::stats() const noexcept {
+    const std::lock_guard lock{mutex_};
+    const Seat &seat = link_->seat;
+    const uint64_t end = std::max<uint64_t>(control()->published, next_sequence_);
+    // A latest-frame reader will get the last of the unseen frames, or a newer one.
+    const uint64_t unseen = end - next_sequence_;
+    const uint64_t pending = latest_ ? std::min<uint64_t>(unseen, 1) : unseen;
+    return {.struct_size = 0,
+            .held = holds_.count(),
+            .published = end - seat.first_sequence,
+            .delivered = delivered_,
+            .dropped = end - seat.first_sequence - delivered_ - pending,
+            .pending = pending,
+            .lost_at_source = total_lost_at_source_ - seat.total_lost_at_source,
+            .lost_to_stall = total_lost_to_stall_ - seat.total_lost_to_stall};
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+// A ring's reader: taking frames, waiting for them, and counting them.
+#pragma once
+
+#include "os/socket.hpp"
+#include "ring/holds.hpp"
+#include "ring/link.hpp"
+
+namespace gpubuf::impl {
+
+/// The owner must not use or destroy this in a forked child.
+class Reader {
+public:
+    Reader(Feed feed, const gpubuf_reader_options &options);
+
+    [[nodiscard]] const RingMemory &memory() const noexcept { return *link_->memory; }
+    [[nodiscard]] Holds &holds() noexcept { return holds_; }
+
+    /// Returns false after the timeout. Throws at the end of the stream, whatever ended it.
+    bool next(int64_t timeout_ns, gpubuf_frame &frame);
+    int fd();
+    [[nodiscard]] gpubuf_reader_stats stats() const noexcept;
+
+private:
+    // The fd for poll(). The writer nudges the socket; the reader raises the flag for a frame that
+    // came before it asked to be nudged.
+    struct Readiness {
+        PollableFlag flag;
+        Fd epoll;
+    };
+
+    [[nodiscard]] const Control &control() const noexcept { return memory().control; }
+    [[nodiscard]] std::atomic<uint32_t> &mailbox() const noexcept;
+    [[nodiscard]] bool has_frame() const noexcept;
+    [[nodiscard]] bool is_over() const noexcept;
+    [[nodiscard]] bool spin(const Deadline &deadline) const noexcept;
+    bool take(gpubuf_frame &frame);
+    void deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame);
+    void update_readiness() noexcept;
+    [[noreturn]] void fail_over() const;
+
+    const bool latest_;
+    const std::chrono::nanoseconds spin_;
+    Link link_;
+    Holds holds_; // after the link, so that the fences drain before the seat is given up
+
+    mutable std::mutex mutex_;            // guards the rest
+    std::atomic<uint64_t> next_sequence_; // also read without the lock, while waiting
+    uint64_t delivered_ = 0;
+    uint64_t total_lost_at_source_;
+    uint64_t total_lost_to_stall_;
+    std::optional<Readiness> readiness_;
+};
+
+} // namespace gpubuf::impl

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+#include "ring/server.hpp"
+
+#include "memory/dma.hpp"
+#include "os/error.hpp"
+#include "ring/protocol.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+namespace gpubuf::impl {
+namespace {
+
+// Connections that never finish the handshake make way, oldest first, beyond this many.
+constexpr ptrdiff_t max_unseated = 4 * GPUBUF_MAX_READERS;
+
+// How long to stand back when out of memory or fds, while the listener stays readable.
+constexpr std::chrono::milliseconds pause_when_short{100};
+
+// The writer's own mapping of a memfd stays writable under this seal.
+Fd open_read_only(const Memory &memory) {
+    if (memory.backend == GPUBUF_BACKEND_MODULE) {
+        return export_range(memory, 0, memory.mapping.size(), true);
+    }
+    const int fd = memory.fd.get();
+    if ((fcntl(fd, F_GET_SEALS) & F_SEAL_SEAL) == 0) {
+        checked(fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL),
+                "cannot seal the frames against writing");
+    }
+    return Fd{checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot duplicate the frames' fd")};
+}
+
+void refuse(int socket, Verdict::Code code) noexcept {
+    const Reply reply{.verdict = {.code = code}};
+    send_bytes(socket, &reply, sizeof reply);
+}
+
+} // namespace
+
+Server::Server(Writer &writer, const std::string &path, const char *group)
+    : writer_{writer}, listener_{path, group}, frames_{open_read_only(
+                                                   writer.slots().buffer().memory())},
+      thread_{start_thread("gpubuf-share", [this] { run(); })} {}
+
+Server::~Server() {
+    stopping_.raise();
+    thread_.join();
+    for (const Connection &connection : connections_) {
+        if (connection.seat) {
+            writer_.leave(*connection.seat);
+        }
+    }
+}
+
+void Server::run() noexcept {
+    for (bool running = true; running;) {
+        try {
+            running = serve_once();
+        } catch (const std::exception &) {
+            pollfd stop{stopping_.fd(), POLLIN, 0};
+            running = !poll_until({&stop, 1}, Deadline{GPUBUF_FOREVER}.within(pause_when_short));
+        }
+    }
+}
+
+// Returns false when told to stop.
+bool Server::serve_once() {
+    std::vector<pollfd> fds{{stopping_.fd(), POLLIN, 0}, {listener_.fd(), POLLIN, 0}};
+    for (const Connection &connection : connections_) {
+        // Only a hang-up counts once seated: until then the reader may still use its slots.
+        fds.push_back({connection.fd, static_cast<short>(connection.seat ? 0 : POLLIN), 0});
+    }
+    poll_until(fds, Deadline{GPUBUF_FOREVER});
+
+    // Oldest first, so that a seat that has come free is there for a reader who asks just after.
+    auto polled = fds.begin() + 2;
+    for (auto connection = connections_.begin(); connection != connections_.end(); ++polled) {
+        const bool keep = polled->revents == 0 || advance(*connection);
+        connection = keep ? std::next(connection) : connections_.erase(connection);
+    }
+    if (fds[1].revents != 0) {
+        accept_one();
+    }
+    return fds[0].revents == 0;
+}
+
+void Server::accept_one() {
+    PrivateFd socket{[this] {
+        return Fd{checked(accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                          "cannot accept a reader")};
+    }};
+    const int fd = socket.get();
+    if (!listener_.admits(fd)) {
+        refuse(fd, Verdict::not_allowed);
+        return;
+    }
+
+    const auto unseated = [](const Connection &connection) { return !connection.seat; };
+    if (std::ranges::count_if(connections_, unseated) == max_unseated) {
+        connections_.erase(std::ranges::find_if(connections_, unseated));
+    }
+    connections_.push_back({std::move(socket), fd});
+}
+
+// Each of these returns whether to keep the connection.
+bool Server::advance(Connection &connection) {
+    if (connection.seat) {
+        writer_.leave(*connection.seat);
+        return false;
+    }
+    return connection.offered ? answer_join(connection) : answer_hello(connection);
+}
+
+bool Server::answer_hello(Connection &connection) {
+    Hello hello{0, 0};
+    const auto length = receive_bytes(connection.fd, &hello, sizeof hello);
+    if (!length) {
+        return true;
+    }
+    if (length != sizeof hello || hello.magic != protocol_magic ||
+        hello.version != protocol_version) {
+        refuse(connection.fd, Verdict::wrong_version);
+        return false;
+    }
+
+    const Memory &memory = writer_.slots().buffer().memory();
+    const Offer offer{.slot_count = writer_.slots().count(),
+                      .stride = writer_.slots().stride(),
+                      .segment_size = memory.segment_size,
+                      .mapped_size = memory.mapping.size(),
+                      .id = memory.id,
+                      .backend = memory.backend,
+                      .node = memory.node,
+                      .format = writer_.memory()->format};
+    connection.offered = true;
+    return send_bytes(connection.fd, &offer, sizeof offer,
+                      std::array{frames_.get(), writer_.control_fd().get()});
+}
+
+bool Server::answer_join(Connection &connection) {
+    Join join;
+    const auto length = receive_bytes(connection.fd, &join, sizeof join);
+    if (!length) {
+        return true;
+    }
+    if (length != sizeof join || join.mode > GPUBUF_READ_LATEST) {
+        return false;
+    }
+
+    const auto welcome = [fd = connection.fd](const Seat &seat) {
+        const Reply reply{.seat = seat};
+        send_bytes(fd, &reply, sizeof reply);
+    };
+    const auto seat =
+        writer_.join(static_cast<gpubuf_read_mode>(join.mode), connection.socket, welcome);
+    if (!seat) {
+        refuse(connection.fd, Verdict::no_seat);
+        return false;
+    }
+    connection.seat = static_cast<size_t>(seat->number);
+    return true;
+}
+
+} // namespace gpubuf::impl

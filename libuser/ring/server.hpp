@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+// The thread that lets other processes join a ring, and sees them go.
+#pragma once
+
+#include "os/socket.hpp"
+#include "ring/listener.hpp"
+#include "ring/writer.hpp"
+
+#include <list>
+
+namespace gpubuf::impl {
+
+/// The owner must not destroy this in a forked child.
+class Server {
+public:
+    Server(Writer &writer, const std::string &path, const char *group);
+    Server(const Server &) = delete;
+    Server &operator=(const Server &) = delete;
+
+    /// The ring must have ended: the readers lose their seats, but may still be using the slots.
+    ~Server();
+
+private:
+    struct Connection {
+        PrivateFd socket; // the writer's, once seated
+        int fd;
+        bool offered = false;
+        std::optional<size_t> seat{};
+    };
+
+    void run() noexcept;
+    bool serve_once();
+    void accept_one();
+    bool advance(Connection &connection);
+    bool answer_hello(Connection &connection);
+    bool answer_join(Connection &connection);
+
+    Writer &writer_;
+    Listener listener_;
+    Fd frames_; // read-only
+    PollableFlag stopping_;
+    std::list<Connection> connections_; // oldest first
+    std::thread thread_;
+};
+
+} // namespace gpubuf::impl

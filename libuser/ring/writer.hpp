@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+// A ring's writer: who has which slot, and publishing.
+#pragma once
+
+#include "ring/feed.hpp"
+#include "slots.hpp"
+
+#include <mutex>
+#include <vector>
+
+namespace gpubuf::impl {
+
+/// Its lock is private to the process, and never held while waiting.
+class Writer {
+public:
+    using PlaneShifts = std::array<uint32_t, GPUBUF_MAX_PLANES>;
+
+    Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &options);
+
+    [[nodiscard]] const Slots &slots() const noexcept { return *slots_; }
+    [[nodiscard]] const Fd &control_fd() const noexcept { return control_fd_; }
+    [[nodiscard]] const std::shared_ptr<const RingMemory> &memory() const noexcept {
+        return memory_;
+    }
+
+    /// Empty after the timeout. Throws GPUBUF_END once the ring has ended, as publish() does.
+    std::optional<size_t> acquire(int64_t timeout_ns);
+    void publish(size_t slot, const gpubuf_publish_options &options,
+                 const PlaneShifts &shifts = {});
+
+    /// Returns whether the slot was acquired.
+    bool release(size_t slot) noexcept;
+    void end(gpubuf_status status, std::string_view message) noexcept;
+    [[nodiscard]] gpubuf_ring_stats stats() const noexcept;
+
+    /// Seats a reader, or returns nothing if all seats are taken. `welcome` is called before the
+    /// first nudge can be sent on `socket`, and must not wait or call back in.
+    std::optional<Seat> join(gpubuf_read_mode mode, PrivateFd &socket,
+                             const std::function<void(const Seat &)> &welcome = {});
+
+    /// Takes back all that the reader had, and closes its socket.
+    void leave(size_t seat) noexcept;
+
+private:
+    struct SlotState {
+        ReaderSet given = 0; // and not yet seen released
+        bool acquired = false;
+    };
+
+    [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
+    [[nodiscard]] bool in_use(size_t slot) const noexcept;
+    std::optional<size_t> try_acquire();
+    bool offer_to_latest_readers(size_t slot, const Record &record) noexcept;
+    void nudge(ReaderSet readers) const noexcept;
+
+    std::shared_ptr<const Slots> slots_;
+    Fd control_fd_;
+    std::shared_ptr<const RingMemory> memory_;
+
+    mutable std::mutex mutex_; // guards the rest
+    std::vector<SlotState> states_;
+    size_t next_slot_ = 0;   // where the search starts, so that slots go round in turn
+    size_t newest_slot_ = 0; // what any mailbox that is not empty has on offer
+    ReaderSet readers_ = 0;
+    ReaderSet latest_readers_ = 0;
+    std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
+    uint64_t published_ = 0;
+    uint64_t lost_at_source_ = 0;
+    uint64_t lost_to_stall_ = 0;
+    bool ended_ = false;
+};
+
+[[noreturn]] void fail_no_seat();
+
+/// Joins a reader in the writer's own process.
+Feed join_here(const std::shared_ptr<Writer> &writer, const gpubuf_reader_options &options);
+
+} // namespace gpubuf::impl
