@@ -14,6 +14,7 @@ include mk/kmod.mk
 include mk/tests.mk
 include mk/library-tests.mk
 include mk/long-tests.mk
+include mk/ring-tests.mk
 include mk/lint.mk
 
 .PHONY: all clean help

@@ -130,22 +130,26 @@ int gpubuf_ring_find_slot(const gpubuf_ring *ring, const void *host, gpubuf_slot
 }
 
 void *gpubuf_ring_allocate(void *ring, size_t size) {
-    auto *handle = static_cast<gpubuf_ring *>(ring);
-    gpubuf_slot slot{};
+    void *host = nullptr;
     guarded([&] {
-        if (const size_t room = writer_of(handle).slots().stride(); size > room) {
+        Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));
+        if (const size_t room = writer.slots().stride(); size > room) {
             fail(GPUBUF_ERROR_INVALID, "cannot allocate ", size, " bytes from slots of ", room);
         }
-        return gpubuf_ring_acquire(handle, 0, &slot);
+        const auto slot = writer.lend();
+        if (!slot) {
+            fail(GPUBUF_ERROR_NO_MEMORY, "the ring has no free slot to allocate; give it more");
+        }
+        host = writer.slots()[*slot].host;
     });
-    return slot.host;
+    return host;
 }
 
 void gpubuf_ring_free(void *ring, void *host) {
     if (host != nullptr) {
         guarded([&] {
             Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));
-            writer.release(slot_at(writer.slots(), host).index);
+            writer.take_back(slot_at(writer.slots(), host).index);
         });
     }
 }

@@ -54,22 +54,19 @@ void Camera::choose_transport(const gpubuf_camera_options &options,
         return prepare(GPUBUF_TRANSPORT_USERPTR, count, memory);
     }
 
+    gpubuf_memory_options contiguous = memory;
+    contiguous.flags |= GPUBUF_MEMORY_CONTIGUOUS;
     std::string why_not_dmabuf;
     try {
-        gpubuf_memory_options contiguous = memory;
-        contiguous.flags |= GPUBUF_MEMORY_CONTIGUOUS;
-        try {
-            return prepare(GPUBUF_TRANSPORT_DMABUF, count, contiguous);
-        } catch (const Refused &) {
-            // V4L2 does not say why. The usual cause is a device with 32 address bits.
-            if (memory.max_phys_addr != 0) {
-                throw;
-            }
-            contiguous.max_phys_addr = UINT32_MAX;
-            return prepare(GPUBUF_TRANSPORT_DMABUF, count, contiguous);
-        }
+        return prepare(GPUBUF_TRANSPORT_DMABUF, count, contiguous);
     } catch (const Refused &) {
-        throw; // USERPTR would be the same pages, with no one to refuse a bounce buffer
+        // V4L2 does not say why. The usual cause is a device with 32 address bits. USERPTR is then
+        // no way out: it would be the same pages, with no one to refuse a bounce buffer.
+        if (memory.max_phys_addr != 0) {
+            throw;
+        }
+        contiguous.max_phys_addr = UINT32_MAX;
+        return prepare(GPUBUF_TRANSPORT_DMABUF, count, contiguous);
     } catch (const Failure &failure) {
         if (options.transport == GPUBUF_TRANSPORT_DMABUF || !is_about_memory(failure)) {
             throw;
@@ -147,7 +144,7 @@ void Camera::collect() {
     bool was_short = false;
 
     std::array fds{pollfd{stopping_.fd(), POLLIN, 0}, pollfd{device_.fd(), POLLIN, 0}};
-    while (poll_until(fds, Deadline{GPUBUF_FOREVER}) && fds[0].revents == 0) {
+    while (!poll_until(fds, Deadline{GPUBUF_FOREVER}) || fds[0].revents == 0) {
         const auto capture = device_.dequeue();
         if (!capture) {
             // Some drivers report an error for as long as their queue is empty.

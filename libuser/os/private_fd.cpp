@@ -13,13 +13,20 @@ namespace {
 std::mutex mutex;           // held across fork()
 std::vector<int> *open_fds; // never destroyed: handles may outlive static destructors
 
+bool inherited_handlers;
+
 void close_in_child() {
+    inherited_handlers = true;
     std::ranges::for_each(*open_fds, close);
     open_fds->clear();
     mutex.unlock();
 }
 
+// A child that was forked halfway through this runs it again.
 void watch_forks() {
+    if (inherited_handlers) {
+        return;
+    }
     open_fds = new std::vector<int>;
     pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, close_in_child);
 }

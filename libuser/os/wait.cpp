@@ -33,13 +33,12 @@ std::optional<timespec> Deadline::remaining() const noexcept {
                     .tv_nsec = static_cast<long>((left % 1s).count())};
 }
 
+// Adding 1 clears the sleepers' bit and counts the wake-up; a bit that was clear costs one spare
+// call later. The kernel adds, so that a process that is killed or stopped here cannot have cleared
+// the bit without waking.
 void Signal::wake() noexcept {
-    // One try, as a loop could be kept going by another process. If it fails the word has changed
-    // anyway, but perhaps only by a sleeper's bit, so count this wake-up and leave the bit.
-    if (uint32_t seen = word_; !word_.compare_exchange_strong(seen, (seen | has_sleepers) + 1)) {
-        word_ += 2;
-    }
-    syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX);
+    syscall(SYS_futex, &word_, FUTEX_WAKE_OP, INT_MAX, nullptr, &word_,
+            FUTEX_OP(FUTEX_OP_ADD, 1, FUTEX_OP_CMP_EQ, 0));
 }
 
 void Signal::sleep(uint32_t seen, const Deadline &deadline) noexcept {

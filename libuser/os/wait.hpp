@@ -40,7 +40,7 @@ public:
         }
     }
 
-    /// Trusts nothing in the word: for when another process may have died inside notify().
+    /// Whatever the word says: for when another process may have died before its notify().
     void wake() noexcept;
 
     /// Returns whether `condition` came true in time.

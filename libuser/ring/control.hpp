@@ -4,7 +4,8 @@
 // The writer remembers, privately, which readers it gave each slot to. A reader only ever says
 // "released". So forgetting a dead reader needs no repair, and since every reader can write here,
 // it matters that the writer takes no index, address or bound from this block. The worst that a
-// scribble does to the writer is to have a slot reused early, or late.
+// scribble does to the writer is to have a slot reused early, or kept until the
+// reader that had it leaves.
 //
 // Changing this layout changes protocol_version.
 #pragma once

@@ -22,7 +22,7 @@ Holds::~Holds() {
                 release(slot);
             }
         } catch (const std::exception &) {
-            continue; // the GPU has failed, and the slot is released anyway
+            continue; // giving up the seat releases it anyway
         }
     }
 }
@@ -115,22 +115,30 @@ void Holds::release(const gpubuf_frame &frame) {
     release(static_cast<size_t>(frame.slot));
 }
 
-// One stream's failure must not leave the others unfenced, or the slot held.
+// One stream's failure must not leave the others unfenced. A stream that is being captured may
+// still be running earlier work, and cannot be asked, so the frame then stays held.
 void Holds::release(size_t slot) {
     Hold &hold = holds_[slot];
-    hold.held = false;
     std::exception_ptr failure;
     for (size_t i = 0; i < hold.tie_count; ++i) {
+        auto &[stream, context] = hold.ties[i];
         try {
-            if (const auto &[stream, context] = hold.ties[i]; context) {
+            if (context) {
                 context->require("cannot wait for the frame's stream");
                 const cuda::Current current{*context}; // which is what a default stream means
                 fence(slot, i, stream);
             }
+        } catch (const Failure &error) {
+            if (error.code() == GPUBUF_ERROR_INVALID) {
+                throw;
+            }
+            failure = std::current_exception();
         } catch (...) {
             failure = std::current_exception();
         }
+        context.reset();
     }
+    hold.held = false;
     unreference(slot);
     if (failure) {
         std::rethrow_exception(failure);

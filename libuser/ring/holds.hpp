@@ -30,7 +30,7 @@ private:
 
     struct Tie {
         cuda::Stream stream;
-        std::optional<cuda::Context> context; // empty for an upload, which is fenced already
+        std::optional<cuda::Context> context; // empty once fenced, as an upload is at once
     };
 
     struct Hold {

@@ -52,7 +52,7 @@ bool Writer::in_use(size_t slot) const noexcept {
     return states_[slot].given != 0 && (states_[slot].given & ~control()[slot].released) != 0;
 }
 
-std::optional<size_t> Writer::try_acquire() {
+std::optional<size_t> Writer::try_acquire(bool to_lend) {
     const std::lock_guard lock{mutex_};
     if (ended_) {
         fail_ended();
@@ -60,10 +60,11 @@ std::optional<size_t> Writer::try_acquire() {
     for (size_t tried = 0; tried < states_.size(); ++tried) {
         const size_t slot = next_slot_;
         next_slot_ = slot + 1 < states_.size() ? slot + 1 : 0;
-        if (!states_[slot].acquired && !in_use(slot)) {
+        SlotState &state = states_[slot];
+        if (!state.acquired && !(to_lend && state.lent) && !in_use(slot)) {
             // No reader has the slot, so none sets a bit again until after the next publish.
             control()[slot].released.store(0, std::memory_order_relaxed);
-            states_[slot] = {.given = 0, .acquired = true};
+            state = {.given = 0, .acquired = true, .lent = state.lent || to_lend};
             return slot;
         }
     }
@@ -72,10 +73,10 @@ std::optional<size_t> Writer::try_acquire() {
 
 std::optional<size_t> Writer::acquire(int64_t timeout_ns) {
     slots_->buffer().require_no_reset();
-    auto slot = try_acquire();
+    auto slot = try_acquire(false);
     if (!slot && timeout_ns != 0) {
         control()->slot_released.wait(Deadline{timeout_ns},
-                                      [&] { return (slot = try_acquire()).has_value(); });
+                                      [&] { return (slot = try_acquire(false)).has_value(); });
     }
     return slot;
 }
@@ -89,6 +90,15 @@ bool Writer::release(size_t slot) noexcept {
     }
     control()->slot_released.notify();
     return true;
+}
+
+void Writer::take_back(size_t slot) noexcept {
+    {
+        const std::lock_guard lock{mutex_};
+        SlotState &state = states_[slot];
+        state.acquired = !std::exchange(state.lent, false) && state.acquired;
+    }
+    control()->slot_released.notify();
 }
 
 void Writer::publish(size_t slot, const gpubuf_publish_options &options,
@@ -115,7 +125,8 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
                         .plane_shifts = shifts};
     control().in_order(published_).post(published_, record);
-    states_[slot] = {.given = readers_, .acquired = false};
+    states_[slot].given = readers_;
+    states_[slot].acquired = false;
     const bool withdrew = latest_readers_ != 0 && offer_to_latest_readers(slot, record);
     control()->published.store(++published_, std::memory_order_release);
 
@@ -208,6 +219,7 @@ void Writer::leave(size_t seat) noexcept {
         }
         closed_outside_the_lock = std::move(sockets_[seat]);
     }
+    control()->frame_published.wake(); // in case the reader had scribbled on it
     control()->slot_released.wake();
 }
 

@@ -30,6 +30,11 @@ public:
 
     /// Returns whether the slot was acquired.
     bool release(size_t slot) noexcept;
+
+    /// For an SDK's allocator: acquires a slot that it does not have already, and releases it.
+    std::optional<size_t> lend() { return try_acquire(true); }
+    void take_back(size_t slot) noexcept;
+
     void end(gpubuf_status status, std::string_view message) noexcept;
     [[nodiscard]] gpubuf_ring_stats stats() const noexcept;
 
@@ -45,11 +50,12 @@ private:
     struct SlotState {
         ReaderSet given = 0; // and not yet seen released
         bool acquired = false;
+        bool lent = false;
     };
 
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
     [[nodiscard]] bool in_use(size_t slot) const noexcept;
-    std::optional<size_t> try_acquire();
+    std::optional<size_t> try_acquire(bool to_lend);
     bool offer_to_latest_readers(size_t slot, const Record &record) noexcept;
     void nudge(ReaderSet readers) const noexcept;
 

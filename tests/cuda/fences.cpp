@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // release_after(): a slot comes back when its stream gets there, and never sooner.
-#include <sys/resource.h>
-
 #include "checks.hpp"
+#include "costs.hpp"
 
 using namespace gpubuf;
 using namespace test;
@@ -153,12 +152,7 @@ TEST(the_completion_thread_sleeps_when_no_fence_is_pending) {
     const Slot slot = pool.acquire();
     std::this_thread::sleep_for(100ms);
 
-    const auto switches = [] {
-        rusage usage{};
-        getrusage(RUSAGE_SELF, &usage);
-        return usage.ru_nvcsw;
-    };
-    const long before = switches();
+    const long before = sleeps();
     std::this_thread::sleep_for(500ms);
-    assert_in_range(switches() - before, 0, 50); // polling would be 500; the driver has timers
+    assert_in_range(sleeps() - before, 0, 50); // polling would be 500; the driver has timers
 }

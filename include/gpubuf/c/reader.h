@@ -63,7 +63,10 @@ typedef struct gpubuf_frame {
  */
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame);
 
-/* Returns at once. The slot goes back when each tied stream has done the work queued so far. */
+/*
+ * Returns at once. The slot goes back when each tied stream has done the work queued so far. While
+ * one is being captured into a graph this gives GPUBUF_ERROR_INVALID, and the frame stays held.
+ */
 int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame);
 
 /* The most streams and uploads that one frame can have, together. */

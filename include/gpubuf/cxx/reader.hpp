@@ -75,9 +75,13 @@ public:
             detail::get<void *>(gpubuf_reader_upload, reader_, &frame_, scratch.handle(), stream));
     }
 
-    /// What the destructor does, but with a chance to hear of a GPU's fault.
+    /// What the destructor does, but with a chance to hear of a failure.
     void release() {
-        detail::check(gpubuf_reader_release(std::exchange(reader_, nullptr), &frame_));
+        const int status = gpubuf_reader_release(reader_, &frame_);
+        if (status != GPUBUF_ERROR_INVALID) {
+            reader_ = nullptr;
+        }
+        detail::check(status);
     }
 
 private:
