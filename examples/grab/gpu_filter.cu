@@ -51,12 +51,18 @@ public:
 
     [[nodiscard]] int gpu() const noexcept override { return gpu_; }
 
-    void start(gpubuf::Slot src, const gpubuf::Slot &dst, const Layout &layout) override {
+    void start(gpubuf::Frame src, Packing packing, const gpubuf::Slot &dst) override {
         select_gpu();
-        check(launch_sobel(src.device<const uint8_t>(), layout.src_pitch, dst.device<uint8_t>(),
-                           layout.dst_pitch, layout.width, layout.height, stream_.get()),
+        const Plane in = src.on(stream_.get()).plane(0);
+        auto *out = dst.device<uint8_t>();
+        const auto width = static_cast<int>(in.width);
+        const auto height = static_cast<int>(in.height);
+        check(packing.step == 1
+                  ? launch_sobel(in.data, in.pitch, out, in.width, width, height, stream_.get())
+                  : launch_sobel_packed(in.data, in.pitch, packing.first, out, in.width, width,
+                                        height, stream_.get()),
               "launch the edge kernel");
-        src.release_after(stream_.get());
+        src.release();
         check(cudaEventRecord(written_.at(dst.index()).get(), stream_.get()),
               "record a CUDA event");
     }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// gpubuf-grab, the reference application. The use of gpubuf is in pipeline.cpp and gpu_filter.cu.
+// gpubuf-grab, the reference application. The use of gpubuf is in pipeline.cpp, the three
+// *_feed.cpp files and gpu_filter.cu.
 #include "input.hpp"
 #include "options.hpp"
 #include "pipeline.hpp"
@@ -48,6 +49,9 @@ void refuse_overwrite(const Input &input, const std::string &path) {
 }
 
 std::unique_ptr<Source> open_source(const Options &options) {
+    if (options.kind == Kind::camera || options.kind == Kind::socket) {
+        return nullptr;
+    }
     if (options.pattern) {
         return make_pattern_source(options.pattern->width, options.pattern->height,
                                    options.frames.value_or(default_pattern_frames));
@@ -72,7 +76,7 @@ bool video_is_on_stdout(const Options &options) {
 
 int run(const Options &options) {
     const auto source = open_source(options);
-    const Summary summary = run_pipeline(options, *source);
+    const Summary summary = run_pipeline(options, source.get());
     // The last line is the JSON for a program, and the error for a person.
     if (!options.json) {
         print_text(options, summary);
@@ -97,6 +101,8 @@ int main(int argc, char **argv) {
         grab::prepare_process();
         const auto options = grab::parse_options(argc, argv);
         return options ? grab::run(*options) : 0;
+    } catch (const grab::stop::Interrupted &) {
+        return grab::exit_signal_base + grab::stop::caught_signal();
     } catch (const grab::UsageError &error) {
         grab::say(error.what());
         grab::say("see gpubuf-grab --help");

@@ -2,9 +2,13 @@
 #include "options.hpp"
 
 #include "format.hpp"
+#include "luma.hpp"
 #include "text.hpp"
 
 #include <CLI/CLI.hpp>
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <limits>
 #include <vector>
@@ -15,6 +19,8 @@ namespace {
 constexpr const char *examples = R"(Examples:
   gpubuf-grab pattern:3840x2160 --filter edges --json
   gpubuf-grab in.y4m --filter edges -o edges.y4m
+  gpubuf-grab /dev/video0 --size 1920x1080 --share camera.sock
+  gpubuf-grab camera.sock --filter edges -o edges.y4m
   ffmpeg -i in.mp4 -f yuv4mpegpipe - | gpubuf-grab - --filter edges -o - | mpv -)";
 
 template <class T> using Choices = std::vector<std::pair<std::string, T>>;
@@ -41,9 +47,8 @@ void add_choice(CLI::App &app, const std::string &flag, T &target, const Choices
 // CLI11's own conversion reads 010 as 8, and in some versions -1 as a large count.
 template <class T>
 void add_number(CLI::App &app, const std::string &flag, std::optional<T> &target, T low,
-                const std::string &help) {
-    const auto store = [flag, low, &target](const std::string &text) {
-        constexpr T high = std::numeric_limits<T>::max();
+                const std::string &help, T high = std::numeric_limits<T>::max()) {
+    const auto store = [flag, low, high, &target](const std::string &text) {
         const auto number = parse_number(text, low, high);
         if (!number) {
             fail<UsageError>("{} takes a number from {} to {}, not {}", flag, low, high,
@@ -54,6 +59,17 @@ void add_number(CLI::App &app, const std::string &flag, std::optional<T> &target
     app.add_option_function<std::string>(flag, store, help)->type_name("N");
 }
 
+Size parse_size(std::string_view what, std::string_view size) {
+    if (const size_t cross = size.find('x'); cross != std::string_view::npos) {
+        const auto width = parse_number(size.substr(0, cross), 1, max_side);
+        const auto height = parse_number(size.substr(cross + 1), 1, max_side);
+        if (width && height) {
+            return Size{static_cast<int>(*width), static_cast<int>(*height)};
+        }
+    }
+    fail<UsageError>("{} is {}; it must be WxH, each from 1 to {}", what, quote(size), max_side);
+}
+
 std::optional<Size> parse_pattern(std::string_view source) {
     constexpr std::string_view prefix = "pattern:";
     if (source == "pattern") {
@@ -62,16 +78,79 @@ std::optional<Size> parse_pattern(std::string_view source) {
     if (!source.starts_with(prefix)) {
         return std::nullopt;
     }
-    const auto size = source.substr(prefix.size());
-    if (const size_t cross = size.find('x'); cross != std::string_view::npos) {
-        const auto width = parse_number(size.substr(0, cross), 1, max_side);
-        const auto height = parse_number(size.substr(cross + 1), 1, max_side);
-        if (width && height) {
-            return Size{static_cast<int>(*width), static_cast<int>(*height)};
+    return parse_size("the pattern's size", source.substr(prefix.size()));
+}
+
+uint32_t parse_pixel_format(const std::string &text) {
+    std::string names;
+    for (const uint32_t fourcc : luma_fourccs()) {
+        if (text == fourcc_name(fourcc)) {
+            return fourcc;
+        }
+        names += " " + fourcc_name(fourcc);
+    }
+    fail<UsageError>("--pixel-format takes a format with an 8-bit luma, not {}; these are:{}",
+                     quote(text), names);
+}
+
+void add_camera_options(CLI::App &app, Options &options) {
+    using gpubuf::Transport;
+    app.add_option_function<std::string>(
+           "--size", [&](const std::string &text) { options.size = parse_size("--size", text); },
+           "Ask the camera for this size; it takes the nearest that it has")
+        ->type_name("WxH");
+    app.add_option_function<std::string>(
+           "--pixel-format",
+           [&](const std::string &text) { options.pixel_format = parse_pixel_format(text); },
+           "The camera's V4L2 format, such as YUYV, NV12 or GREY")
+        ->type_name("FOURCC");
+    add_choice(app, "--transport", options.transport,
+               {{"auto", Transport::automatic},
+                {"dmabuf", Transport::dmabuf},
+                {"userptr", Transport::userptr}},
+               "How the camera is given the slots (default: dmabuf where possible)");
+}
+
+void add_share_options(CLI::App &app, Options &options, std::optional<uint32_t> &readers) {
+    auto *share = app.add_option_function<std::string>(
+                         "--share", [&](const std::string &path) { options.share = path; },
+                         "Let other processes read the unfiltered frames through this socket")
+                      ->type_name("SOCKET");
+    app.add_option("--share-group", options.share_group, "Admit this group's members too")
+        ->type_name("GROUP")
+        ->needs(share);
+    // The grabber's own filter is a reader too.
+    add_number<uint32_t>(app, "--wait-for-readers", readers, 0,
+                         "Start when N other processes have joined", GPUBUF_MAX_READERS - 1);
+    app.get_option("--wait-for-readers")->needs(share);
+}
+
+Kind kind_of(const Options &options) {
+    constexpr unsigned v4l2_major = 81;
+    struct stat status {};
+    if (options.pattern || options.source == "-") {
+        return Kind::stream;
+    }
+    if (stat(options.source.c_str(), &status) != 0) {
+        return Kind::absent; // opening it will say why
+    }
+    if (S_ISCHR(status.st_mode) && major(status.st_rdev) == v4l2_major) {
+        return Kind::camera;
+    }
+    return S_ISSOCK(status.st_mode) ? Kind::socket : Kind::stream;
+}
+
+void check_suits_source(const CLI::App &app, const Options &options) {
+    for (const char *flag : {"--size", "--pixel-format", "--transport"}) {
+        if (app.count(flag) != 0 && options.kind != Kind::camera && options.kind != Kind::absent) {
+            fail<UsageError>("{} is for a V4L2 camera, and {} is not one", flag,
+                             quote(options.source));
         }
     }
-    fail<UsageError>("the pattern's size is {}; it must be WxH, each from 1 to {}", quote(size),
-                     max_side);
+    if (options.share && options.kind == Kind::socket) {
+        fail<UsageError>("{} is shared already; point the other readers at it",
+                         quote(options.source));
+    }
 }
 
 // A GPU that was asked for is used, or the run fails.
@@ -94,12 +173,14 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     using gpubuf::Backend;
     Options options;
     std::optional<int> gpu;
+    std::optional<uint32_t> readers;
 
     CLI::App app{"Reads frames into gpubuf memory, and filters their luma there.", "gpubuf-grab"};
     app.footer(examples);
     app.set_version_flag("--version", "gpubuf-grab " GPUBUF_VERSION);
     app.add_option("SOURCE", options.source,
-                   "A YUV4MPEG2 file, - for standard input, or pattern[:WxH]")
+                   "A V4L2 camera, a YUV4MPEG2 file, - for standard input, a shared socket, or "
+                   "pattern[:WxH]")
         ->type_name("")
         ->required();
     app.add_option_function<std::string>(
@@ -122,6 +203,8 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
                 {"thp", Backend::thp},
                 {"pages", Backend::pages}},
                "Where the memory comes from (default: the first that can serve)");
+    add_camera_options(app, options);
+    add_share_options(app, options, readers);
     app.add_flag("--json", options.json, "Print the summary as JSON");
 
     try {
@@ -134,6 +217,9 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
         throw UsageError{escaped.substr(1, escaped.size() - 2)};
     }
     options.pattern = parse_pattern(options.source);
+    options.kind = kind_of(options);
+    options.wait_for_readers = readers.value_or(0);
+    check_suits_source(app, options);
     settle_processor(options, gpu);
     return options;
 }

@@ -15,6 +15,8 @@ inline constexpr uint64_t default_pattern_frames = 300;
 
 enum class Processor { automatic, gpu, cpu };
 
+enum class Kind { stream, camera, socket, absent };
+
 struct Size {
     int width;
     int height;
@@ -22,6 +24,7 @@ struct Size {
 
 struct Options {
     std::string source;
+    Kind kind = Kind::stream;    // the pattern counts as a stream
     std::optional<Size> pattern; // set if `source` names the built-in pattern
     std::optional<std::string> output;
     bool edges = false;
@@ -30,6 +33,14 @@ struct Options {
     int gpu = 0;
     gpubuf::Backend backend = gpubuf::Backend::automatic;
     bool json = false;
+
+    std::optional<Size> size;
+    uint32_t pixel_format = 0;
+    gpubuf::Transport transport = gpubuf::Transport::automatic;
+
+    std::optional<std::string> share;
+    std::string share_group;
+    uint32_t wait_for_readers = 0;
 };
 
 class UsageError : public std::runtime_error {

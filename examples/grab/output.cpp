@@ -1,20 +1,43 @@
 // SPDX-License-Identifier: MIT
 #include "output.hpp"
 
+#include "stop.hpp"
 #include "text.hpp"
 #include "y4m_header.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
+
+#include <thread>
 
 namespace grab {
+namespace {
+
+bool is_fifo(const std::string &path) {
+    struct stat status {};
+    return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+// A blocking open() of a FIFO that has no reader yet would sleep through a stop.
+int create(const std::string &path) {
+    const bool fifo = is_fifo(path);
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | (fifo ? O_NONBLOCK : 0);
+    while (!stop::requested()) {
+        if (const int fd = open(path.c_str(), flags, 0666); fd >= 0 || !fifo || errno != ENXIO) {
+            return fd;
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+    throw stop::Interrupted{};
+}
+
+} // namespace
 
 Output::Output(const std::string &path, const Format &format)
     : name_{path == "-" ? "standard output" : quote(path)},
-      fd_{path == "-"
-              ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-              : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)},
-      is_ours_{path != "-"} {
+      fd_{path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : create(path)}, is_ours_{path !=
+                                                                                           "-"} {
     if (fd_.get() < 0) {
         fail_errno("create", name_);
     }
@@ -49,7 +72,7 @@ bool Output::write_bytes(std::span<const std::byte> bytes) {
             bytes = bytes.subspan(count);
         } else if (error == EPIPE) {
             return false;
-        } else if (error == EAGAIN) { // whoever made the pipe left it non-blocking
+        } else if (error == EAGAIN) { // the pipe is non-blocking
             pollfd writable{fd_.get(), POLLOUT, 0};
             poll(&writable, 1, -1);
         } else if (error != EINTR) {

@@ -2,6 +2,8 @@
 // A moving test pattern: a chequerboard that slides diagonally over a still ramp.
 #include "source.hpp"
 
+#include <gpubuf/gpubuf.hpp>
+
 namespace grab {
 namespace {
 
@@ -17,6 +19,7 @@ public:
           frames_{frames} {}
 
     [[nodiscard]] const Format &format() const noexcept override { return format_; }
+    [[nodiscard]] uint32_t fourcc() const noexcept override { return gpubuf::fourcc("GREY"); }
 
     std::optional<FrameInfo> read(std::span<std::byte> luma) override {
         if (next_ == frames_) {

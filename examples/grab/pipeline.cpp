@@ -1,35 +1,28 @@
 // SPDX-License-Identifier: MIT
-// Three frames are under way at once: this thread reads one, the GPU filters the one before, and
-// the writer's thread writes the one before that. Waiting for a free slot is the only flow control.
+// The stages overlap: the feed fills one frame, this thread has the one before filtered, and the
+// writer's thread writes the one before that. Waiting for a free slot is the only flow control.
 #include "pipeline.hpp"
 
+#include "feed.hpp"
 #include "filter.hpp"
 #include "output.hpp"
+#include "ring_format.hpp"
 #include "stop.hpp"
 #include "text.hpp"
 #include "writer.hpp"
 
 #include <gpubuf/gpubuf.hpp>
 
-#include <algorithm>
-#include <limits>
-
 namespace grab {
 namespace {
 
-// Four keep every stage busy. More absorb jitter, where frames are small enough to afford them.
-size_t slots_for(const Format &format) {
-    constexpr size_t budget = size_t{64} << 20;
-    return std::clamp<size_t>(budget / format.luma_size(), 4, 8);
-}
-
-std::unique_ptr<Filter> choose_filter(const Options &options, size_t slots, Summary &summary) {
+std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) {
     if (!options.edges) {
         return nullptr;
     }
     if (options.processor != Processor::cpu) {
         try {
-            return make_gpu_filter(options.gpu, slots);
+            return make_gpu_filter(options.gpu, max_slots);
         } catch (const std::runtime_error &error) {
             if (options.processor == Processor::gpu) {
                 fail("cannot filter on GPU {}: {}", options.gpu, error.what());
@@ -41,44 +34,46 @@ std::unique_ptr<Filter> choose_filter(const Options &options, size_t slots, Summ
     return make_cpu_filter();
 }
 
-void pump(Source &source, gpubuf::Pool &pool, Filter *filter, Writer &writer, uint64_t limit,
-          Progress &progress) {
-    const Format &format = source.format();
-    const auto pitch = static_cast<size_t>(format.width);
-    const Layout layout{format.width, format.height, pitch, pitch};
-
-    for (uint64_t count = 0; count < limit && !stop::requested(); ++count) {
-        auto frame = pool.acquire();
-        const auto info = source.read(frame.host());
-        if (!info) {
-            return;
-        }
-        if (filter == nullptr) {
-            writer.push(std::move(frame), *info);
-        } else {
-            auto edges = pool.acquire();
-            filter->start(std::move(frame), edges, layout);
-            writer.push(std::move(edges), *info);
-        }
-        progress.update(count + 1);
+std::unique_ptr<Feed> open_feed(const Options &options, Source *source, int gpu) {
+    if (source != nullptr) {
+        return make_source_feed(options, *source, gpu);
     }
+    return options.kind == Kind::camera ? make_camera_feed(options, gpu)
+                                        : make_socket_feed(options, gpu);
+}
+
+void describe(const Options &options, const Feed &feed, Summary &summary) {
+    try {
+        summary.format = from_ring_format(feed.format());
+    } catch (const std::runtime_error &error) {
+        fail("{}: {}", quote(options.source), error.what());
+    }
+    if (options.edges) {
+        summary.format.range = Range::full; // gradients span 0 to 255 whatever the input did
+    }
+    summary.fourcc = feed.format().fourcc;
+    summary.memory = feed.memory();
+    summary.transport = feed.transport();
 }
 
 } // namespace
 
-Summary run_pipeline(const Options &options, Source &source) {
-    Summary summary{.format = source.format()};
-    if (options.edges) {
-        summary.format.range = Range::full; // gradients span 0 to 255 whatever the input did
-    }
-
-    const size_t slots = slots_for(summary.format);
-    const auto filter = choose_filter(options, slots, summary);
+Summary run_pipeline(const Options &options, Source *source) {
+    Summary summary;
+    const auto filter = choose_filter(options, summary);
     summary.gpu = filter ? filter->gpu() : gpubuf::no_gpu;
-    gpubuf::Pool pool{summary.format.luma_size(),
-                      slots,
-                      {.gpu = summary.gpu, .backend = options.backend, .label = "gpubuf-grab"}};
-    summary.memory = pool.buffer().info();
+    const auto feed = open_feed(options, source, summary.gpu);
+    describe(options, *feed, summary);
+    const Packing packing = luma_packing(summary.fourcc).value();
+
+    stop::catch_signals(); // first, or a signal would leave the socket behind
+    feed->share();
+
+    std::optional<gpubuf::Pool> results;
+    if (filter) {
+        const size_t size = summary.format.luma_size();
+        results.emplace(size, slots_for(size), memory_options(options, summary.gpu));
+    }
 
     // Last, so that no failure above costs the user an existing file.
     std::optional<Output> output;
@@ -86,14 +81,30 @@ Summary run_pipeline(const Options &options, Source &source) {
         output.emplace(*options.output, summary.format);
     }
 
-    stop::catch_signals();
+    feed->start();
     Progress progress;
-    Writer writer{filter.get(), output ? &*output : nullptr, slots};
+    Writer writer{filter.get(), output ? &*output : nullptr, packing, max_slots};
     try {
-        pump(source, pool, filter.get(), writer,
-             options.frames.value_or(std::numeric_limits<uint64_t>::max()), progress);
+        for (uint64_t count = 0; count < options.frames.value_or(UINT64_MAX); ++count) {
+            auto frame = feed->next();
+            if (!frame) {
+                break;
+            }
+            summary.damaged += frame->damaged() ? 1 : 0;
+            const FrameInfo info = load_info(*frame);
+            if (filter) {
+                auto edges = results->acquire();
+                filter->start(std::move(*frame), packing, edges);
+                writer.push(std::move(edges), info);
+            } else {
+                writer.push(std::move(*frame), info);
+            }
+            progress.update(count + 1);
+        }
+        stop::request(); // a camera would go on, and stall its other readers
     } catch (const std::exception &error) {
         summary.error = error.what();
+        stop::request_after_failure();
     }
     try {
         writer.finish();
@@ -102,6 +113,8 @@ Summary run_pipeline(const Options &options, Source &source) {
     }
 
     summary.frames = writer.frames();
+    summary.lost_at_source = feed->stats().lost_at_source;
+    summary.lost_to_stall = feed->stats().lost_to_stall;
     summary.seconds = progress.seconds();
     if (!summary.error.empty()) {
         summary.end = "error";

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The frame loop: source -> gpubuf slot -> filter -> gpubuf slot -> output.
+// The frame loop: source -> gpubuf ring -> filter -> gpubuf slot -> output.
 #pragma once
 
 #include "options.hpp"
@@ -9,6 +9,7 @@
 namespace grab {
 
 /// Throws only before the first frame. A later failure is in the summary, beside what was done.
-Summary run_pipeline(const Options &options, Source &source);
+/// `source` is null for a camera or a socket.
+Summary run_pipeline(const Options &options, Source *source);
 
 } // namespace grab

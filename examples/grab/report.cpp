@@ -2,6 +2,7 @@
 #include "report.hpp"
 
 #include "fd.hpp"
+#include "luma.hpp"
 #include "text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -37,6 +38,10 @@ void print_text(const Options &options, const Summary &summary) {
                     summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
                     work, gpubuf::name(summary.memory.backend),
                     summary.memory.contiguous ? "contiguous" : "not contiguous"));
+    if (summary.lost_at_source + summary.lost_to_stall + summary.damaged != 0) {
+        say(fmt::format("{} lost by the source, {} dropped because a reader was slow, {} damaged",
+                        summary.lost_at_source, summary.lost_to_stall, summary.damaged));
+    }
 }
 
 void print_json(const Options &options, const Summary &summary, std::FILE *stream) {
@@ -48,12 +53,19 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     json["height"] = summary.format.height;
     json["filter"] = options.edges ? "edges" : "none";
     json["frames"] = summary.frames;
-    json["dropped"] = 0; // files, pipes and the pattern all wait for a free slot
+    json["dropped"] = summary.lost_at_source + summary.lost_to_stall;
+    json["lost_at_source"] = summary.lost_at_source;
+    json["lost_to_stall"] = summary.lost_to_stall;
+    json["damaged"] = summary.damaged;
     json["seconds"] = summary.seconds;
     json["frames_per_second"] = rate(summary.frames, summary.seconds);
     json["backend"] = gpubuf::name(summary.memory.backend);
     json["backend_reason"] = null_unless(!backend_reason.empty(), backend_reason);
     json["contiguous"] = summary.memory.contiguous;
+    json["pixel_format"] = fourcc_name(summary.fourcc);
+    json["transport"] =
+        null_unless(summary.transport.has_value(),
+                    summary.transport == gpubuf::Transport::dmabuf ? "dmabuf" : "userptr");
     json["processor"] = on_gpu ? "gpu" : "cpu";
     json["processor_reason"] =
         null_unless(!summary.processor_reason.empty(), summary.processor_reason);

@@ -17,10 +17,15 @@ namespace grab {
 
 struct Summary {
     Format format{};
+    uint32_t fourcc = 0; // of the ring
     gpubuf::BufferInfo memory{};
+    std::optional<gpubuf::Transport> transport{};
     int gpu = gpubuf::no_gpu;
     std::string processor_reason{}; // why not the GPU, where the choice was left open
     uint64_t frames = 0;
+    uint64_t lost_at_source = 0;
+    uint64_t lost_to_stall = 0;
+    uint64_t damaged = 0;
     double seconds = 0;
     std::string_view end = "complete";
     std::string error{};

@@ -20,6 +20,7 @@ struct Frames {
     size_t dst_pitch;
     int width;
     int height;
+    int luma_byte; // of a pixel that has two
 };
 
 constexpr int divide_up(int value, int divisor) {
@@ -82,9 +83,25 @@ __device__ uint4 edge_chunk(const Strip &above, const Strip &middle, const Strip
     return make_uint4(word(1), word(2), word(3), word(4));
 }
 
+// A chunk of pixels of `Step` bytes each, as it crosses the bus.
+template <int Step> struct Fetched { uint4 parts[Step]; };
+
+__device__ uint4 luma_of(const Fetched<1> &fetched, int /*luma_byte*/) {
+    return fetched.parts[0];
+}
+
+__device__ uint4 luma_of(const Fetched<2> &fetched, int luma_byte) {
+    const unsigned pick = luma_byte == 0 ? 0x6420 : 0x7531;
+    const uint4 low = fetched.parts[0];
+    const uint4 high = fetched.parts[1];
+    return make_uint4(__byte_perm(low.x, low.y, pick), __byte_perm(low.z, low.w, pick),
+                      __byte_perm(high.x, high.y, pick), __byte_perm(high.z, high.w, pick));
+}
+
 // Each block takes a band of rows, with one more row above and below, as one sequence of chunks.
 // A step moves one chunk for each thread into the ring, and writes the results that lie `lag`
 // chunks behind: result n needs chunks n - 1 to n + 2 * row_chunks + 1.
+template <int Step>
 __global__ void __launch_bounds__(stream_threads)
     sobel_streaming(Frames frames, int band_rows, int lag) {
     __shared__ uint4 ring[ring_chunks];
@@ -96,17 +113,18 @@ __global__ void __launch_bounds__(stream_threads)
 
     const auto fetch = [&](int index) {
         if (index >= results + 2 * row_chunks) {
-            return uint4{};
+            return Fetched<Step>{};
         }
         const int y = min(max(top - 1 + index / row_chunks, 0), frames.height - 1);
-        const auto *row = reinterpret_cast<const uint4 *>(frames.src + y * frames.src_pitch);
+        const auto *row =
+            reinterpret_cast<const Fetched<Step> *>(frames.src + y * frames.src_pitch);
         return row[index % row_chunks];
     };
 
-    uint4 fetched = fetch(thread);
+    Fetched<Step> fetched = fetch(thread);
     for (int base = 0; base < results + lag; base += stream_threads) {
         const int index = base + thread;
-        ring[index % ring_chunks] = fetched;
+        ring[index % ring_chunks] = luma_of(fetched, frames.luma_byte);
         fetched = fetch(index + stream_threads); // crosses the bus while this step computes
         __syncthreads();
 
@@ -124,7 +142,7 @@ __global__ void __launch_bounds__(stream_threads)
 }
 
 // For any frame. Each thread walks down one column, and leaves sharing its neighbours to the cache.
-__global__ void sobel_plain(Frames frames, int band_rows) {
+template <int Step> __global__ void sobel_plain(Frames frames, int band_rows) {
     const int x = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
     if (x >= frames.width) {
         return;
@@ -135,9 +153,10 @@ __global__ void sobel_plain(Frames frames, int band_rows) {
     };
     const auto read_row = [&](int y) {
         const uint8_t *row = frames.src + min(max(y, 0), frames.height - 1) * frames.src_pitch;
-        const int left = row[max(x - 1, 0)];
-        const int right = row[min(x + 1, frames.width - 1)];
-        return Row{left + 2 * row[x] + right, right - left};
+        const auto luma = [&](int column) -> int { return row[column * Step + frames.luma_byte]; };
+        const int left = luma(max(x - 1, 0));
+        const int right = luma(min(x + 1, frames.width - 1));
+        return Row{left + 2 * luma(x) + right, right - left};
     };
 
     const int top = static_cast<int>(blockIdx.y) * band_rows;
@@ -161,21 +180,20 @@ bool is_whole_chunks(const Frames &frames) {
     return bits % chunk_pixels == 0;
 }
 
-} // namespace
-
-cudaError_t load_sobel() {
+template <int Step> cudaError_t load() {
     cudaFuncAttributes attributes{};
-    const cudaError_t status = cudaFuncGetAttributes(&attributes, sobel_streaming);
-    return status != cudaSuccess ? status : cudaFuncGetAttributes(&attributes, sobel_plain);
+    const cudaError_t status = cudaFuncGetAttributes(&attributes, sobel_streaming<Step>);
+    return status != cudaSuccess ? status : cudaFuncGetAttributes(&attributes, sobel_plain<Step>);
 }
 
-cudaError_t launch_sobel(const uint8_t *src, size_t src_pitch, uint8_t *dst, size_t dst_pitch,
-                         int width, int height, cudaStream_t stream) {
-    if (width <= 0 || height <= 0 || src_pitch < static_cast<size_t>(width) ||
-        dst_pitch < static_cast<size_t>(width)) {
+template <int Step> cudaError_t launch(const Frames &frames, cudaStream_t stream) {
+    const int width = frames.width;
+    const int height = frames.height;
+    if (width <= 0 || height <= 0 || frames.src_pitch < static_cast<size_t>(width) * Step ||
+        frames.dst_pitch < static_cast<size_t>(width) || frames.luma_byte < 0 ||
+        frames.luma_byte >= Step) {
         return cudaErrorInvalidValue;
     }
-    const Frames frames{src, src_pitch, dst, dst_pitch, width, height};
     const int band_rows = divide_up(height, stream_blocks);
     const int bands = divide_up(height, band_rows);
 
@@ -186,13 +204,30 @@ cudaError_t launch_sobel(const uint8_t *src, size_t src_pitch, uint8_t *dst, siz
     const bool fits_ring = 1 + lag + 2 * stream_threads <= ring_chunks;
 
     if (is_whole_chunks(frames) && fits_ring) {
-        sobel_streaming<<<bands, stream_threads, 0, stream>>>(frames, band_rows, lag);
+        sobel_streaming<Step><<<bands, stream_threads, 0, stream>>>(frames, band_rows, lag);
     } else {
         constexpr int threads = 256;
         const dim3 grid(divide_up(width, threads), bands);
-        sobel_plain<<<grid, threads, 0, stream>>>(frames, band_rows);
+        sobel_plain<Step><<<grid, threads, 0, stream>>>(frames, band_rows);
     }
     return cudaGetLastError();
+}
+
+} // namespace
+
+cudaError_t load_sobel() {
+    const cudaError_t status = load<1>();
+    return status != cudaSuccess ? status : load<2>();
+}
+
+cudaError_t launch_sobel(const uint8_t *src, size_t src_pitch, uint8_t *dst, size_t dst_pitch,
+                         int width, int height, cudaStream_t stream) {
+    return launch<1>({src, src_pitch, dst, dst_pitch, width, height, 0}, stream);
+}
+
+cudaError_t launch_sobel_packed(const uint8_t *src, size_t src_pitch, int luma_byte, uint8_t *dst,
+                                size_t dst_pitch, int width, int height, cudaStream_t stream) {
+    return launch<2>({src, src_pitch, dst, dst_pitch, width, height, luma_byte}, stream);
 }
 
 } // namespace grab

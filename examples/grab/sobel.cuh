@@ -17,4 +17,8 @@ cudaError_t load_sobel();
 cudaError_t launch_sobel(const uint8_t *src, size_t src_pitch, uint8_t *dst, size_t dst_pitch,
                          int width, int height, cudaStream_t stream);
 
+/// The same for two bytes a pixel, of which `luma_byte` is the luma: 0 in YUYV, and 1 in UYVY.
+cudaError_t launch_sobel_packed(const uint8_t *src, size_t src_pitch, int luma_byte, uint8_t *dst,
+                                size_t dst_pitch, int width, int height, cudaStream_t stream);
+
 } // namespace grab

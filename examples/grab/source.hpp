@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Where frames come from.
+// Sources whose frames the grabber itself puts into slots.
 #pragma once
 
 #include "format.hpp"
@@ -22,8 +22,12 @@ public:
 
     [[nodiscard]] virtual const Format &format() const noexcept = 0;
 
-    /// Fills `luma` with the next frame, rows back to back. Empty at the end, or after a stop.
-    virtual std::optional<FrameInfo> read(std::span<std::byte> luma) = 0;
+    /// The pixel format of a whole frame, which starts with its luma.
+    [[nodiscard]] virtual uint32_t fourcc() const noexcept = 0;
+
+    /// Fills `pixels` with the next frame, or with only its luma if that is their size. Rows are
+    /// back to back. Empty at the end, or after a stop.
+    virtual std::optional<FrameInfo> read(std::span<std::byte> pixels) = 0;
 };
 
 /// Reads the header at once, and throws if it is bad.

@@ -15,6 +15,7 @@ namespace {
 
 struct State {
     std::atomic<bool> requested{false};
+    std::atomic<bool> failed{false};
     std::atomic<int> signal{0};
     // A signal may land on any thread, so EINTR cannot be relied on to wake the reader.
     // Never closed: the handler can run until the process ends.
@@ -54,6 +55,21 @@ void request() noexcept {
 
 bool requested() noexcept {
     return state().requested;
+}
+
+void request_after_failure() noexcept {
+    state().failed = true;
+    request();
+}
+
+bool failed() noexcept {
+    return state().failed;
+}
+
+void wait() noexcept {
+    for (pollfd wake{state().wake_fd, POLLIN, 0}; !requested();) {
+        poll(&wake, 1, -1);
+    }
 }
 
 int caught_signal() noexcept {

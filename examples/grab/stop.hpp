@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
-// The process-wide request to stop reading, from a signal or from the writer thread.
+// The process-wide request to stop reading, from a signal or from any stage.
 #pragma once
 
+#include <exception>
+
 namespace grab::stop {
+
+/// A signal came before there was a run to sum up.
+struct Interrupted : std::exception {};
 
 /// From now on the first SIGINT or SIGTERM requests a stop. The same signal again kills.
 void catch_signals();
@@ -10,7 +15,14 @@ void catch_signals();
 /// Safe from any thread, and from a signal handler.
 void request() noexcept;
 
+/// The same, because something has gone wrong.
+void request_after_failure() noexcept;
+
 [[nodiscard]] bool requested() noexcept;
+[[nodiscard]] bool failed() noexcept;
+
+/// Waits until a stop is requested.
+void wait() noexcept;
 
 /// The signal that asked, or 0.
 [[nodiscard]] int caught_signal() noexcept;

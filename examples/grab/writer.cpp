@@ -7,17 +7,19 @@
 
 namespace grab {
 
-Writer::Writer(Filter *filter, Output *output, size_t slot_count)
-    : filter_{filter}, output_{output}, queue_(slot_count), thread_{&Writer::run, this} {}
+Writer::Writer(Filter *filter, Output *output, Packing packing, size_t queue_size)
+    : filter_{filter}, output_{output}, packing_{packing},
+      queue_(queue_size), thread_{&Writer::run, this} {}
 
 Writer::~Writer() {
     join();
 }
 
-void Writer::push(gpubuf::Slot slot, FrameInfo info) {
+void Writer::push(Picture picture, FrameInfo info) {
     {
-        const std::lock_guard lock{mutex_};
-        queue_[pushed_++ % queue_.size()] = Frame{std::move(slot), std::move(info)};
+        std::unique_lock lock{mutex_};
+        changed_.wait(lock, [this] { return pushed_ - popped_ < queue_.size(); });
+        queue_[pushed_++ % queue_.size()] = Frame{std::move(picture), std::move(info)};
     }
     changed_.notify_one();
 }
@@ -38,18 +40,40 @@ std::optional<Writer::Frame> Writer::pop() {
     if (popped_ == pushed_) {
         return std::nullopt;
     }
+    changed_.notify_one();
     return std::exchange(queue_[popped_++ % queue_.size()], std::nullopt);
+}
+
+std::span<const std::byte> Writer::luma_of(const Picture &picture) {
+    if (const auto *result = std::get_if<gpubuf::Slot>(&picture)) {
+        return result->host();
+    }
+    const Plane plane = std::get<gpubuf::Frame>(picture).host().plane(0);
+    const size_t width = plane.width;
+    if (plane.pitch == width) {
+        return std::as_bytes(std::span{plane.data, width * plane.height});
+    }
+    gathered_.resize(width * plane.height);
+    const size_t step = packing_.step;
+    for (size_t y = 0; y < plane.height; ++y) {
+        const uint8_t *in = plane.data + y * plane.pitch + packing_.first;
+        uint8_t *out = &gathered_[y * width];
+        for (size_t x = 0; x < width; ++x) {
+            out[x] = in[x * step];
+        }
+    }
+    return std::as_bytes(std::span{gathered_});
 }
 
 void Writer::write(const Frame &frame) {
     // Even for a frame that is thrown away: its slot must not be freed under a running kernel.
     if (filter_ != nullptr) {
-        filter_->wait(frame.slot);
+        filter_->wait(std::get<gpubuf::Slot>(frame.picture));
     }
     if (error_ || pipe_closed_) {
         return;
     }
-    if (output_ == nullptr || output_->write(frame.info, frame.slot.host())) {
+    if (output_ == nullptr || output_->write(frame.info, luma_of(frame.picture))) {
         ++frames_;
     } else {
         pipe_closed_ = true;
@@ -65,7 +89,7 @@ void Writer::run() {
             if (!error_) {
                 error_ = std::current_exception();
             }
-            stop::request();
+            stop::request_after_failure();
         }
     }
 }

@@ -4,6 +4,7 @@
 
 #include "filter.hpp"
 #include "format.hpp"
+#include "luma.hpp"
 #include "output.hpp"
 
 #include <gpubuf/gpubuf.hpp>
@@ -14,20 +15,25 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <variant>
 #include <vector>
 
 namespace grab {
 
-/// Calls stop::request() when it can write no more, and from then on only frees the slots.
+/// Requests a stop when it can write no more, and from then on only frees the slots.
 class Writer {
 public:
-    /// Either pointer may be null. At most `slot_count` frames can be waiting.
-    Writer(Filter *filter, Output *output, size_t slot_count);
+    /// A filter's result, or with no filter the frame as it came.
+    using Picture = std::variant<gpubuf::Slot, gpubuf::Frame>;
+
+    /// Either pointer may be null. `packing` is that of unfiltered frames.
+    Writer(Filter *filter, Output *output, Packing packing, size_t queue_size);
     Writer(const Writer &) = delete;
     Writer &operator=(const Writer &) = delete;
     ~Writer();
 
-    void push(gpubuf::Slot slot, FrameInfo info);
+    /// Waits while the queue is full.
+    void push(Picture picture, FrameInfo info);
 
     /// Waits for every frame that was pushed, and throws what the thread met.
     void finish();
@@ -37,17 +43,20 @@ public:
 
 private:
     struct Frame {
-        gpubuf::Slot slot;
+        Picture picture;
         FrameInfo info;
     };
 
     std::optional<Frame> pop();
+    std::span<const std::byte> luma_of(const Picture &picture);
     void write(const Frame &frame);
     void run();
     void join();
 
     Filter *filter_;
     Output *output_;
+    Packing packing_;
+    std::vector<uint8_t> gathered_; // the luma of a frame that has padding or chroma within it
 
     std::mutex mutex_; // guards the next four
     std::vector<std::optional<Frame>> queue_;

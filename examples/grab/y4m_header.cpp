@@ -3,6 +3,8 @@
 
 #include "text.hpp"
 
+#include <gpubuf/gpubuf.hpp>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -16,17 +18,18 @@ struct Sampling {
     size_t planes;
     size_t step_x;
     size_t step_y;
+    uint32_t fourcc;
 };
 
-// The 4:2:0 kinds differ only in where the chroma sits, and the grabber skips the chroma.
+// The 4:2:0 kinds differ only in where the chroma sits, which V4L2's codes do not tell.
 constexpr std::array<Sampling, 7> samplings{{
-    {"420jpeg", 2, 2, 2},
-    {"420mpeg2", 2, 2, 2},
-    {"420paldv", 2, 2, 2},
-    {"420", 2, 2, 2},
-    {"422", 2, 2, 1},
-    {"444", 2, 1, 1},
-    {"mono", 0, 1, 1},
+    {"420jpeg", 2, 2, 2, gpubuf::fourcc("YU12")},
+    {"420mpeg2", 2, 2, 2, gpubuf::fourcc("YU12")},
+    {"420paldv", 2, 2, 2, gpubuf::fourcc("YU12")},
+    {"420", 2, 2, 2, gpubuf::fourcc("YU12")},
+    {"422", 2, 2, 1, gpubuf::fourcc("422P")},
+    {"444", 2, 1, 1, gpubuf::fourcc("YM24")},
+    {"mono", 0, 1, 1, gpubuf::fourcc("GREY")},
 }};
 
 std::string excerpt(std::string_view text) {
@@ -71,13 +74,14 @@ char parse_interlace(std::string_view text) {
     return text.front();
 }
 
-size_t chroma_size(const Format &format, std::string_view name) {
+Header with_sampling(const Format &format, std::string_view name) {
     const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == b; };
     const auto steps = [](size_t side, size_t step) { return (side + step - 1) / step; };
     for (const auto &sampling : samplings) {
         if (std::ranges::equal(name, sampling.name, same_letter)) {
-            return sampling.planes * steps(format.width, sampling.step_x) *
-                   steps(format.height, sampling.step_y);
+            const size_t plane =
+                steps(format.width, sampling.step_x) * steps(format.height, sampling.step_y);
+            return {format, sampling.planes * plane, sampling.fourcc};
         }
     }
     fail<Malformed>("the pixel format {} is not supported, only 8-bit mono, 4:2:0, 4:2:2 and "
@@ -90,6 +94,24 @@ void refuse_carriage_return(std::string_view line) {
     if (line.ends_with('\r')) {
         fail<Malformed>("the line ends in CR LF; was the video written or copied as text?");
     }
+}
+
+std::string header_line(const Format &format, std::string_view sampling_tag) {
+    auto line = fmt::format("{}W{} H{}", stream_magic, format.width, format.height);
+    if (const auto &rate = format.rate) {
+        line += fmt::format(" F{}:{}", rate->numerator, rate->denominator);
+    }
+    if (format.interlace) {
+        line += fmt::format(" I{}", *format.interlace);
+    }
+    if (const auto &aspect = format.pixel_aspect) {
+        line += fmt::format(" A{}:{}", aspect->numerator, aspect->denominator);
+    }
+    line += sampling_tag;
+    if (format.range != Range::unknown) {
+        line += format.range == Range::full ? " XCOLORRANGE=FULL" : " XCOLORRANGE=LIMITED";
+    }
+    return line;
 }
 
 } // namespace
@@ -144,7 +166,7 @@ Header parse_header(std::string_view line) {
     if (format.width == 0 || format.height == 0) {
         fail<Malformed>("the header gives no {}", format.width == 0 ? "width (W)" : "height (H)");
     }
-    return {format, chroma_size(format, sampling.value_or(default_sampling))};
+    return with_sampling(format, sampling.value_or(default_sampling));
 }
 
 FrameInfo parse_frame_line(std::string_view line) {
@@ -169,22 +191,12 @@ FrameInfo parse_frame_line(std::string_view line) {
     return info;
 }
 
+std::string header_without_sampling(const Format &format) {
+    return header_line(format, "");
+}
+
 std::string mono_header(const Format &format) {
-    auto line = fmt::format("{}W{} H{}", stream_magic, format.width, format.height);
-    if (const auto &rate = format.rate) {
-        line += fmt::format(" F{}:{}", rate->numerator, rate->denominator);
-    }
-    if (format.interlace) {
-        line += fmt::format(" I{}", *format.interlace);
-    }
-    if (const auto &aspect = format.pixel_aspect) {
-        line += fmt::format(" A{}:{}", aspect->numerator, aspect->denominator);
-    }
-    line += " Cmono";
-    if (format.range != Range::unknown) {
-        line += format.range == Range::full ? " XCOLORRANGE=FULL" : " XCOLORRANGE=LIMITED";
-    }
-    return line + '\n';
+    return header_line(format, " Cmono") + '\n';
 }
 
 std::string frame_line(const FrameInfo &info) {

@@ -23,6 +23,7 @@ public:
 struct Header {
     Format format;
     size_t chroma_size = 0; // the bytes that follow the luma in each frame
+    uint32_t fourcc = 0;
 };
 
 /// Throws Malformed unless a stream can begin with `start`, however short that is.
@@ -31,6 +32,9 @@ void check_magic(std::string_view start);
 /// Both take a line without its newline, and throw Malformed.
 Header parse_header(std::string_view line);
 FrameInfo parse_frame_line(std::string_view line);
+
+/// A header with no C tag and no newline.
+std::string header_without_sampling(const Format &format);
 
 /// Both end with the newline.
 std::string mono_header(const Format &format);

@@ -21,11 +21,12 @@ public:
     }
 
     [[nodiscard]] const Format &format() const noexcept override { return header_.format; }
+    [[nodiscard]] uint32_t fourcc() const noexcept override { return header_.fourcc; }
 
-    std::optional<FrameInfo> read(std::span<std::byte> luma) override {
+    std::optional<FrameInfo> read(std::span<std::byte> pixels) override {
         ++frame_number_;
         try {
-            return read_frame(luma);
+            return read_frame(pixels);
         } catch (const Malformed &error) {
             if (stop::requested()) {
                 return std::nullopt; // the frame is short because we stopped reading it
@@ -44,7 +45,7 @@ private:
         header_ = y4m::parse_header(line_);
     }
 
-    std::optional<FrameInfo> read_frame(std::span<std::byte> luma) {
+    std::optional<FrameInfo> read_frame(std::span<std::byte> pixels) {
         if (start_line(y4m::frame_magic.size() + 1) == 0) {
             return std::nullopt;
         }
@@ -58,11 +59,12 @@ private:
         }
         auto info = y4m::parse_frame_line(line_);
 
-        size_t count = input_.read(luma);
-        if (count == luma.size()) {
-            count += input_.skip(header_.chroma_size);
+        const size_t size = format().luma_size() + header_.chroma_size;
+        size_t count = input_.read(pixels);
+        if (count == pixels.size()) {
+            count += input_.skip(size - count);
         }
-        if (const size_t size = luma.size() + header_.chroma_size; count < size) {
+        if (count < size) {
             fail<Malformed>("cut off after {} of its {} bytes", count, size);
         }
         return info;

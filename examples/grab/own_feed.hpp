@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+// What the feeds have in common whose ring is written in this process.
+#pragma once
+
+#include "feed.hpp"
+#include "stop.hpp"
+
+#include <thread>
+
+namespace grab {
+
+/// `Owner` is a gpubuf::Ring or a gpubuf::Camera. From start() on it belongs to a thread, which
+/// destroys it after a stop: so the socket goes even while the output is stalled.
+template <class Owner> class OwnFeed : public Feed {
+public:
+    [[nodiscard]] const gpubuf::Format &format() const override { return owner_->format(); }
+    [[nodiscard]] gpubuf::BufferInfo memory() const override { return owner_->buffer().info(); }
+    [[nodiscard]] gpubuf::ReaderStats stats() const override { return reader_->stats(); }
+
+    void share() override {
+        if (options_.share) {
+            owner_->share(*options_.share, options_.share_group);
+        }
+    }
+
+    void start() override {
+        while (owner_->stats().readers < options_.wait_for_readers && !stop::requested()) {
+            std::this_thread::sleep_for(std::chrono::milliseconds{10});
+        }
+        reader_ = owner_->reader({.gpu = gpu_});
+        thread_ = std::thread{[this] {
+            write(*owner_);
+            owner_.reset();
+        }};
+    }
+
+    std::optional<gpubuf::Frame> next() override { return reader_->next(); }
+
+protected:
+    OwnFeed(Owner owner, const Options &options, int gpu)
+        : options_{options}, gpu_{gpu}, owner_{std::move(owner)} {}
+
+    /// Runs on the thread. The stream ends when this returns.
+    virtual void write(Owner &owner) noexcept = 0;
+
+    /// For the subclass's destructor. Gives the owner if it never started, and otherwise null.
+    Owner *join() noexcept {
+        stop::request();
+        if (thread_.joinable()) {
+            thread_.join();
+        }
+        return owner_ ? &*owner_ : nullptr;
+    }
+
+    const Options &options_;
+
+private:
+    int gpu_;
+    std::optional<Owner> owner_;
+    std::optional<gpubuf::Reader> reader_;
+    std::thread thread_;
+};
+
+} // namespace grab
