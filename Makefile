@@ -10,6 +10,7 @@ include mk/compile.mk
 include mk/library.mk
 include mk/grabber.mk
 include mk/examples.mk
+include mk/aravis.mk
 include mk/kmod.mk
 include mk/tests.mk
 include mk/library-tests.mk
