@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -42,13 +43,22 @@ def footage() -> list[Path]:
 
 
 @pytest.fixture
+def socket() -> Iterator[Path]:
+    """A free path. One under tmp_path can be too long for a socket."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / "ring"
+
+
+@pytest.fixture
 def start() -> Iterator[Any]:
     """Starts a grabber with a pipe on each stream, and does not let it outlive the test."""
     with ExitStack() as stack:
 
-        def start_grabber(*args: Any, **options: Any) -> subprocess.Popen[bytes]:
+        def start_grabber(
+            *args: Any, program: Path = GRAB, **options: Any
+        ) -> subprocess.Popen[bytes]:
             pipes: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-            process = subprocess.Popen([GRAB, *args], bufsize=0, **(pipes | options))
+            process = subprocess.Popen([program, *args], bufsize=0, **(pipes | options))
             stack.enter_context(process)
             stack.callback(process.kill)
             return process

@@ -4,8 +4,9 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 REPO = Path(__file__).resolve().parents[2]
 BUILD = REPO / os.environ.get("GPUBUF_BUILD", "build")
@@ -26,6 +27,23 @@ def grab(*args: Any, status: int = 0, **options: Any) -> Result:
     )
     assert result.returncode == status, result.stderr
     return result
+
+
+def read_exactly(pipe: IO[bytes], size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        part = pipe.read(size - len(data))
+        assert part
+        data += part
+    return data
+
+
+def wait_for(socket: Path, writer: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + TIMEOUT
+    while not socket.exists():
+        assert writer.poll() is None, writer.communicate()[1]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def summary(output: bytes) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import pytest
-from grabber import TIMEOUT, grab, message, summary
+import ring
+from grabber import TIMEOUT, grab, message, summary, wait_for
 from video import Frames, assert_frames, decode, encode, noise, sobel
 
 pytestmark = pytest.mark.gpu
@@ -68,3 +69,56 @@ def test_a_closed_pipe_with_frames_in_flight(start: Any) -> None:
     assert process.wait(TIMEOUT) == 0
     report = summary(process.stderr.read())
     assert (report["processor"], report["end"]) == ("gpu", "output closed")
+
+
+# Padding or an offset that is no multiple of 16 takes the plain kernel.
+@pytest.mark.parametrize("fourcc", ["YUYV", "UYVY", "NV12"])
+@pytest.mark.parametrize(
+    ("width", "height", "padding", "offset"),
+    [
+        (16, 1, 0, 0),
+        (1920, 1080, 0, 0),
+        (656, 67, 48, 144),
+        (12016, 70, 0, 0),
+        (2, 3, 0, 0),
+        (1366, 768, 0, 0),
+        (640, 67, 6, 0),
+        (640, 67, 0, 3),
+    ],
+)
+def test_camera_layouts(
+    start: Any,
+    socket: Path,
+    tmp_path: Path,
+    fourcc: str,
+    width: int,
+    height: int,
+    padding: int,
+    offset: int,
+) -> None:
+    luma = noise(width, height, count=6)
+    with ring.writer(socket, fourcc, width, height, padding, offset) as writer:
+        reader = start(socket, *GPU_EDGES[:-1], tmp_path / "out")
+        writer.publish(luma)
+    report, errors = reader.communicate(timeout=TIMEOUT)
+    assert reader.returncode == 0, errors
+    assert summary(report)["processor"] == "gpu"
+    assert_frames((tmp_path / "out").read_bytes(), sobel(luma))
+
+
+@pytest.mark.parametrize("backend", ["auto", "pages"])
+def test_two_grabbers_filter_the_same_slots(
+    start: Any, socket: Path, tmp_path: Path, backend: str
+) -> None:
+    luma = noise(320, 240, count=300)
+    source, own = tmp_path / "in.y4m", tmp_path / "own.y4m"
+    source.write_bytes(encode(luma))
+    sharing = ("--share", socket, "--wait-for-readers", "1", "--backend", backend)
+    writer = start(source, *GPU_EDGES[:-1], own, *sharing)
+    wait_for(socket, writer)
+    result = grab(socket, *GPU_EDGES)
+    report, errors = writer.communicate(timeout=TIMEOUT)
+    assert writer.returncode == 0, errors
+    assert summary(report)["processor"] == summary(result.stderr)["processor"] == "gpu"
+    assert_frames(result.stdout, sobel(luma))
+    assert own.read_bytes() == result.stdout

@@ -7,10 +7,10 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pytest
-from grabber import CPU_EDGES, TIMEOUT, grab, message, summary
+from grabber import CPU_EDGES, TIMEOUT, grab, message, read_exactly, summary
 from video import assert_frames, decode, encode, noise
 
 LUMA = noise(64, 48)
@@ -23,15 +23,6 @@ def source(tmp_path: Path) -> Path:
     path = tmp_path / "in.y4m"
     path.write_bytes(DATA)
     return path
-
-
-def read_exactly(pipe: IO[bytes], size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        part = pipe.read(size - len(data))
-        assert part
-        data += part
-    return data
 
 
 @pytest.mark.parametrize("way", ["name", "hard link", "symlink", "stdin", "stdout", "json"])

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: MIT
+"""Runs in the guest: grabs from vivid, and leaves the results for test_guest.py to judge."""
+
+import fcntl
+import os
+import signal
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+# name: the node, and the grabber's options. /dev/video1 is multi-planar.
+RUNS = {
+    "default": (0, ""),
+    "uyvy": (0, "--pixel-format UYVY --filter edges --transport userptr"),
+    "grey": (0, "--pixel-format GREY --size 1280x720 --filter edges"),
+    "nv12": (0, "--pixel-format NV12 --size 640x360"),
+    "nm12": (1, "--pixel-format NM12 --size 640x360 --filter edges"),
+    "from-rgb": (0, ""),
+}
+QUERYCTRL, S_CTRL, S_FMT, NEXT_CTRL = 0xC0445624, 0xC008561C, 0xC0D05605, 1 << 31
+
+
+def set_control(node: str, name: str, value: int) -> None:
+    with open(node, "rb", buffering=0) as file:
+        number, found = 0, b""
+        while found.rstrip(b"\0") != name.encode():
+            answer = fcntl.ioctl(file, QUERYCTRL, struct.pack("I64x", number | NEXT_CTRL))
+            number, found = struct.unpack_from("I4x32s", answer)
+        fcntl.ioctl(file, S_CTRL, struct.pack("Ii", number, value))
+
+
+def main(grab: str) -> None:
+    os.chdir(os.environ["GUEST_SHARE"])
+    vivid = ["n_devs=2", "node_types=1,1", "multiplanar=1,2"]
+    subprocess.run(["modprobe", "vivid", *vivid], check=True)
+    for node in ("/dev/video0", "/dev/video1"):
+        set_control(node, "OSD Text Mode", 2)  # none, so that every frame is the same
+        set_control(node, "Show Square", 1)
+
+    def start(name: str, *args: str) -> subprocess.Popen[bytes]:
+        with open(f"{name}.json", "wb") as report:
+            return subprocess.Popen([grab, *args, "--json", "-o", f"{name}.out"], stdout=report)
+
+    for name, (number, options) in RUNS.items():
+        node = f"/dev/video{number}"
+        if name == "from-rgb":
+            with open(node, "rb", buffering=0) as file:
+                fcntl.ioctl(file, S_FMT, struct.pack("I4xII4s188x", 1, 640, 360, b"RGB3"))
+        assert start(name, node, "--frames", "3", *options.split()).wait() == 0
+        if number == 0:  # the format stays set, and read() does not involve gpubuf
+            with open(node, "rb", buffering=0) as file:
+                Path(f"{name}.raw").write_bytes(file.read(1 << 22))
+
+    socket = Path("/tmp/camera.sock")
+    camera = start("sharer", "/dev/video0", "--pixel-format", "YUYV", "--share", str(socket))
+    while not socket.exists():
+        assert camera.poll() is None
+        time.sleep(0.05)
+    assert start("shared", str(socket), "--frames", "3", "--filter", "edges").wait() == 0
+    camera.send_signal(signal.SIGINT)
+    assert camera.wait() == 130
+    assert not socket.exists()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
