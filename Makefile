@@ -11,6 +11,7 @@ include mk/library.mk
 include mk/grabber.mk
 include mk/examples.mk
 include mk/aravis.mk
+include mk/bench.mk
 include mk/kmod.mk
 include mk/tests.mk
 include mk/library-tests.mk

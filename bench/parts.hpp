@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+// The parts of the benchmark. Each adds its measurements and ratios to the report.
+#pragma once
+
+#include "report.hpp"
+
+namespace bench {
+
+/// These two need no GPU. The first forks, so it has to come before any use of CUDA.
+void measure_publish(Report &report);
+void measure_plain_reuse(Report &report);
+
+/// These use the current GPU, which is number 0.
+void describe_gpu(Report &report);
+void measure_ready(Report &report);
+void measure_buffer_sizes(Report &report);
+void measure_reuse(Report &report);
+void measure_bandwidth(Report &report);
+void measure_frames(Report &report);
+void measure_frame_sizes(Report &report);
+
+} // namespace bench
