@@ -2,6 +2,7 @@
 #include "pool.hpp"
 
 #include "os/error.hpp"
+#include "os/trace.hpp"
 
 namespace gpubuf::impl {
 namespace {
@@ -38,6 +39,7 @@ std::optional<size_t> Pool::wait_for_slot(int64_t timeout_ns) noexcept {
         return index;
     }
 
+    const TraceRange range{"wait for a pool slot"};
     const Deadline deadline{timeout_ns};
     for (const Deadline spin = deadline.within(spin_limit); !index && fenced && !spin.passed();) {
         fenced = fences_->poll();

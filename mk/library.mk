@@ -10,6 +10,7 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
 GPUBUF_LIBS := -L$(BUILD) -lgpubuf -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..'
 
 $(LIBRARY_OBJECTS): LOCAL_FLAGS := -Ilibuser -fPIC -fno-semantic-interposition
+$(call objects,libuser/os/trace.cpp): LOCAL_FLAGS += $(if $(CUDA_ROOT),-isystem $(CUDA_ROOT)/include)
 
 # nodelete: the library's fork handler and retained CUDA contexts outlive a plug-in's dlclose().
 LIBRARY_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script,libuser/libgpubuf.map \

@@ -85,6 +85,9 @@ template <class T> T read_struct(const T *given, T defaults, size_t first_size) 
     if (given == nullptr) {
         return defaults;
     }
+    if (given->struct_size == sizeof(T)) {
+        return *given;
+    }
     check_struct_size(given->struct_size, first_size);
     const auto *bytes = reinterpret_cast<const char *>(given);
     const size_t known = std::min<size_t>(given->struct_size, sizeof(T));

@@ -53,11 +53,14 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
     return guarded([&]() -> int {
         constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, host);
         check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
+        const bool in_place = frame->struct_size == sizeof *frame;           // spares a copy
         gpubuf_frame taken;
-        if (!owned(reader).next(timeout_ns, taken)) {
+        if (!owned(reader).next(timeout_ns, in_place ? *frame : taken)) {
             return report(GPUBUF_ERROR_TIMEOUT, "no frame came in time");
         }
-        write_struct(*frame, taken, first_size);
+        if (!in_place) {
+            write_struct(*frame, taken, first_size);
+        }
         return GPUBUF_OK;
     });
 }

@@ -2,11 +2,13 @@
 #include "cuda/registration.hpp"
 
 #include "os/error.hpp"
+#include "os/trace.hpp"
 
 namespace gpubuf::impl::cuda {
 
 Registration::Registration(void *host, size_t size, bool read_only, int gpu)
     : context_{Context::primary(gpu)}, host_{host} {
+    const TraceRange range{"register"};
     const Current current{context_};
     const OutsideCapture outside;
     const int flags =
@@ -32,6 +34,7 @@ Registration::Registration(void *host, size_t size, bool read_only, int gpu)
 // After a reset the same address may belong to a newer registration, which must stay.
 Registration::~Registration() {
     if (!origin_.forked() && !context_.destroyed()) {
+        const TraceRange range{"unregister"};
         const Current current{context_};
         const OutsideCapture outside;
         api.cuMemHostUnregister(host_);

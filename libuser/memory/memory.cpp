@@ -5,6 +5,7 @@
 #include "memory/module.hpp"
 #include "memory/numa.hpp"
 #include "os/error.hpp"
+#include "os/trace.hpp"
 
 #include <gpubuf/uapi.h>
 
@@ -126,6 +127,7 @@ Request make_request(size_t size, const gpubuf_memory_options &options) {
 }
 
 Memory allocate(const Request &request) {
+    const TraceRange range{"allocate"};
     try {
         Memory memory = request.backend == GPUBUF_BACKEND_AUTO
                             ? allocate_best(request)

@@ -119,8 +119,9 @@ public:
         return reinterpret_cast<ControlSlot *>(mapping_.data() + sizeof(ControlHeader))[slot];
     }
 
-    [[nodiscard]] Posting &in_order(uint64_t sequence) const noexcept {
-        return (*this)[static_cast<size_t>(sequence % slot_count_)].in_order;
+    /// (place + 1) % slot_count, without a division on the frame path.
+    [[nodiscard]] size_t place_after(size_t place) const noexcept {
+        return place + 1 < slot_count_ ? place + 1 : 0;
     }
 
 private:

@@ -27,19 +27,6 @@ Holds::~Holds() {
     }
 }
 
-bool Holds::begin(size_t slot, uint64_t sequence) noexcept {
-    const std::lock_guard lock{mutex_};
-    Hold &hold = holds_[slot];
-    if (hold.references.load(std::memory_order_acquire) != 0) {
-        return false;
-    }
-    hold.references.store(1, std::memory_order_relaxed);
-    hold.held = true;
-    hold.sequence = sequence;
-    hold.tie_count = 0;
-    return true;
-}
-
 Holds::Hold &Holds::hold_of(const gpubuf_frame &frame) {
     if (frame.slot >= holds_.size() || !holds_[frame.slot].held ||
         holds_[frame.slot].sequence != frame.sequence) {
@@ -138,7 +125,7 @@ void Holds::release(size_t slot) {
         }
         context.reset();
     }
-    hold.held = false;
+    hold.held.store(false, std::memory_order_relaxed);
     unreference(slot);
     if (failure) {
         std::rethrow_exception(failure);
@@ -153,8 +140,8 @@ void Holds::unreference(size_t slot) noexcept {
 }
 
 uint32_t Holds::count() const noexcept {
-    const std::lock_guard lock{mutex_};
-    return static_cast<uint32_t>(std::ranges::count(holds_, true, &Hold::held));
+    const auto is_held = [](const Hold &hold) { return hold.held.load(); };
+    return static_cast<uint32_t>(std::ranges::count_if(holds_, is_held));
 }
 
 } // namespace gpubuf::impl

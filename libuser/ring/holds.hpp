@@ -19,7 +19,19 @@ public:
     ~Holds();
 
     /// Returns false if the slot has not gone back yet, which no sound writer causes.
-    bool begin(size_t slot, uint64_t sequence) noexcept;
+    /// One thread at a time. It takes no lock: nothing else touches a hold with no references.
+    bool begin(size_t slot, uint64_t sequence) noexcept {
+        Hold &hold = holds_[slot];
+        if (hold.references.load(std::memory_order_acquire) != 0) {
+            return false;
+        }
+        hold.references.store(1, std::memory_order_relaxed);
+        hold.sequence = sequence;
+        hold.tie_count = 0;
+        hold.held.store(true, std::memory_order_release);
+        return true;
+    }
+
     const std::byte *tie(const gpubuf_frame &frame, cuda::Stream stream);
     void *upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream);
     void release(const gpubuf_frame &frame);
@@ -34,7 +46,7 @@ private:
     };
 
     struct Hold {
-        bool held = false;
+        std::atomic<bool> held = false;
         uint64_t sequence = 0;
         size_t tie_count = 0;
         std::array<Tie, max_streams> ties{};
@@ -52,7 +64,7 @@ private:
     const ReaderSet bit_;
     const int default_gpu_;
 
-    mutable std::mutex mutex_; // guards each hold, but for its references
+    mutable std::mutex mutex_; // guards each hold while it is held, but for its references
     std::vector<Hold> holds_;
     cuda::Fences fences_; // last, so that it drains while the rest is still there
 };

@@ -2,6 +2,7 @@
 #include "ring/reader.hpp"
 
 #include "os/error.hpp"
+#include "os/trace.hpp"
 #include "ring/format.hpp"
 
 #include <sys/epoll.h>
@@ -24,6 +25,7 @@ void watch(const Fd &epoll, int fd) {
 Reader::Reader(Feed feed, const gpubuf_reader_options &options)
     : latest_{options.mode == GPUBUF_READ_LATEST}, spin_{options.spin_ns}, link_{std::move(feed)},
       holds_{*link_, options.gpu}, next_sequence_{link_->seat.first_sequence},
+      next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
       total_lost_at_source_{link_->seat.total_lost_at_source},
       total_lost_to_stall_{link_->seat.total_lost_to_stall} {}
 
@@ -35,9 +37,10 @@ bool Reader::has_frame() const noexcept {
     if (latest_) {
         return mailbox() != 0;
     }
-    // At least, not equal: another thread may take this frame and many more before we look.
-    const uint64_t wanted = next_sequence_;
-    return static_cast<int64_t>(control().in_order(wanted).sequence() - wanted) >= 0;
+    // In this order, and at least rather than equal: another thread may be taking frames meanwhile.
+    const uint64_t wanted = next_sequence_.load(std::memory_order_acquire);
+    const Posting &posting = control()[next_place_.load(std::memory_order_relaxed)].in_order;
+    return static_cast<int64_t>(posting.sequence() - wanted) >= 0;
 }
 
 bool Reader::is_over() const noexcept {
@@ -45,7 +48,10 @@ bool Reader::is_over() const noexcept {
 }
 
 bool Reader::spin(const Deadline &deadline) const noexcept {
-    constexpr int looks_between_clocks = 256;
+    constexpr int looks_between_clocks = 1024;
+    if (spin_.count() == 0) {
+        return false;
+    }
     for (const Deadline limit = deadline.within(spin_); !limit.passed() && !is_over();) {
         for (int look = 0; look < looks_between_clocks; ++look) {
             if (has_frame()) {
@@ -57,23 +63,30 @@ bool Reader::spin(const Deadline &deadline) const noexcept {
 }
 
 bool Reader::next(int64_t timeout_ns, gpubuf_frame &frame) {
+    // Now rather than between a publish and the return.
+    std::copy_n(memory().format.planes, GPUBUF_MAX_PLANES, frame.planes);
     if (take(frame)) {
         return true;
     }
+    if (timeout_ns == 0 && !is_over()) {
+        return false;
+    }
+
     const Deadline deadline{timeout_ns};
-    for (;;) {
-        const auto has_news = [this] { return has_frame() || is_over(); };
-        if (!(spin_.count() != 0 && spin(deadline)) &&
-            !control()->frame_published.wait(deadline, has_news)) {
-            return false;
-        }
+    while (spin(deadline) || sleep(deadline)) {
         if (take(frame)) {
             return true;
         }
         if (deadline.passed() && !is_over()) {
-            return false;
+            break;
         }
     }
+    return false;
+}
+
+bool Reader::sleep(const Deadline &deadline) const noexcept {
+    const TraceRange range{"wait for a frame"};
+    return control()->frame_published.wait(deadline, [this] { return has_frame() || is_over(); });
 }
 
 bool Reader::take(gpubuf_frame &frame) {
@@ -88,7 +101,7 @@ bool Reader::take(gpubuf_frame &frame) {
         const uint64_t sequence = control()[slot].contents.sequence();
         deliver(sequence, control()[slot].contents.record(), frame);
     } else if (found) {
-        const Posting &posting = control().in_order(next_sequence_);
+        const Posting &posting = control()[next_place_].in_order;
         if (posting.sequence() != next_sequence_) {
             fail_corrupt();
         }
@@ -106,7 +119,6 @@ bool Reader::take(gpubuf_frame &frame) {
 // Every reader can write to the record, so nothing in it may lead outside the slot.
 void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame) {
     const gpubuf_format &format = memory().format;
-    std::copy_n(format.planes, GPUBUF_MAX_PLANES, frame.planes);
     for (size_t i = 0; i < format.plane_count; ++i) {
         frame.planes[i].offset += record.plane_shifts[i];
         if (record.plane_shifts[i] != 0 && !fits(frame.planes[i], format.frame_size)) {
@@ -128,7 +140,8 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
     frame.slot = record.slot;
     frame.host = memory().buffer->host() + record.slot * memory().stride;
 
-    next_sequence_.store(sequence + 1, std::memory_order_relaxed);
+    next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
+    next_sequence_.store(sequence + 1, std::memory_order_release);
     total_lost_at_source_ = record.total_lost_at_source;
     total_lost_to_stall_ = record.total_lost_to_stall;
     ++delivered_;

@@ -34,6 +34,7 @@ private:
     [[nodiscard]] bool has_frame() const noexcept;
     [[nodiscard]] bool is_over() const noexcept;
     [[nodiscard]] bool spin(const Deadline &deadline) const noexcept;
+    [[nodiscard]] bool sleep(const Deadline &deadline) const noexcept;
     bool take(gpubuf_frame &frame);
     void deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame);
     void update_readiness() noexcept;
@@ -46,6 +47,7 @@ private:
 
     mutable std::mutex mutex_;            // guards the rest
     std::atomic<uint64_t> next_sequence_; // also read without the lock, while waiting
+    std::atomic<size_t> next_place_;      // where an every-frame reader finds that frame; likewise
     uint64_t delivered_ = 0;
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;

@@ -4,6 +4,7 @@
 #include "memory/memfd.hpp"
 #include "os/error.hpp"
 #include "os/socket.hpp"
+#include "os/trace.hpp"
 #include "ring/format.hpp"
 
 #include <fcntl.h>
@@ -59,7 +60,7 @@ std::optional<size_t> Writer::try_acquire(bool to_lend) {
     }
     for (size_t tried = 0; tried < states_.size(); ++tried) {
         const size_t slot = next_slot_;
-        next_slot_ = slot + 1 < states_.size() ? slot + 1 : 0;
+        next_slot_ = control().place_after(slot);
         SlotState &state = states_[slot];
         if (!state.acquired && !(to_lend && state.lent) && !in_use(slot)) {
             // No reader has the slot, so none sets a bit again until after the next publish.
@@ -75,6 +76,7 @@ std::optional<size_t> Writer::acquire(int64_t timeout_ns) {
     slots_->buffer().require_no_reset();
     auto slot = try_acquire(false);
     if (!slot && timeout_ns != 0) {
+        const TraceRange range{"wait for a ring slot"};
         control()->slot_released.wait(Deadline{timeout_ns},
                                       [&] { return (slot = try_acquire(false)).has_value(); });
     }
@@ -124,7 +126,8 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                         .total_lost_at_source = lost_at_source_ += options.lost_at_source,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
                         .plane_shifts = shifts};
-    control().in_order(published_).post(published_, record);
+    control()[next_place_].in_order.post(published_, record);
+    next_place_ = control().place_after(next_place_);
     states_[slot].given = readers_;
     states_[slot].acquired = false;
     const bool withdrew = latest_readers_ != 0 && offer_to_latest_readers(slot, record);

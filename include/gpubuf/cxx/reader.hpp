@@ -26,7 +26,12 @@ using ReaderStats = gpubuf_reader_stats;
 /// A frame that stays unchanged until this is released or destroyed, and the streams that it is
 /// tied to have done their work. Must not outlive its reader.
 class Frame {
+    struct Key {};
+
 public:
+    /// For Reader, which fills it in where it lies.
+    explicit Frame(Key /*key*/) noexcept { frame_.struct_size = sizeof frame_; }
+
     Frame(Frame &&other) noexcept
         : reader_{std::exchange(other.reader_, nullptr)}, frame_{other.frame_} {}
 
@@ -87,15 +92,12 @@ public:
 private:
     friend class Reader;
 
-    Frame(gpubuf_reader *reader, const gpubuf_frame &frame) noexcept
-        : reader_{reader}, frame_{frame} {}
-
     [[nodiscard]] Image at(const void *data) const noexcept {
         return {data, frame_, reader_ != nullptr ? static_cast<size_t>(format().plane_count) : 0};
     }
 
-    gpubuf_reader *reader_;
-    gpubuf_frame frame_;
+    gpubuf_reader *reader_ = nullptr;
+    gpubuf_frame frame_{};
 };
 
 class Reader {
@@ -143,17 +145,18 @@ private:
     }
 
     std::optional<Frame> take(int64_t timeout_ns) {
-        gpubuf_frame frame;
-        frame.struct_size = sizeof frame;
-        const int status = gpubuf_reader_next(handle(), timeout_ns, &frame);
+        std::optional<Frame> frame{std::in_place, Frame::Key{}};
+        const int status = gpubuf_reader_next(handle(), timeout_ns, &frame->frame_);
         if (status == GPUBUF_END) {
             __atomic_store_n(&ended_, true, __ATOMIC_RELAXED);
         }
         if (status == GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT) {
-            return std::nullopt;
+            frame.reset();
+        } else {
+            detail::check(status);
+            frame->reader_ = handle();
         }
-        detail::check(status);
-        return Frame{handle(), frame};
+        return frame;
     }
 
     detail::Handle<gpubuf_reader, gpubuf_reader_destroy> handle_;
