@@ -25,22 +25,22 @@ template <class Frame, class Check> Contender latency(std::string name, Frame fr
             }};
 }
 
-template <class AnyLoop, class... Extra>
-Contender latency_of(const std::string &who, AnyLoop &loop, const Plan &plan, Extra... extra) {
-    const auto frame = [&loop, plan, extra...] {
-        loop.queue_frame(plan, extra...);
-        loop.finish(plan);
-    };
-    return latency(who + ", " + plan.name(), frame, [&loop] { loop.check_last(); });
+Plan one_at_a_time(std::optional<Shape> in_place = {}) {
+    return {.in_place = in_place, .waits = true};
 }
 
-template <class AnyLoop, class... Extra>
-Contender best_latency_in_place(const std::string &who, AnyLoop &loop, Extra... extra) {
+Contender latency_of(const std::string &who, auto &loop, const Plan &plan) {
+    return latency(
+        who + ", " + plan.name(), [&loop, plan] { loop.queue_frame(plan); },
+        [&loop] { loop.check_last(); });
+}
+
+Contender best_latency_in_place(const std::string &who, auto &loop) {
     std::vector<Contender> shapes;
     for (const Shape shape : in_place_shapes) {
-        shapes.push_back(latency_of(who, loop, {shape}, extra...));
+        shapes.push_back(latency_of(who, loop, one_at_a_time(shape)));
     }
-    return best_of(shapes, Better::lower, 2, batch);
+    return best_of(shapes, Better::lower, 4, batch);
 }
 
 // In frames a second, times `scale`.
@@ -85,10 +85,10 @@ void check_edges(Loop::Pair frame) {
 
 Contender sobel_latency(RingLoop &loop) {
     const auto frame = [&loop] {
-        loop.queue_kernel({}, [](uint8_t *out, const uint8_t *in, cudaStream_t stream) {
-            check(grab::launch_sobel(in, width, out, width, width, height, stream));
-        });
-        loop.finish({});
+        loop.queue_kernel(
+            one_at_a_time(), [](uint8_t *out, const uint8_t *in, cudaStream_t stream) {
+                check(grab::launch_sobel(in, width, out, width, width, height, stream));
+            });
     };
     return latency("gpubuf, the grabber's Sobel in place", frame,
                    [&loop] { check_edges(loop.last()); });
@@ -105,8 +105,8 @@ void measure_frames(Report &report) {
                     latency(
                         "cudaMalloc and pageable copies", [&] { naive.run_frame(); },
                         [&] { naive.check_last(); }),
-                    latency_of("cuMemHostAlloc", bare, {}, false),
-                    best_latency_in_place("cuMemHostAlloc", bare, false), sobel_latency(ring)},
+                    latency_of("cuMemHostAlloc", bare, one_at_a_time()),
+                    best_latency_in_place("cuMemHostAlloc", bare), sobel_latency(ring)},
                    30, batch);
     const Measurement one = report.add(
         {"A 1080p mono frame in, inverted and out", "us", Better::lower, latencies, true});

@@ -23,9 +23,9 @@ struct Shape {
 inline constexpr Shape wide{1024, 256};
 
 /// What is worth trying for a kernel that both reads and writes host memory.
-inline const std::vector<Shape> in_place_shapes{{8, 512},  {12, 512}, {16, 512}, {24, 512},
-                                                {32, 512}, {24, 256}, {32, 256}, {48, 128},
-                                                {64, 128}, wide};
+inline const std::vector<Shape> in_place_shapes{{12, 512}, {16, 512}, {24, 512}, {32, 256},
+                                                {48, 256}, {48, 128}, {64, 128}, {80, 128},
+                                                {96, 64},  {128, 64}, wide};
 
 void invert(uint8_t *to, const uint8_t *from, size_t size, Shape shape, cudaStream_t stream);
 

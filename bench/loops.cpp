@@ -52,7 +52,8 @@ BareLoop::BareLoop(size_t size)
     std::generate(done_.begin(), done_.end(), make_event);
 }
 
-void BareLoop::queue_frame(const Plan &plan, bool guarded) {
+void BareLoop::queue_frame(const Plan &plan) {
+    const bool guarded = !plan.waits;
     const size_t slot = frames_ % loop_slots;
     const size_t lane = next_lane(plan);
     cudaStream_t stream = streams_[lane].get();
@@ -70,6 +71,8 @@ void BareLoop::queue_frame(const Plan &plan, bool guarded) {
     }
     if (guarded) {
         check(cudaEventRecord(done_[slot].get(), stream));
+    } else {
+        finish(plan);
     }
     last_ = {{in, size_}, {out, size_}};
 }

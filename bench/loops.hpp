@@ -20,6 +20,7 @@ inline constexpr size_t most_streams = 4;
 struct Plan {
     std::optional<Shape> in_place; // or else: copy in, invert in device memory, copy out
     size_t streams = 1;
+    bool waits = false; // for each frame, so that its output needs no fence
 
     [[nodiscard]] std::string name() const {
         return (in_place ? "in place " + in_place->name() : "copies") +
@@ -33,6 +34,7 @@ public:
     /// Throws unless the last frame's output is its input inverted, and spoils it for next time.
     void check_last();
 
+    /// Waits for all that is queued.
     void finish(const Plan &plan) const;
 
     struct Pair {
@@ -72,11 +74,11 @@ private:
     template <class Work> void with_frame(const Plan &plan, Work work) {
         const size_t lane = next_lane(plan);
         ring_.acquire().publish();
-        gpubuf::Frame frame = reader_.next().value();
         gpubuf::Slot out = outputs_.acquire();
+        gpubuf::Frame frame = reader_.next().value();
         work(frame, out, lane);
         last_ = {frame.bytes<uint8_t>(), out.host<uint8_t>()};
-        out.release_after(streams_[lane].get());
+        plan.waits ? finish(plan) : out.release_after(streams_[lane].get());
     }
 
     gpubuf::Ring ring_;
@@ -90,8 +92,7 @@ class BareLoop : public Loop {
 public:
     explicit BareLoop(size_t size);
 
-    /// A loop that waits for each frame needs no events, so it does without.
-    void queue_frame(const Plan &plan, bool guarded = true);
+    void queue_frame(const Plan &plan);
 
 private:
     size_t stride_;

@@ -16,8 +16,8 @@ namespace {
 
 constexpr size_t most_readers = 8;
 constexpr size_t most_channels = 4;
-constexpr size_t rounds = 20;
-constexpr size_t batch = 100;
+constexpr size_t rounds = 200;
+constexpr size_t batch = 20;
 constexpr unsigned limit_seconds = 120; // for a process whose partner has died
 
 using Channels = std::vector<std::unique_ptr<Channel>>;

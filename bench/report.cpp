@@ -7,6 +7,13 @@
 #include <unistd.h>
 
 namespace bench {
+namespace {
+
+std::string figure(double value) {
+    return fmt::format("{:.{}f}", value, value < 10 ? 2 : value < 1000 ? 1 : 0);
+}
+
+} // namespace
 
 Measurement Report::add(Measurement measurement) {
     if (isatty(STDERR_FILENO) != 0) {
@@ -25,10 +32,10 @@ std::string to_table(const Report &report) {
     for (const Measurement &one : report.measurements) {
         text += fmt::format("{} ({})\n", one.work, one.unit);
         for (const Series &series : one.series) {
-            text += fmt::format(
-                "  {:<56}{:>9.5g}{:>20}{:>9}\n", series.name, series.median(),
-                fmt::format("{:.5g} to {:.5g}", series.quantile(0.1), series.quantile(0.9)),
-                one.is_latency ? fmt::format("{:.5g}", series.quantile(0.99)) : "");
+            text +=
+                fmt::format("  {:<56}{:>9}{:>20}{:>9}\n", series.name, figure(series.median()),
+                            figure(series.quantile(0.1)) + " to " + figure(series.quantile(0.9)),
+                            one.is_latency ? figure(series.quantile(0.99)) : "");
         }
     }
 

@@ -13,78 +13,65 @@ constexpr std::chrono::microseconds spin_limit{200};
 } // namespace
 
 Pool::Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &options)
-    : slots_{slot_size, slot_count, options}, free_{slot_count},
-      held_(slot_count), fences_{slot_count, options.gpu,
-                                 [this](size_t index) { make_free(index); }} {}
+    : slots_{slot_size, slot_count, options},
+      states_(slot_count), fences_{slot_count, options.gpu,
+                                   [this](size_t index) { end_fence(index); }} {}
 
-std::optional<gpubuf_slot> Pool::acquire(int64_t timeout_ns) {
-    fences_.origin().require("this pool");
-    buffer().require_no_reset();
-
-    auto index = free_.take();
-    if (!index) {
-        index = wait_for_slot(timeout_ns);
-        if (!index) {
-            return std::nullopt;
+bool Pool::find(size_t &index) noexcept {
+    for (index = 0; index < states_.size(); ++index) {
+        if (change(index, State::free, State::held)) {
+            return true;
         }
     }
-    held_[*index].store(true, std::memory_order_relaxed);
-    return slots_[*index];
+    return false;
 }
 
-std::optional<size_t> Pool::wait_for_slot(int64_t timeout_ns) noexcept {
+bool Pool::find_or_wait(int64_t timeout_ns, size_t &index) noexcept {
+    if (find(index)) {
+        return true;
+    }
     bool fenced = fences_->poll();
-    auto index = free_.take();
-    if (index || timeout_ns == 0) {
-        return index;
+    if (const bool found = find(index); found || timeout_ns == 0) {
+        return found;
     }
 
     const TraceRange range{"wait for a pool slot"};
     const Deadline deadline{timeout_ns};
-    for (const Deadline spin = deadline.within(spin_limit); !index && fenced && !spin.passed();) {
+    for (const Deadline spin = deadline.within(spin_limit); fenced && !spin.passed();) {
         fenced = fences_->poll();
-        index = free_.take();
+        if (find(index)) {
+            return true;
+        }
     }
-    if (!index) {
-        freed_.wait(deadline, [&] { return (index = free_.take()).has_value(); });
-    }
-    return index;
-}
-
-void Pool::release(size_t index) {
-    take_from_caller(index);
-    make_free(index);
+    return freed_.wait(deadline, [&] { return find(index); });
 }
 
 void Pool::release_after(size_t index, cuda::Stream stream) {
-    take_from_caller(index);
+    take_from_caller(index, State::fenced);
     try {
         buffer().require_no_reset(); // a reset has destroyed the stream too
     } catch (...) {
-        make_free(index);
+        end_fence(index);
         throw;
     }
     try {
         fences_->add(index, stream);
     } catch (const Failure &failure) {
         if (failure.code() == GPUBUF_ERROR_INVALID) {
-            held_[index] = true;
+            states_[index] = State::held;
         }
         throw;
     }
 }
 
-void Pool::take_from_caller(size_t index) {
-    fences_.origin().require("this pool");
-    if (index >= held_.size() || !held_[index].exchange(false, std::memory_order_relaxed)) {
-        fail(GPUBUF_ERROR_INVALID, "cannot release slot ", index, " of ", held_.size(),
-             ": it is not acquired");
-    }
+void Pool::end_fence(size_t index) noexcept {
+    states_[index] = State::free;
+    announce(index);
 }
 
-void Pool::make_free(size_t index) noexcept {
-    free_.put(index);
-    freed_.notify();
+void Pool::fail_not_held(size_t index) const {
+    fail(GPUBUF_ERROR_INVALID, "cannot release slot ", index, " of ", states_.size(),
+         ": it is not acquired");
 }
 
 } // namespace gpubuf::impl

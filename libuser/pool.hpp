@@ -4,30 +4,63 @@
 
 #include "cuda/fences.hpp"
 #include "os/wait.hpp"
-#include "slot_set.hpp"
 #include "slots.hpp"
 
 namespace gpubuf::impl {
 
+/// Acquiring and releasing are one atomic operation each, and inline for the C entry points.
 class Pool {
 public:
     Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &options);
 
     [[nodiscard]] const Buffer &buffer() const noexcept { return slots_.buffer(); }
 
-    /// Empty after the timeout.
-    std::optional<gpubuf_slot> acquire(int64_t timeout_ns);
-    void release(size_t index);
+    /// Returns false after the timeout.
+    bool acquire(int64_t timeout_ns, gpubuf_slot &slot) {
+        fences_.origin().require("this pool");
+        buffer().require_no_reset();
+        size_t index = last_freed_.load(std::memory_order_relaxed);
+        if (!change(index, State::free, State::held) && !find_or_wait(timeout_ns, index)) {
+            return false;
+        }
+        slot = slots_[index];
+        return true;
+    }
+
+    void release(size_t index) {
+        take_from_caller(index, State::free);
+        announce(index);
+    }
+
     void release_after(size_t index, cuda::Stream stream);
 
 private:
-    std::optional<size_t> wait_for_slot(int64_t timeout_ns) noexcept;
-    void take_from_caller(size_t index);
-    void make_free(size_t index) noexcept;
+    enum class State : uint8_t { free, held, fenced };
+
+    bool change(size_t index, State from, State to) noexcept {
+        return states_[index] == from && states_[index].compare_exchange_strong(from, to);
+    }
+
+    void take_from_caller(size_t index, State to) {
+        fences_.origin().require("this pool");
+        if (index >= states_.size() || !change(index, State::held, to)) {
+            fail_not_held(index);
+        }
+    }
+
+    void announce(size_t index) noexcept {
+        last_freed_.store(index, std::memory_order_relaxed);
+        freed_.notify();
+    }
+
+    [[noreturn]] void fail_not_held(size_t index) const;
+    bool find(size_t &index) noexcept;
+    bool find_or_wait(int64_t timeout_ns, size_t &index) noexcept;
+    void end_fence(size_t index) noexcept;
 
     Slots slots_;
-    SlotSet free_;
-    std::vector<std::atomic<bool>> held_; // by the caller: neither free nor fenced
+    std::vector<std::atomic<State>> states_;
+    std::atomic<size_t> last_freed_ = 0; // tried first: the likeliest to be free, and in a cache
     Signal freed_;
     ParentOnly<cuda::Fences> fences_; // last, so that it drains while the rest is still there
 };

@@ -25,11 +25,9 @@ const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool) {
 int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot) {
     return guarded([&]() -> int {
         gpubuf_slot &out = required(slot, "slot");
-        const auto acquired = object(pool).acquire(timeout_ns);
-        if (!acquired) {
+        if (!object(pool).acquire(timeout_ns, out)) {
             return report(GPUBUF_ERROR_TIMEOUT, "no slot of the pool came free in time");
         }
-        out = *acquired;
         return GPUBUF_OK;
     });
 }

@@ -38,11 +38,12 @@ int populate(Range range) noexcept {
     return 0;
 }
 
-// The kernel collapses only a range that already has a page in it.
-int collapse(Range range) noexcept {
+// The kernel collapses only a range that already has a page in it. One that comes by write() is not
+// mapped, so moving it flushes no other CPU's TLB.
+int collapse(const Fd &fd, size_t start, Range range) noexcept {
     for (size_t offset = 0; offset < range.size(); offset += huge_page_size()) {
-        if (const int error = populate(range.subspan(offset, page_size()))) {
-            return error;
+        if (pwrite(fd.get(), "", 1, static_cast<off_t>(start + offset)) < 0) {
+            return errno;
         }
     }
     for (int tries = 1; madvise(range.data(), range.size(), madv_collapse) != 0; ++tries) {
@@ -54,7 +55,7 @@ int collapse(Range range) noexcept {
 }
 
 // Returns the first errno, after which no more work is started.
-int in_parallel(const Mapping &mapping, int (*work)(Range) noexcept) {
+int in_parallel(const Mapping &mapping, const std::function<int(Range)> &work) {
     const size_t turn = huge_pages_a_turn * huge_page_size();
     std::atomic<size_t> next = 0;
     std::atomic<int> failure = 0;
@@ -92,8 +93,10 @@ void fill(const Mapping &mapping) {
     }
 }
 
-void fill_collapsed(const Mapping &mapping) {
-    const int error = in_parallel(mapping, collapse);
+void fill_collapsed(const Fd &fd, const Mapping &mapping) {
+    const int error = in_parallel(mapping, [&](Range range) {
+        return collapse(fd, static_cast<size_t>(range.data() - mapping.data()), range);
+    });
     if (error == EINVAL) {
         fail(GPUBUF_ERROR_UNSUPPORTED,
              "MADV_COLLAPSE was refused; it needs Linux 6.1 with transparent huge pages allowed");

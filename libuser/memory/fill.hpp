@@ -10,6 +10,6 @@ namespace gpubuf::impl {
 void fill(const Mapping &mapping);
 
 /// Fills with transparent huge pages, even where shmem_enabled is "never", or throws.
-void fill_collapsed(const Mapping &mapping);
+void fill_collapsed(const Fd &fd, const Mapping &mapping);
 
 } // namespace gpubuf::impl

@@ -65,7 +65,7 @@ Memory allocate_memfd(gpubuf_backend backend, const Request &request) {
 
     prefer_node(memory.mapping, request.node);
     if (backend == GPUBUF_BACKEND_THP) {
-        fill_collapsed(memory.mapping);
+        fill_collapsed(memory.fd, memory.mapping);
     } else {
         fill(memory.mapping);
     }

@@ -49,8 +49,19 @@ public:
         tag_ = sequence + 1;
     }
 
+    /// Starts taking the line from the readers who spin on it, which is most of a post's time.
+    void prepare() noexcept {
+#ifdef __x86_64__
+        asm volatile("prefetchw %0" : : "m"(tag_)); // the builtin needs a compiler flag for this
+#else
+        __builtin_prefetch(this, 1);
+#endif
+    }
+
     /// Wraps to UINT64_MAX before the first post.
-    [[nodiscard]] uint64_t sequence() const noexcept { return tag_ - 1; }
+    [[nodiscard]] uint64_t sequence() const noexcept {
+        return tag_ - 1;
+    }
 
     /// After sequence(), by a reader who has not released the frame, so it cannot change meanwhile.
     [[nodiscard]] Record record() const noexcept {

@@ -52,9 +52,12 @@ const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream) {
     const cuda::Context context = context_of(stream);
     const cuda::Current current{context};
     (void)cuda::live_stream_id(stream); // refuses a capture now, while the caller can hear of it
-    const std::byte *device = memory_.buffer->device(context);
 
     const std::lock_guard lock{mutex_};
+    if (mapped_in_ != context) {
+        mapped_at_ = memory_.buffer->device(context);
+        mapped_in_ = context;
+    }
     Hold &hold = hold_of(frame);
     const auto same = [&](const Tie &tie) {
         return tie.stream == stream && tie.context == context;
@@ -63,7 +66,7 @@ const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream) {
         require_room(hold);
         hold.ties[hold.tie_count++] = {stream, context};
     }
-    return device + frame.slot * memory_.stride;
+    return mapped_at_ + frame.slot * memory_.stride;
 }
 
 void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream) {

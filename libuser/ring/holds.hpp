@@ -64,8 +64,10 @@ private:
     const ReaderSet bit_;
     const int default_gpu_;
 
-    mutable std::mutex mutex_; // guards each hold while it is held, but for its references
+    mutable std::mutex mutex_; // guards the rest; a hold only while held, and not its references
     std::vector<Hold> holds_;
+    std::optional<cuda::Context> mapped_in_; // the last tie's, to spare the next a driver call
+    const std::byte *mapped_at_ = nullptr;
     cuda::Fences fences_; // last, so that it drains while the rest is still there
 };
 

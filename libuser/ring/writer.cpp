@@ -105,6 +105,7 @@ void Writer::take_back(size_t slot) noexcept {
 
 void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                      const PlaneShifts &shifts) {
+    control()[next_place_].in_order.prepare();
     const uint64_t frame_size = memory_->format.frame_size;
     if (options.bytes_used > frame_size || (options.flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.bytes_used, " bytes with flags ",
@@ -127,7 +128,7 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
                         .plane_shifts = shifts};
     control()[next_place_].in_order.post(published_, record);
-    next_place_ = control().place_after(next_place_);
+    next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
     states_[slot].given = readers_;
     states_[slot].acquired = false;
     const bool withdrew = latest_readers_ != 0 && offer_to_latest_readers(slot, record);

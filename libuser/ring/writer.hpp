@@ -71,7 +71,7 @@ private:
     ReaderSet latest_readers_ = 0;
     std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
     uint64_t published_ = 0;
-    size_t next_place_ = 0; // published_ % the slot count
+    std::atomic<size_t> next_place_ = 0; // published_ % the slot count; a hint without the lock
     uint64_t lost_at_source_ = 0;
     uint64_t lost_to_stall_ = 0;
     bool ended_ = false;
