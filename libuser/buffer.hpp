@@ -22,6 +22,7 @@ public:
 
     [[nodiscard]] std::byte *host() const noexcept { return host_; }
     [[nodiscard]] size_t size() const noexcept { return size_; }
+    [[nodiscard]] bool read_only() const noexcept { return read_only_; }
     [[nodiscard]] const Memory &memory() const noexcept { return memory_; }
 
     /// Registers on the first call.

@@ -17,6 +17,7 @@
 #include <gpubuf/c/core.h>
 #include <gpubuf/c/dma.h>
 #include <gpubuf/c/format.h>
+#include <gpubuf/c/gpu.h>
 #include <gpubuf/c/module.h>
 #include <gpubuf/c/pool.h>
 #include <gpubuf/c/reader.h>

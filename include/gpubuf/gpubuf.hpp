@@ -8,6 +8,7 @@
 #include <gpubuf/cxx/core.hpp>
 #include <gpubuf/cxx/dma.hpp>
 #include <gpubuf/cxx/format.hpp>
+#include <gpubuf/cxx/gpu.hpp>
 #include <gpubuf/cxx/module.hpp>
 #include <gpubuf/cxx/pool.hpp>
 #include <gpubuf/cxx/reader.hpp>

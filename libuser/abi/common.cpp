@@ -2,6 +2,7 @@
 // The calls that belong to no handle.
 #include "abi/guard.hpp"
 #include "cuda/driver.hpp"
+#include "size.hpp"
 
 #include <array>
 
@@ -38,5 +39,12 @@ int gpubuf_gpu_count(int *count) {
     return guarded([&] {
         required(count, "count") = 0;
         *count = cuda::gpu_count();
+    });
+}
+
+int gpubuf_parse_size(const char *text, uint64_t *bytes) {
+    return guarded([&] {
+        required(bytes, "bytes") = 0;
+        *bytes = parse_size(&required(text, "text"));
     });
 }

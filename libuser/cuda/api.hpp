@@ -9,6 +9,8 @@
 
 struct CUctx_st;
 struct CUevent_st;
+struct CUfunc_st;
+struct CUmod_st;
 struct CUstream_st;
 
 namespace gpubuf::impl::cuda {
@@ -40,12 +42,20 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(event_disable_timing, CU_EVENT_DISABLE_TIMING, 2)                                            \
     X(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                       \
     X(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                     \
+    X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                              \
+    X(shared_memory_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)                 \
+    X(can_map_host_memory, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 19)                            \
+    X(shared_memory_opt_in, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)             \
+    X(can_register_read_only, CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED, 113)          \
     X(has_memory_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)
 
 // X(the name that programs write, the symbol that it stands for, parameters)
 #define GPUBUF_CUDA_FUNCTIONS(X)                                                                   \
     X(cuInit, cuInit, (unsigned))                                                                  \
     X(cuGetErrorName, cuGetErrorName, (int, const char **))                                        \
+    X(cuDriverGetVersion, cuDriverGetVersion, (int *))                                             \
+    X(cuDeviceGetName, cuDeviceGetName, (char *, int, int))                                        \
+    X(cuDeviceTotalMem, cuDeviceTotalMem_v2, (size_t *, int))                                      \
     X(cuDeviceGetCount, cuDeviceGetCount, (int *))                                                 \
     X(cuDeviceGet, cuDeviceGet, (int *, int))                                                      \
     X(cuDeviceGetAttribute, cuDeviceGetAttribute, (int *, int, int))                               \
@@ -70,6 +80,14 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(cuEventDestroy, cuEventDestroy_v2, (Event))                                                  \
     X(cuEventRecord, cuEventRecord, (Event, Stream))                                               \
     X(cuEventQuery, cuEventQuery, (Event))                                                         \
+    X(cuModuleLoadData, cuModuleLoadData, (CUmod_st **, const void *))                             \
+    X(cuModuleUnload, cuModuleUnload, (CUmod_st *))                                                \
+    X(cuModuleGetFunction, cuModuleGetFunction, (CUfunc_st **, CUmod_st *, const char *))          \
+    X(cuLaunchKernel, cuLaunchKernel,                                                              \
+      (CUfunc_st *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,  \
+       void **, void **))                                                                          \
+    X(cuStreamCreate, cuStreamCreate, (Stream *, unsigned))                                        \
+    X(cuStreamDestroy, cuStreamDestroy_v2, (Stream))                                               \
     X(cuStreamGetCtx, cuStreamGetCtx, (Stream, RawContext *))                                      \
     X(cuStreamGetId, cuStreamGetId, (Stream, Id *))                                                \
     X(cuStreamIsCapturing, cuStreamIsCapturing, (Stream, int *))                                   \

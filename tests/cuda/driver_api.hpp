@@ -5,8 +5,6 @@
 
 #include "cuda/api.hpp"
 
-struct CUmod_st;
-struct CUfunc_st;
 struct CUgraph_st;
 
 #define GPUBUF_TEST_CUDA_CONSTANTS(X)                                                              \
@@ -15,22 +13,14 @@ struct CUgraph_st;
     X(launch_failed, CUDA_ERROR_LAUNCH_FAILED, 719)                                                \
     X(capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                             \
     X(capture_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)                             \
-    X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                              \
     X(buffer_id, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)
 
 #define GPUBUF_TEST_CUDA_FUNCTIONS(X)                                                              \
     X(cuCtxSetCurrent, cuCtxSetCurrent, (RawContext))                                              \
     X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2, (int))                                  \
-    X(cuStreamCreate, cuStreamCreate, (Stream *, unsigned))                                        \
-    X(cuStreamDestroy, cuStreamDestroy_v2, (Stream))                                               \
     X(cuStreamBeginCapture, cuStreamBeginCapture_v2, (Stream, int))                                \
     X(cuStreamEndCapture, cuStreamEndCapture, (Stream, CUgraph_st **))                             \
-    X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))                  \
-    X(cuModuleLoadData, cuModuleLoadData, (CUmod_st **, const void *))                             \
-    X(cuModuleGetFunction, cuModuleGetFunction, (CUfunc_st **, CUmod_st *, const char *))          \
-    X(cuLaunchKernel, cuLaunchKernel,                                                              \
-      (CUfunc_st *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,  \
-       void **, void **))
+    X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))
 
 namespace gpubuf::impl::cuda {
 

@@ -50,6 +50,12 @@ typedef struct CUstream_st *gpubuf_stream;
 /* Starts the CUDA driver and counts its GPUs. GPUBUF_ERROR_NO_GPU says why there are none. */
 int gpubuf_gpu_count(int *count);
 
+/*
+ * Reads a size such as "64M", "64 MB", "1.5GiB" or "0x4000000". Every unit is a power of 1,024, and
+ * a fraction is rounded up to a byte. GPUBUF_ERROR_INVALID names what is wrong or ambiguous.
+ */
+int gpubuf_parse_size(const char *text, uint64_t *bytes);
+
 #ifdef __cplusplus
 }
 #endif

@@ -98,4 +98,8 @@ inline int gpu_count() {
     return count;
 }
 
+inline uint64_t parse_size(const std::string &text) {
+    return detail::get<uint64_t>(gpubuf_parse_size, text.c_str());
+}
+
 } // namespace gpubuf

@@ -88,11 +88,42 @@ Result cuDeviceGet(int *device, int ordinal) {
     return ordinal >= 0 && ordinal < gpus ? success : invalid_value;
 }
 
-// Only GPU 0 has memory pools, so that both ways of allocating get tested.
+Result cuDriverGetVersion(int *version) {
+    *version = 12040;
+    return success;
+}
+
+Result cuDeviceGetName(char *name, int size, int device) {
+    const Lock lock = enter();
+    std::snprintf(name, size, "Stand-in %d", device);
+    return success;
+}
+
+Result cuDeviceTotalMem_v2(size_t *bytes, int /*device*/) {
+    const Lock lock = enter();
+    *bytes = device_memory;
+    return success;
+}
+
 Result cuDeviceGetAttribute(int *value, int attribute, int device) {
     const Lock lock = enter();
-    *value = device == 0 ? 1 : 0;
-    return attribute == has_memory_pools ? success : invalid_value;
+    switch (attribute) {
+    case has_memory_pools: // only GPU 0, so that both ways of allocating get tested
+        *value = device == 0 ? 1 : 0;
+        return success;
+    case can_map_host_memory:
+    case can_register_read_only:
+        *value = 1;
+        return success;
+    case shared_memory_per_block:
+        *value = 48 << 10;
+        return success;
+    case shared_memory_opt_in:
+        *value = 96 << 10;
+        return success;
+    default:
+        return invalid_value;
+    }
 }
 
 // A test in a guest can make a GPU stand where one of the guest's cards does.

@@ -12,7 +12,6 @@ namespace stand_in {
 namespace {
 
 constexpr int tag_shift = 56;
-constexpr size_t device_memory = size_t{1} << 30;
 
 DevicePointer tagged(RawContext context, uintptr_t host) {
     return host | DevicePointer(context - state().contexts + 1) << tag_shift;

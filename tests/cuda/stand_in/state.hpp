@@ -23,6 +23,7 @@ using namespace gpubuf::impl::cuda;
 using Lock = std::unique_lock<std::mutex>;
 
 inline constexpr int gpus = 2;
+inline constexpr size_t device_memory = size_t{1} << 30;
 
 struct Queue {
     RawContext context = nullptr;
@@ -60,6 +61,15 @@ struct CUevent_st {
     stand_in::Mark mark;
 };
 
+struct CUfunc_st {
+    CUctx_st *context;
+    bool verifies; // the library's kernel, and not the tests'
+};
+
+struct CUmod_st {
+    CUfunc_st function;
+};
+
 struct CUctx_st {
     stand_in::Id id = 0; // 0 until retained, and after a reset
     stand_in::Result fault = 0;
@@ -77,6 +87,7 @@ struct State {
     CUctx_st contexts[gpus];
     std::set<Stream> streams;
     std::set<Event> events;
+    std::set<CUmod_st *> modules;
     std::map<uintptr_t, Region> regions; // by host address
     int captures = 0;
     bool capture_spoiled = false;

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Streams, events, and the tests' one kernel.
+// Streams, events, the tests' kernel and the library's.
 #include "app.hpp"
+#include "cuda/verify.hpp"
 #include "state.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -53,6 +56,30 @@ Result run_kernel(Lock &lock, RawContext context, const app::Work &work) {
         to[i] = static_cast<uint8_t>(from[i] + work.addend);
     }
     return success;
+}
+
+// STAND_IN_CORRUPT is the offset of a byte that the GPU gets wrong.
+Result run_kernel(Lock & /*lock*/, RawContext context, const VerifyArguments &arguments) {
+    uint8_t *bytes = translate(context, as_pointer(arguments.device), arguments.size, true);
+    if (bytes == nullptr) {
+        return illegal_address;
+    }
+    for (size_t i = 0; i < arguments.size; ++i) {
+        bytes[i] = static_cast<uint8_t>(bytes[i] + verify_addend(i));
+    }
+    if (const char *offset = std::getenv("STAND_IN_CORRUPT")) {
+        bytes[std::strtoull(offset, nullptr, 10) % arguments.size] ^= 0x10;
+    }
+    return success;
+}
+
+template <class Arguments> void launch(const std::shared_ptr<Queue> &queue, const void *given) {
+    enqueue(queue, [arguments = *static_cast<const Arguments *>(given),
+                    context = queue->context](Lock &held) {
+        if (const Result fault = run_kernel(held, context, arguments)) {
+            context->fault = fault;
+        }
+    });
 }
 
 Result status_of(Event event) {
@@ -223,14 +250,28 @@ Result cuEventQuery(Event event) {
     return event->mark.passed() ? success : not_ready;
 }
 
-Result cuModuleLoadData(CUmod_st ** /*module*/, const void * /*image*/) {
+Result cuModuleLoadData(CUmod_st **module, const void *image) {
     const Lock lock = enter();
+    if (const Result error = status_of(current())) {
+        return error;
+    }
+    const bool verifies = std::strstr(static_cast<const char *>(image), verify_kernel) != nullptr;
+    *module = *state().modules.insert(new CUmod_st{{current(), verifies}}).first;
+    return success;
+}
+
+Result cuModuleUnload(CUmod_st *module) {
+    const Lock lock = enter();
+    if (state().modules.erase(module) == 0) {
+        misuse("a module unloaded twice");
+    }
+    delete module;
     return status_of(current());
 }
 
-Result cuModuleGetFunction(CUfunc_st **function, CUmod_st * /*module*/, const char * /*name*/) {
+Result cuModuleGetFunction(CUfunc_st **function, CUmod_st *module, const char * /*name*/) {
     const Lock lock = enter();
-    *function = reinterpret_cast<CUfunc_st *>(current());
+    *function = &module->function;
     return status_of(current());
 }
 
@@ -239,16 +280,11 @@ Result cuLaunchKernel(CUfunc_st *function, unsigned /*grid x*/, unsigned /*y*/, 
                       Stream stream, void **arguments, void ** /*extra*/) {
     const Lock lock = enter();
     return on_stream(stream, [=](const auto &queue) {
-        if (reinterpret_cast<RawContext>(function) != queue->context) {
+        if (function->context != queue->context) {
             return invalid_handle;
         }
-        const auto work = *static_cast<const app::Work *>(arguments[0]);
         if (!queue->capturing) {
-            enqueue(queue, [work, context = queue->context](Lock &held) {
-                if (const Result fault = run_kernel(held, context, work)) {
-                    context->fault = fault;
-                }
-            });
+            (function->verifies ? launch<VerifyArguments> : launch<app::Work>)(queue, arguments[0]);
         }
         return success;
     });

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* What a GPU offers, and proof that it reaches a buffer. Include <gpubuf/gpubuf.h>. */
+#ifndef GPUBUF_C_GPU_H
+#define GPUBUF_C_GPU_H
+
+#include <gpubuf/c/buffer.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Sizes are in bytes. */
+typedef struct gpubuf_gpu_info {
+    uint32_t struct_size;
+    int32_t driver_version;           /* the driver's CUDA version: 12040 is 12.4 */
+    int32_t node;                     /* the nearest NUMA node, or GPUBUF_ANY_NODE */
+    int32_t host_mapping;             /* 1 if kernels can use host memory in place */
+    int32_t read_only_registration;   /* 1 if that memory may be mapped read-only */
+    uint32_t shared_memory_per_block; /* for any kernel */
+    uint64_t shared_memory_opt_in;    /* for each block of a kernel that asks for more */
+    uint64_t memory;
+    char pci_address[32]; /* as lspci -D and sysfs write it */
+    char name[256];
+} gpubuf_gpu_info;
+
+/* Starts the driver, but makes no context. */
+int gpubuf_gpu_get_info(int gpu, gpubuf_gpu_info *info);
+
+/*
+ * Fills the buffer with a pattern, has a kernel on `gpu` change every byte in place, and compares.
+ * GPUBUF_ERROR_GPU names the first wrong byte. This overwrites the buffer, and zeroes it on
+ * success. It loads a kernel and blocks: call it at start-up, before anything else uses the buffer.
+ */
+int gpubuf_buffer_verify(const gpubuf_buffer *buffer, int gpu);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

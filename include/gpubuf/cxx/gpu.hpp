@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+// What a GPU offers, and proof that it reaches a buffer. Include <gpubuf/gpubuf.hpp>.
+#pragma once
+
+#include <gpubuf/cxx/buffer.hpp>
+
+namespace gpubuf {
+
+using GpuInfo = gpubuf_gpu_info;
+
+inline GpuInfo gpu_info(int gpu = 0) {
+    return detail::get<GpuInfo>(gpubuf_gpu_get_info, gpu);
+}
+
+/// Overwrites the buffer: see gpubuf_buffer_verify.
+inline void verify(const BufferView &buffer, int gpu = 0) {
+    detail::check(gpubuf_buffer_verify(buffer.handle(), gpu));
+}
+
+} // namespace gpubuf

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#include "abi/guard.hpp"
+#include "buffer.hpp"
+#include "cuda/verify.hpp"
+#include "memory/numa.hpp"
+
+using namespace gpubuf::impl;
+
+namespace {
+
+gpubuf_gpu_info describe(int gpu) {
+    constexpr const char *what = "cannot query the GPU";
+    const int device = cuda::device_of(gpu);
+    const auto attribute = [device](int name) {
+        int value = 0;
+        cuda::check(cuda::api.cuDeviceGetAttribute(&value, name, device), what);
+        return value;
+    };
+
+    gpubuf_gpu_info info{};
+    size_t memory = 0;
+    cuda::check(cuda::api.cuDriverGetVersion(&info.driver_version), what);
+    cuda::check(cuda::api.cuDeviceGetName(info.name, sizeof info.name - 1, device), what);
+    cuda::check(cuda::api.cuDeviceTotalMem(&memory, device), what);
+    info.memory = memory;
+    info.host_mapping = attribute(cuda::can_map_host_memory);
+    info.read_only_registration = attribute(cuda::can_register_read_only);
+    info.shared_memory_per_block = attribute(cuda::shared_memory_per_block);
+    info.shared_memory_opt_in = attribute(cuda::shared_memory_opt_in);
+
+    const std::string address = cuda::pci_address(gpu);
+    info.node = node_of_pci_device(address);
+    address.copy(info.pci_address, sizeof info.pci_address - 1);
+    for (char &letter : info.pci_address) {
+        letter = letter >= 'A' && letter <= 'F' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    }
+    return info;
+}
+
+} // namespace
+
+int gpubuf_gpu_get_info(int gpu, gpubuf_gpu_info *info) {
+    return guarded([&] {
+        gpubuf_gpu_info &out = required(info, "info");
+        write_struct(out, describe(gpu), GPUBUF_FIRST_SIZE(gpubuf_gpu_info, name));
+    });
+}
+
+int gpubuf_buffer_verify(const gpubuf_buffer *buffer, int gpu) {
+    return guarded([&] {
+        const Buffer &target = object(buffer);
+        if (target.read_only()) {
+            fail(GPUBUF_ERROR_INVALID, "cannot verify a read-only buffer: the test writes to it");
+        }
+        cuda::verify({target.host(), target.size()}, target.device(gpu), gpu);
+    });
+}
