@@ -8,6 +8,7 @@ BUILD ?= build
 
 include mk/compile.mk
 include mk/library.mk
+include mk/tools.mk
 include mk/grabber.mk
 include mk/examples.mk
 include mk/aravis.mk

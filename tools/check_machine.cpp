@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+// Huge pages, the IOMMU and NUMA. gpubuf works with any of them, so none is ever a problem.
+#include "doctor.hpp"
+#include "machine.hpp"
+#include "text.hpp"
+
+#include <unistd.h>
+
+namespace tool {
+namespace {
+
+// Whether huge pages can be collapsed depends on the kernel's version and on several settings.
+bool has_transparent_huge_pages() {
+    try {
+        const gpubuf::Buffer buffer{1, {.backend = gpubuf::Backend::thp}};
+        return true;
+    } catch (const gpubuf::Error &) {
+        return false;
+    }
+}
+
+Finding huge_pages(bool has_module) {
+    const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+    const uint64_t huge = page * (page / sizeof(uint64_t));
+    const auto folder = fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/", huge / 1024);
+    const uint64_t spare = number_in(folder + "free_hugepages");
+    const bool transparent = has_transparent_huge_pages();
+
+    Finding finding{"huge pages", fmt::format("{} of {} reserved is free; transparent ones {}",
+                                              size_text(spare * huge),
+                                              size_text(number_in(folder + "nr_hugepages") * huge),
+                                              transparent ? "work" : "could not be had")};
+    if (!has_module && !transparent && spare == 0) {
+        finding.detail += "; plain pages are slower to allocate and register";
+        finding.fix = "sudo sysctl vm.nr_hugepages=512";
+    }
+    return finding;
+}
+
+Finding iommu() {
+    const size_t groups = count_entries("/sys/kernel/iommu_groups");
+    if (groups == 0) {
+        return {"iommu", "off, so a card needs contiguous memory within its address width"};
+    }
+    return {"iommu",
+            fmt::format("on, with {} groups; give cards bus addresses, not physical ones", groups)};
+}
+
+Finding numa() {
+    const std::string nodes = first_line("/sys/devices/system/node/has_memory");
+    const bool several = nodes.find_first_of(",-") != std::string::npos;
+    return {"numa", fmt::format("{} of RAM {}", size_text(ram_size()),
+                                several ? "on nodes " + nodes + "; a buffer prefers its GPU's"
+                                        : "on one node")};
+}
+
+} // namespace
+
+void check_machine(Diagnosis &diagnosis) {
+    diagnosis.add(huge_pages(diagnosis.module.has_value()));
+    diagnosis.add(iommu());
+    diagnosis.add(numa());
+}
+
+} // namespace tool

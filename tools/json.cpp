@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include "json.hpp"
+
+#include "machine.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+
+namespace tool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A label is any bytes, and JSON is Unicode: what is not UTF-8 becomes U+FFFD.
+void print(const Json &json) {
+    std::puts(json.dump(-1, ' ', true, Json::error_handler_t::replace).c_str());
+}
+
+Json text_or_null(const std::string &text) {
+    return text.empty() ? Json{} : Json(text);
+}
+
+Json index_or_null(int index) {
+    return index < 0 ? Json{} : Json(index);
+}
+
+Json describe(const gpubuf::ModuleInfo &info) {
+    return {{"abi_version", info.abi_version},   {"total_limit", info.total_limit},
+            {"total_used", info.total_used},     {"user_limit", info.user_limit},
+            {"user_used", info.user_used},       {"lingering", info.lingering},
+            {"reserve_size", info.reserve_size}, {"reserve_free", info.reserve_free}};
+}
+
+Json describe(int gpu, const gpubuf::GpuInfo &info) {
+    return {{"gpu", gpu},
+            {"name", std::string{info.name}},
+            {"pci_address", std::string{info.pci_address}},
+            {"node", index_or_null(info.node)},
+            {"driver_version", info.driver_version},
+            {"memory", info.memory},
+            {"host_mapping", info.host_mapping != 0},
+            {"read_only_registration", info.read_only_registration != 0},
+            {"shared_memory_per_block", info.shared_memory_per_block},
+            {"shared_memory_opt_in", info.shared_memory_opt_in}};
+}
+
+} // namespace
+
+void print_json(const Diagnosis &diagnosis) {
+    Json findings = Json::array();
+    for (const Finding &finding : diagnosis.findings) {
+        findings.push_back({{"check", finding.check},
+                            {"status", finding.status()},
+                            {"detail", finding.detail},
+                            {"fix", text_or_null(finding.fix)}});
+    }
+    Json gpus = Json::array();
+    for (const auto &[gpu, info] : diagnosis.gpus) {
+        gpus.push_back(describe(gpu, info));
+    }
+    Json proofs = Json::array();
+    for (const Proof &proof : diagnosis.proofs) {
+        proofs.push_back({{"gpu", index_or_null(proof.gpu)},
+                          {"backend", proof.backend ? Json(name(*proof.backend)) : Json{}},
+                          {"verified", proof.verified}});
+    }
+    print({{"result", name(diagnosis.outcome())},
+           {"version", gpubuf_version()},
+           {"findings", findings},
+           {"module", diagnosis.module ? describe(*diagnosis.module) : Json{}},
+           {"gpus", gpus},
+           {"proofs", proofs}});
+}
+
+void print_json(const Listing &listing) {
+    Json buffers = Json::array();
+    for (const gpubuf::ModuleEntry &entry : listing.entries) {
+        buffers.push_back({{"id", entry.id},
+                           {"size", size_of(entry)},
+                           {"percent_of_ram", listing.percent(size_of(entry))},
+                           {"segment_size", entry.segment_size},
+                           {"segment_count", entry.segment_count},
+                           {"source", entry.source},
+                           {"state", state_of(entry)},
+                           {"uid", entry.owner_uid},
+                           {"user", user_name(entry.owner_uid)},
+                           {"pid", entry.owner_pid},
+                           {"process", std::string{entry.owner_name}},
+                           {"label", std::string{entry.label}}});
+    }
+    print({{"result", name(Outcome::ok)},
+           {"buffers", buffers},
+           {"held", listing.held()},
+           {"ram", listing.ram},
+           {"percent_of_ram", listing.percent(listing.held())},
+           {"module", describe(listing.module)}});
+}
+
+void print_json(const Allocation &allocation) {
+    const gpubuf::BufferInfo &info = allocation.info;
+    print({{"result", name(Outcome::ok)},
+           {"size", allocation.size},
+           {"backend", name(info.backend)},
+           {"fallback_reason", text_or_null(info.fallback_reason)},
+           {"contiguous", info.contiguous},
+           {"segment_size", info.segment_size},
+           {"segment_count", info.segment_count},
+           {"phys_addr", allocation.phys_addr ? Json(*allocation.phys_addr) : Json{}},
+           {"node", index_or_null(info.node)},
+           {"gpu", index_or_null(allocation.options.gpu)},
+           {"label", allocation.options.label},
+           {"seconds", allocation.seconds}});
+}
+
+void print_json_error(Outcome outcome, const std::string &message) {
+    print({{"result", name(outcome)}, {"error", message}});
+}
+
+} // namespace tool

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+// What --json prints: one object on one line, in ASCII.
+#pragma once
+
+#include "alloc.hpp"
+#include "doctor.hpp"
+#include "list.hpp"
+
+namespace tool {
+
+void print_json(const Diagnosis &diagnosis);
+void print_json(const Listing &listing);
+void print_json(const Allocation &allocation);
+void print_json_error(Outcome outcome, const std::string &message);
+
+} // namespace tool

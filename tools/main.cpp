@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+// The gpubuf command.
+#include "json.hpp"
+#include "options.hpp"
+#include "text.hpp"
+
+#include <cstdio>
+
+namespace tool {
+namespace {
+
+Outcome run(const Options &options) {
+    const auto print = [&options](const auto &result) {
+        options.json ? print_json(result) : print_text(result);
+    };
+    switch (options.command) {
+    case Command::doctor: {
+        const Diagnosis diagnosis = diagnose(options.size);
+        print(diagnosis);
+        return diagnosis.outcome();
+    }
+    case Command::list:
+        print(list());
+        break;
+    case Command::alloc:
+        print(allocate(options.size, options.memory));
+        break;
+    case Command::none:
+        break;
+    }
+    return Outcome::ok;
+}
+
+Outcome report(Outcome outcome, const char *message, bool json) {
+    std::fprintf(stderr, "gpubuf: %s\n", printable(message).c_str());
+    if (json) {
+        print_json_error(outcome, message);
+    }
+    return outcome;
+}
+
+} // namespace
+} // namespace tool
+
+int main(int argc, char **argv) {
+    using namespace tool;
+    Options options;
+    Outcome outcome = Outcome::ok;
+    try {
+        parse_options(argc, argv, options);
+        outcome = run(options);
+    } catch (const gpubuf::Error &error) {
+        outcome = report(outcome_of(error.code()), error.what(), options.json);
+    } catch (const std::exception &error) {
+        outcome = report(Outcome::failed, error.what(), options.json);
+    }
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+        outcome = report(Outcome::failed, "cannot write to standard output", false);
+    }
+    return static_cast<int>(outcome);
+}

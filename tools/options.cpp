@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+#include "options.hpp"
+
+#include "text.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+namespace tool {
+namespace {
+
+constexpr const char *footer =
+    R"(Sizes: 64M, 64MiB, "64 MB", 1.5G, 0x4000000. Every unit is a power of 1,024.
+
+Exit status: 0 all is well, 1 something failed, 2 bad usage, 3 no module or GPU,
+4 no permission, 5 no memory, 6 past a cap.)";
+
+[[noreturn]] void refuse(const std::string &message) {
+    throw gpubuf::Error{GPUBUF_ERROR_INVALID, message};
+}
+
+template <class Store>
+CLI::Option *add(CLI::App &app, const std::string &flag, const char *type, const char *help,
+                 Store store) {
+    const auto named = [flag, store](const std::string &text) {
+        try {
+            store(text);
+        } catch (const gpubuf::Error &error) {
+            refuse(flag.starts_with('-') ? flag + ": " + error.what() : error.what());
+        }
+    };
+    return app.add_option_function<std::string>(flag, named, help)->type_name(type);
+}
+
+// To the library an option of 0 means "any", which is not what someone who types 0 asks for.
+template <class T> auto size_into(T &target) {
+    return [&target](const std::string &text) {
+        const uint64_t bytes = gpubuf::parse_size(text);
+        if (bytes == 0 || !std::in_range<T>(bytes)) {
+            refuse(fmt::format("the size {} is {}", quote(text),
+                               bytes == 0 ? "0 bytes" : "too large for this machine"));
+        }
+        target = static_cast<T>(bytes);
+    };
+}
+
+// CLI11's own conversion reads 010 as 8.
+auto index_into(int &target) {
+    return [&target](const std::string &text) {
+        const char *last = text.data() + text.size();
+        const auto [end, error] = std::from_chars(text.data(), last, target);
+        if (error != std::errc{} || end != last || target < 0) {
+            refuse(quote(text) + " is not a number from 0 up");
+        }
+    };
+}
+
+auto backend_into(gpubuf::Backend &target) {
+    return [&target](const std::string &text) {
+        for (int backend = GPUBUF_BACKEND_AUTO; backend <= GPUBUF_BACKEND_PAGES; ++backend) {
+            if (text == gpubuf_backend_name(backend)) {
+                target = static_cast<gpubuf::Backend>(backend);
+                return;
+            }
+        }
+        refuse(quote(text) + " is not auto, module, hugetlb, thp or pages");
+    };
+}
+
+void add_memory_options(CLI::App &app, gpubuf::MemoryOptions &memory) {
+    app.add_flag("--contiguous", memory.contiguous, "Each segment must be physically contiguous");
+    add(app, "--segment-size", "SIZE", "The length of each run (default: the whole buffer)",
+        size_into(memory.segment_size));
+    add(app, "--alignment", "SIZE", "Of each segment's physical address",
+        size_into(memory.alignment));
+    add(app, "--max-phys-addr", "SIZE", "The highest physical address, such as 0xffffffff",
+        size_into(memory.max_phys_addr));
+    add(app, "--node", "N", "Take the memory from this NUMA node", index_into(memory.node));
+    add(app, "--gpu", "N", "Register the buffer with this GPU", index_into(memory.gpu));
+    add(app, "--backend", "NAME", "auto (the default), module, hugetlb, thp or pages",
+        backend_into(memory.backend));
+    app.add_option("--label", memory.label, "Up to 63 bytes that name the buffer");
+}
+
+} // namespace
+
+void parse_options(int argc, const char *const *argv, Options &options) {
+    CLI::App app{"Checks a machine for gpubuf, lists its buffers, and tries requests.", "gpubuf"};
+    app.footer(footer);
+    app.set_version_flag("--version", "gpubuf " GPUBUF_VERSION);
+    app.require_subcommand(0, 1);
+
+    Command chosen = Command::none;
+    const auto add_json = [&options](CLI::App &to) {
+        to.add_flag("--json", options.json, "Print one JSON object");
+    };
+    const auto add_command = [&](Command command, const char *name, const char *help) -> auto & {
+        CLI::App &added = *app.add_subcommand(name, help);
+        added.callback([&chosen, command] { chosen = command; });
+        add_json(added);
+        return added;
+    };
+    add_json(app);
+    auto &doctor = add_command(Command::doctor, "doctor",
+                               "Check this machine, and prove the path through each GPU");
+    add(doctor, "--size", "SIZE", "Of the buffer in the proof (default: 8M)",
+        size_into(options.size));
+    add_command(Command::list, "list", "Show who holds the module's memory");
+    auto &alloc = add_command(Command::alloc, "alloc", "Try a request, and report what came back");
+    add(alloc, "SIZE", "", "How much to ask for", size_into(options.size))->required();
+    add_memory_options(alloc, options.memory);
+
+    options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &request) {
+        app.exit(request);
+        return;
+    } catch (const CLI::ParseError &error) {
+        refuse(fmt::format("{}; see gpubuf --help", error.what()));
+    }
+    if (chosen == Command::none) {
+        refuse("give a command: doctor, list or alloc; see gpubuf --help");
+    }
+    options.command = chosen;
+}
+
+} // namespace tool

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+// The command line.
+#pragma once
+
+#include <gpubuf/gpubuf.hpp>
+
+namespace tool {
+
+enum class Command { none, doctor, list, alloc };
+
+struct Options {
+    Command command = Command::none; // after --help or --version
+    size_t size = size_t{8} << 20;   // doctor's default: more than the page allocator gives
+    gpubuf::MemoryOptions memory;
+    bool json = false;
+};
+
+/// Throws a gpubuf::Error of GPUBUF_ERROR_INVALID. Even then `json` is set, for the error's sake.
+void parse_options(int argc, const char *const *argv, Options &options);
+
+} // namespace tool
