@@ -96,7 +96,8 @@ uint64_t parse(std::string_view text) {
     }
     if (fraction.size() == 3 && !whole.empty() && whole.size() <= 3 && whole.front() != '0') {
         refuse(concat("is ambiguous: the point can mark thousands or decimals; write ", whole,
-                      fraction, " or ", whole, ".", fraction, "0"));
+                      fraction, printable(text), " or ", whole, ".", fraction, "0",
+                      printable(text)));
     }
     if (hex && text.empty() && whole.size() > 1 && (whole.back() == 'B' || whole.back() == 'b')) {
         refuse("is ambiguous: the B can be a digit or mean bytes; put a space and B after the "

@@ -10,11 +10,15 @@ namespace tool {
 namespace {
 
 // Whether huge pages can be collapsed depends on the kernel's version and on several settings.
-bool has_transparent_huge_pages() {
+// Empty where the process's cap stops the try.
+std::optional<bool> has_transparent_huge_pages() {
     try {
         const gpubuf::Buffer buffer{1, {.backend = gpubuf::Backend::thp}};
         return true;
-    } catch (const gpubuf::Error &) {
+    } catch (const gpubuf::Error &error) {
+        if (error.code() == GPUBUF_ERROR_LIMIT || error.code() == GPUBUF_ERROR_INVALID) {
+            return std::nullopt;
+        }
         return false;
     }
 }
@@ -24,13 +28,17 @@ Finding huge_pages(bool has_module) {
     const uint64_t huge = page * (page / sizeof(uint64_t));
     const auto folder = fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/", huge / 1024);
     const uint64_t spare = number_in(folder + "free_hugepages");
-    const bool transparent = has_transparent_huge_pages();
+    const std::optional<bool> transparent = has_transparent_huge_pages();
+    const char *verdict = transparent == true ? "work" : "could not be had";
+    const uint64_t total = number_in(folder + "nr_hugepages");
+    const std::string reserved =
+        total == 0 ? "none are reserved"
+                   : fmt::format("{} of the {} reserved is free", size_text(spare * huge),
+                                 size_text(total * huge));
 
-    Finding finding{"huge pages", fmt::format("{} of {} reserved is free; transparent ones {}",
-                                              size_text(spare * huge),
-                                              size_text(number_in(folder + "nr_hugepages") * huge),
-                                              transparent ? "work" : "could not be had")};
-    if (!has_module && !transparent && spare == 0) {
+    Finding finding{"huge pages", fmt::format("{}; transparent ones {}", reserved,
+                                              transparent ? verdict : "were not tried")};
+    if (!has_module && transparent == false && spare == 0) {
         finding.detail += "; plain pages are slower to allocate and register";
         finding.fix = "sudo sysctl vm.nr_hugepages=512";
     }

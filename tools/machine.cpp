@@ -43,8 +43,10 @@ size_t count_entries(const std::string &folder) {
     return std::distance(std::filesystem::directory_iterator{folder, absent}, {});
 }
 
+// A machine that was booted from a container's image has the marker too, but the kernel's own /dev.
 bool in_container() {
-    return exists("/.dockerenv") || exists("/run/.containerenv");
+    return (exists("/.dockerenv") || exists("/run/.containerenv")) &&
+           !file_mentions("/proc/self/mounts", " /dev devtmpfs ");
 }
 
 uint64_t ram_size() {

@@ -4,6 +4,7 @@
 #include "text.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -23,16 +24,15 @@ Exit status: 0 all is well, 1 something failed, 2 bad usage, 3 no module or GPU,
 }
 
 template <class Store>
-CLI::Option *add(CLI::App &app, const std::string &flag, const char *type, const char *help,
-                 Store store) {
+void add(CLI::App &app, const std::string &flag, const char *type, const char *help, Store store) {
     const auto named = [flag, store](const std::string &text) {
         try {
             store(text);
         } catch (const gpubuf::Error &error) {
-            refuse(flag.starts_with('-') ? flag + ": " + error.what() : error.what());
+            refuse(flag + ": " + error.what());
         }
     };
-    return app.add_option_function<std::string>(flag, named, help)->type_name(type);
+    app.add_option_function<std::string>(flag, named, help)->type_name(type);
 }
 
 // To the library an option of 0 means "any", which is not what someone who types 0 asks for.
@@ -110,7 +110,8 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         size_into(options.size));
     add_command(Command::list, "list", "Show who holds the module's memory");
     auto &alloc = add_command(Command::alloc, "alloc", "Try a request, and report what came back");
-    add(alloc, "SIZE", "", "How much to ask for", size_into(options.size))->required();
+    std::vector<std::string> words; // two, for 64 MB without quotes
+    alloc.add_option("SIZE", words, "How much to ask for")->type_name("")->required();
     add_memory_options(alloc, options.memory);
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
@@ -124,6 +125,9 @@ void parse_options(int argc, const char *const *argv, Options &options) {
     }
     if (chosen == Command::none) {
         refuse("give a command: doctor, list or alloc; see gpubuf --help");
+    }
+    if (!words.empty()) {
+        size_into(options.size)(fmt::format("{}", fmt::join(words, " ")));
     }
     options.command = chosen;
 }
