@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: MIT
-"""The command on the real module. These change the machine, so only scripts/guest runs them."""
+"""The command on the real module. These change the machine, so only scripts/guest runs them.
+
+This prints TAP by itself, because under emulation pytest takes longer to start than these to run.
+"""
 
 import ctypes
 import grp
-import mmap
 import os
-import shutil
 import struct
 import subprocess
-import tempfile
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pytest
 from tool import BUILD, HOSTILE, MIB, STAND_IN, TOOL, doctor, lines_of, report, run
 
 assert Path("/guest/job").exists(), "run this file with scripts/guest"
@@ -23,22 +24,23 @@ VIDEO = grp.getgrnam("video").gr_gid
 NOBODY = 65534
 
 
-@pytest.fixture
-def nobody() -> Iterator[dict[str, Any]]:
-    """How to run as a user with no rights, who may be unable to enter the repository."""
-    before = DEVICE.stat()
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        os.chmod(folder, 0o755)
-        for file in [TOOL, BUILD / "libgpubuf.so.0"]:
-            Path(shutil.copyfile(file, Path(folder, file.name))).chmod(0o755)
-        yield {
-            "program": Path(folder, TOOL.name),
-            "user": NOBODY,
-            "group": NOBODY,
-            "extra_groups": [],
-        }
-    os.chown(DEVICE, before.st_uid, before.st_gid)
-    DEVICE.chmod(before.st_mode)
+@contextmanager
+def node_of_group(group: int) -> Iterator[None]:
+    before = DEVICE.stat().st_gid
+    os.chown(DEVICE, 0, group)
+    try:
+        yield
+    finally:
+        os.chown(DEVICE, 0, before)
+
+
+def as_nobody(*groups: int) -> dict[str, Any]:
+    """Runs a copy, because this user may be unable to enter the repository."""
+    folder = Path("/dev/shm/gpubuf-tool")
+    if not folder.exists():
+        files = [TOOL, BUILD / "libgpubuf.so.0"]
+        subprocess.run(["install", "-D", "-t", folder, *files], check=True)
+    return {"program": folder / TOOL.name, "user": NOBODY, "group": NOBODY, "extra_groups": groups}
 
 
 def test_the_module_only() -> None:
@@ -55,16 +57,19 @@ def test_the_module_and_the_stand_in() -> None:
     assert result["proofs"][0] == {"gpu": 0, "backend": "module", "verified": True}
 
 
-def test_no_permission(nobody: dict[str, Any]) -> None:
-    os.chown(DEVICE, 0, 0)
-    assert doctor(**nobody)["by_check"]["access"]["fix"].startswith("sudo chgrp video /dev/gpubuf")
+def test_no_udev_rule() -> None:
+    with node_of_group(0):
+        access = doctor(**as_nobody())["by_check"]["access"]
+    assert access["fix"].startswith("sudo chgrp video /dev/gpubuf"), access
 
-    os.chown(DEVICE, 0, VIDEO)
-    result = doctor(**nobody)
-    assert (result["result"], result["problems"]) == ("permission", ["access", "cuda"])
-    assert result["by_check"]["access"]["fix"].startswith("sudo usermod -aG video")
-    assert report("list", **nobody)["result"] == "permission"
-    assert doctor(**nobody | {"extra_groups": [VIDEO]})["problems"] == ["cuda"]
+
+def test_no_permission() -> None:
+    with node_of_group(VIDEO):
+        result = doctor(**as_nobody())
+        assert (result["result"], result["problems"]) == ("permission", ["access", "cuda"])
+        assert result["by_check"]["access"]["fix"].startswith("sudo usermod -aG video")
+        assert report("list", **as_nobody())["result"] == "permission"
+        assert doctor(**as_nobody(VIDEO))["problems"] == ["cuda"]
 
 
 def test_the_fix_for_a_cap_works() -> None:
@@ -92,7 +97,7 @@ def test_alloc() -> None:
     assert report("alloc", "8M", "--max-phys-addr", "1M")["result"] == "no_memory"
 
 
-def test_list(nobody: dict[str, Any]) -> None:
+def test_list() -> None:
     library = ctypes.CDLL(str(BUILD / "libgpubuf.so"))
     label = ctypes.create_string_buffer(HOSTILE)
     options = struct.pack("IiiiQQQQP", 56, -1, -1, 0, 0, MIB, 0, 0, ctypes.addressof(label))
@@ -108,15 +113,34 @@ def test_list(nobody: dict[str, Any]) -> None:
         assert (entry["pid"], entry["user"]) == (os.getpid(), "root")
         assert entry["process"] == "x\n9 \x1b\ufffd"
         assert entry["label"] == HOSTILE.decode(errors="replace")
-        ram = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
-        assert listing["percent_of_ram"] == pytest.approx(100 * 4 * MIB / ram)
+        ram = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+        assert abs(listing["percent_of_ram"] - 100 * 4 * MIB / ram) < 1e-9
 
         lines = lines_of(run("list").stdout)
         assert len(lines) == 4
         assert lines[1].split()[:3] == [str(entry["id"]), "4", "MiB"]
 
-        os.chown(DEVICE, 0, NOBODY)
-        theirs = report("list", **nobody)
+        with node_of_group(VIDEO):
+            theirs = report("list", **as_nobody(VIDEO))
         assert (theirs["buffers"], theirs["held"]) == ([], 4 * MIB)
     finally:
         library.gpubuf_buffer_destroy(buffer)
+
+
+def main() -> int:
+    tests = [test for name, test in globals().items() if name.startswith("test_")]
+    print(f"1..{len(tests)}")
+    failures = 0
+    for number, test in enumerate(tests, 1):
+        try:
+            test()
+            print(f"ok {number} - {test.__name__}", flush=True)
+        except Exception as error:
+            failures += 1
+            sys.excepthook(type(error), error, error.__traceback__)
+            print(f"not ok {number} - {test.__name__}", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
