@@ -80,7 +80,10 @@ def test_the_fix_for_a_cap_works() -> None:
         result = doctor()
         assert (result["result"], result["problems"]) == ("limit", ["caps", "cuda", "path"])
         subprocess.run(
-            result["by_check"]["caps"]["fix"].replace("sudo ", ""), shell=True, check=True
+            result["by_check"]["caps"]["fix"].replace("sudo ", ""),
+            shell=True,
+            check=True,
+            capture_output=True,
         )
         assert report("alloc", "8M")["backend"] == "module"
     finally:
