@@ -14,6 +14,7 @@ include mk/examples.mk
 include mk/aravis.mk
 include mk/bench.mk
 include mk/kmod.mk
+include mk/install.mk
 include mk/tests.mk
 include mk/library-tests.mk
 include mk/long-tests.mk
