@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""A package, so that mypy can tell this conftest from the other suites'."""

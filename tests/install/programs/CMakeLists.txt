@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: MIT
+# One language at a time, so that a C project is shown to link the static library.
+cmake_minimum_required(VERSION 3.16)
+project(use LANGUAGES ${LANGUAGE})
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+
+find_package(gpubuf ${WANTED} REQUIRED)
+
+if(SOURCE)
+  add_executable(shared ${SOURCE})
+  target_link_libraries(shared PRIVATE gpubuf::gpubuf)
+  add_executable(static ${SOURCE})
+  target_link_libraries(static PRIVATE gpubuf::static)
+endif()
