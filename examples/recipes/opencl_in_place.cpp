@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <numeric>
 
-static const char *source = R"(
+static const char *kernel_text = R"(
 kernel void widen(global const uchar *frame, global float *temporary) {
     temporary[get_global_id(0)] = frame[get_global_id(0)] * 1.5f;
 }
@@ -46,7 +46,7 @@ int main() try {
         make(clReleaseContext, clCreateContext, nullptr, 1, &device, nullptr, nullptr);
     const auto queue = make(clReleaseCommandQueue, clCreateCommandQueue, context.get(), device, 0);
     const auto program =
-        make(clReleaseProgram, clCreateProgramWithSource, context.get(), 1, &source, nullptr);
+        make(clReleaseProgram, clCreateProgramWithSource, context.get(), 1, &kernel_text, nullptr);
     check(clBuildProgram(program.get(), 1, &device, "", nullptr, nullptr));
 
     const auto frame = make(clReleaseMemObject, clCreateBuffer, context.get(), CL_MEM_USE_HOST_PTR,
