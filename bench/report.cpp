@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "report.hpp"
 
-#include <fmt/format.h>
+#include "../examples/grab/text.hpp" // fmt, without the false warnings of g++ 13
+
 #include <nlohmann/json.hpp>
 
 #include <unistd.h>
