@@ -83,7 +83,7 @@ Finding no_permission() {
         finding.fix =
             fmt::format("sudo chgrp video {0} && sudo chmod 660 {0} && {1}", device, join("video"));
     } else if (is_listed_in(geteuid(), node.st_gid)) {
-        finding.detail += "; the user is in that group, but this session is not";
+        finding.detail += "; the user is in that group, but this login is not";
         finding.fix = fmt::format("newgrp {}  # or log in again", group);
     } else {
         finding.fix = join(group);

@@ -24,7 +24,7 @@ std::string kernel_release();
 std::string user_name(uid_t uid);
 std::string group_name(gid_t gid);
 
-/// By the group database, which a session that began earlier does not follow.
+/// By the group database, which a login that began earlier does not follow.
 bool is_listed_in(uid_t uid, gid_t gid);
 
 } // namespace tool

@@ -53,7 +53,7 @@ def test_the_charts_bars_are_in_proportion(tmp_path):
     )
     svg = ElementTree.fromstring(chart(results).stdout)
     _, ours, peer = svg.findall("{*}rect")
-    assert float(peer.get("width")) / float(ours.get("width")) == pytest.approx(8, rel=0.01)
+    assert float(peer.attrib["width"]) / float(ours.attrib["width"]) == pytest.approx(8, rel=0.01)
     assert "<peer>" in [label.text for label in svg.findall("{*}text")]
 
     results.write_text("[]")
