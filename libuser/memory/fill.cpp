@@ -38,6 +38,15 @@ int populate(Range range) noexcept {
     return 0;
 }
 
+int try_collapse(Range range) noexcept {
+    for (int tries = 1; madvise(range.data(), range.size(), madv_collapse) != 0; ++tries) {
+        if (errno != EAGAIN || tries == collapse_tries) {
+            return errno;
+        }
+    }
+    return 0;
+}
+
 // The kernel collapses only a range that already has a page in it. One that comes by write() is not
 // mapped, so moving it flushes no other CPU's TLB.
 int collapse(const Fd &fd, size_t start, Range range) noexcept {
@@ -46,12 +55,17 @@ int collapse(const Fd &fd, size_t start, Range range) noexcept {
             return errno;
         }
     }
-    for (int tries = 1; madvise(range.data(), range.size(), madv_collapse) != 0; ++tries) {
-        if (errno != EAGAIN || tries == collapse_tries) {
-            return errno;
+    if (const int error = try_collapse(range); error != EINVAL) {
+        return error;
+    }
+
+    // Linux 6.1 also wants page tables to be there.
+    for (size_t offset = 0; offset < range.size(); offset += huge_page_size()) {
+        if (const int error = populate(range.subspan(offset, page_size()))) {
+            return error;
         }
     }
-    return 0;
+    return try_collapse(range);
 }
 
 // Returns the first errno, after which no more work is started.

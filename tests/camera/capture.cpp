@@ -148,7 +148,7 @@ TEST(a_cameras_frames_reach_another_process) {
     const SocketPath path;
     const std::string node = load_vivid("multiplanar=2");
     const CameraOptions options{.width = 640, .height = 480, .fourcc = fourcc("YM12")};
-    Camera{node, options};
+    assert_int_equal(Camera(node, options).format().plane_count, 3); // and leaves it set
     const Pieces expected = reference_frame(node, true);
     const Camera camera{node, options};
     camera.share(path);
