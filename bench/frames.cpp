@@ -68,7 +68,7 @@ Contender best_rate(const std::string &who, AnyLoop &loop, size_t frames, double
 
 void check_edges(Loop::Pair frame) {
     const auto at = [&frame](int x, int y) -> int {
-        return frame.in[size_t(std::clamp(y, 0, height - 1) * width + std::clamp(x, 0, width - 1))];
+        return frame.in[size_t{width} * std::clamp(y, 0, height - 1) + std::clamp(x, 0, width - 1)];
     };
     bool right = true;
     for (int y = 0; y < height; y += 13) {
@@ -77,7 +77,7 @@ void check_edges(Loop::Pair frame) {
                            at(x - 1, y - 1) - 2 * at(x - 1, y) - at(x - 1, y + 1);
             const int gy = at(x - 1, y + 1) + 2 * at(x, y + 1) + at(x + 1, y + 1) -
                            at(x - 1, y - 1) - 2 * at(x, y - 1) - at(x + 1, y - 1);
-            right &= frame.out[size_t(y * width + x)] == std::min(255, abs(gx) + abs(gy));
+            right &= frame.out[size_t{width} * y + x] == std::min(255, abs(gx) + abs(gy));
         }
     }
     require(right, "the edges of a frame");

@@ -111,7 +111,7 @@ void measure_buffer_sizes(Report &report) {
     for (const size_t size : {32 * MiB, 256 * MiB, GiB, 4 * GiB, 16 * GiB}) {
         const std::string name =
             size < GiB ? std::to_string(size / MiB) + " MiB" : std::to_string(size / GiB) + " GiB";
-        const double mebibytes = static_cast<double>(size / MiB);
+        const double mebibytes = static_cast<double>(size) / MiB;
         if (mebibytes > mebibytes_in("/proc/meminfo", {"MemAvailable:"}) / 4) {
             report.skipped.push_back("a buffer of " + name +
                                      ": over a quarter of available memory");
