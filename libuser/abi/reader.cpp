@@ -69,6 +69,10 @@ int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame) {
     return guarded([&] { owned(reader).holds().release(required(frame, "frame")); });
 }
 
+int gpubuf_reader_stop(gpubuf_reader *reader) {
+    return guarded([&] { owned(reader).stop(); });
+}
+
 int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
                       const void **device) {
     return guarded([&] {

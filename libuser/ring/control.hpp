@@ -80,10 +80,11 @@ private:
 };
 
 struct ControlHeader {
-    // Written only by a reader that is about to sleep, so a publish finds them in its own cache.
+    // Written only when a reader sleeps or stops, so a publish finds them in its own cache.
     alignas(cache_line) Signal frame_published;
     std::atomic<ReaderSet> wants_nudge; // a byte on its socket, at the next publish
     std::atomic<int32_t> end_status;    // 0 while the stream runs
+    std::atomic<ReaderSet> stopped;     // take no more frames, but may still hold some
 
     alignas(cache_line) Signal slot_released;
     alignas(cache_line) std::atomic<uint64_t> published; // a moment behind the postings
@@ -92,6 +93,7 @@ struct ControlHeader {
     /// the reader to keep, or the writer to withdraw.
     struct alignas(cache_line) Mailbox {
         std::atomic<uint32_t> offer;
+        std::atomic<uint64_t> stopped_at; // of any stopped reader: the first frame it never took
     };
     std::array<Mailbox, GPUBUF_MAX_READERS> mailboxes;
 

@@ -44,7 +44,7 @@ bool Reader::has_frame() const noexcept {
 }
 
 bool Reader::is_over() const noexcept {
-    return control()->end_status != 0 || link_.hung_up();
+    return stopped_ || control()->end_status != 0 || link_.hung_up();
 }
 
 bool Reader::spin(const Deadline &deadline) const noexcept {
@@ -92,7 +92,7 @@ bool Reader::sleep(const Deadline &deadline) const noexcept {
 bool Reader::take(gpubuf_frame &frame) {
     const std::lock_guard lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
-    const bool found = has_frame();
+    const bool found = !stopped_ && has_frame();
     if (found && latest_) {
         const size_t slot = mailbox().exchange(0) - size_t{1};
         if (slot >= control().slot_count()) {
@@ -147,7 +147,26 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
     ++delivered_;
 }
 
+// The writer works out which slots this frees, so that no publish can fall between two steps.
+void Reader::stop() noexcept {
+    {
+        const std::lock_guard lock{mutex_};
+        stopped_ = true;
+        control()->mailboxes[static_cast<size_t>(link_->seat.number)].stopped_at =
+            next_sequence_.load();
+        control()->stopped |= ReaderSet{1} << link_->seat.number;
+        if (readiness_) {
+            readiness_->flag.raise();
+        }
+    }
+    control()->slot_released.notify();
+    control()->frame_published.wake();
+}
+
 void Reader::fail_over() const {
+    if (stopped_) {
+        fail(GPUBUF_END, "the reader has been stopped");
+    }
     const int32_t status = control()->end_status;
     if (status == 0) {
         fail(GPUBUF_ERROR_NO_WRITER, "the ring's writer has died; frames that are held stay valid",
@@ -191,7 +210,7 @@ gpubuf_reader_stats Reader::stats() const noexcept {
     const uint64_t end = std::max<uint64_t>(control()->published, next_sequence_);
     // A latest-frame reader will get the last of the unseen frames, or a newer one.
     const uint64_t unseen = end - next_sequence_;
-    const uint64_t pending = latest_ ? std::min<uint64_t>(unseen, 1) : unseen;
+    const uint64_t pending = stopped_ ? 0 : latest_ ? std::min<uint64_t>(unseen, 1) : unseen;
     return {.struct_size = 0,
             .held = holds_.count(),
             .published = end - seat.first_sequence,

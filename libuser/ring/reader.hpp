@@ -18,6 +18,7 @@ public:
 
     /// Returns false after the timeout. Throws at the end of the stream, whatever ended it.
     bool next(int64_t timeout_ns, gpubuf_frame &frame);
+    void stop() noexcept;
     int fd();
     [[nodiscard]] gpubuf_reader_stats stats() const noexcept;
 
@@ -48,6 +49,7 @@ private:
     mutable std::mutex mutex_;            // guards the rest
     std::atomic<uint64_t> next_sequence_; // also read without the lock, while waiting
     std::atomic<size_t> next_place_;      // where an every-frame reader finds that frame; likewise
+    std::atomic<bool> stopped_ = false;   // likewise
     uint64_t delivered_ = 0;
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;

@@ -50,7 +50,17 @@ Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memo
       states_(slot_count) {}
 
 bool Writer::in_use(size_t slot) const noexcept {
-    return states_[slot].given != 0 && (states_[slot].given & ~control()[slot].released) != 0;
+    const SlotState &state = states_[slot];
+    if (state.given == 0) {
+        return false;
+    }
+    ReaderSet waited_for = state.given & ~control()[slot].released;
+    for_each_reader(waited_for & control()->stopped, [&](size_t seat) {
+        if (state.sequence >= control()->mailboxes[seat].stopped_at) {
+            waited_for &= ~(ReaderSet{1} << seat);
+        }
+    });
+    return waited_for != 0;
 }
 
 std::optional<size_t> Writer::try_acquire(bool to_lend) {
@@ -130,6 +140,7 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
     control()[next_place_].in_order.post(published_, record);
     next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
     states_[slot].given = readers_;
+    states_[slot].sequence = published_;
     states_[slot].acquired = false;
     const bool withdrew = latest_readers_ != 0 && offer_to_latest_readers(slot, record);
     control()->published.store(++published_, std::memory_order_release);
@@ -137,7 +148,7 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
     if (control()->wants_nudge != 0) {
         nudge(control()->wants_nudge.exchange(0) & readers_);
     }
-    const bool freed = withdrew || readers_ == 0;
+    const bool freed = withdrew || listening() == 0;
     lock.unlock();
 
     control()->frame_published.notify();
@@ -181,7 +192,7 @@ void Writer::end(gpubuf_status status, std::string_view message) noexcept {
 gpubuf_ring_stats Writer::stats() const noexcept {
     const std::lock_guard lock{mutex_};
     gpubuf_ring_stats stats{.struct_size = 0,
-                            .readers = static_cast<uint32_t>(std::popcount(readers_)),
+                            .readers = static_cast<uint32_t>(std::popcount(listening())),
                             .slot_count = states_.size(),
                             .slots_in_use = 0,
                             .published = published_,
@@ -202,6 +213,7 @@ std::optional<Seat> Writer::join(gpubuf_read_mode mode, PrivateFd &socket,
     }
     const Seat seat{number, published_, lost_at_source_, lost_to_stall_};
     control()->mailboxes[number].offer = 0;
+    control()->stopped &= ~(ReaderSet{1} << number);
     if (welcome) {
         welcome(seat);
     }

@@ -48,12 +48,14 @@ public:
 
 private:
     struct SlotState {
-        ReaderSet given = 0; // and not yet seen released
+        ReaderSet given = 0;   // and not yet seen released
+        uint64_t sequence = 0; // of the frame that was given
         bool acquired = false;
         bool lent = false;
     };
 
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
+    [[nodiscard]] ReaderSet listening() const noexcept { return readers_ & ~control()->stopped; }
     [[nodiscard]] bool in_use(size_t slot) const noexcept;
     std::optional<size_t> try_acquire(bool to_lend);
     bool offer_to_latest_readers(size_t slot, const Record &record) noexcept;

@@ -50,6 +50,44 @@ TEST(a_frame_carries_what_the_writer_said) {
     assert_int_equal(reader.stats().held, 2);
 }
 
+TEST(a_stopped_reader_keeps_only_the_frames_that_it_holds) {
+    for (const ReadMode mode : {ReadMode::every, ReadMode::latest}) {
+        Ring ring = make_ring(3);
+        std::optional reader = ring.reader({.mode = mode});
+        publish(ring);
+        std::optional held = expect(*reader, 0);
+        publish(ring, 2);
+        reader->stop();
+        assert_true(ring.stats().slots_in_use == 1 && ring.stats().readers == 0);
+        publish(ring, 20);
+        assert_true(is_whole(*held) && is_readable(reader->fd()));
+        assert_true(!reader->next() && reader->ended());
+        assert_counts(*reader, 1, 22, 0);
+        held.reset();
+        assert_int_equal(ring.stats().slots_in_use, 0);
+
+        reader.reset();
+        reader = ring.reader({.mode = mode}); // in the same seat
+        publish(ring);
+        assert_int_equal(ring.stats().slots_in_use, 1);
+    }
+}
+
+TEST(threads_that_wait_hear_of_a_stop) {
+    Ring ring = make_ring(2);
+    Reader stalled = ring.reader();
+    publish(ring, 2);
+    Reader idle = ring.reader({.mode = ReadMode::latest});
+    std::thread reading{[&] { (void)idle.next(); }};
+    std::thread writing{[&] { publish(ring, 5); }};
+    std::this_thread::sleep_for(20ms);
+    idle.stop();
+    reading.join();
+    stalled.stop();
+    writing.join();
+    assert_true(idle.ended() && ring.stats().published == 7);
+}
+
 TEST(an_every_frame_reader_holds_the_writer_back) {
     Ring ring = make_ring(3);
     Reader reader = ring.reader();

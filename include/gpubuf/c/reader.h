@@ -69,6 +69,12 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
  */
 int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame);
 
+/*
+ * Takes no more frames, and so holds the writer back no longer. Held frames stay valid until they
+ * are released. gpubuf_reader_next() gives GPUBUF_END from now on, also where it is waiting.
+ */
+int gpubuf_reader_stop(gpubuf_reader *reader);
+
 /* The most streams and uploads that one frame can have, together. */
 #define GPUBUF_MAX_FRAME_STREAMS 4
 

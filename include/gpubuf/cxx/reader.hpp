@@ -114,6 +114,9 @@ public:
         return take(detail::timeout_ns(timeout));
     }
 
+    /// Ends the stream for this reader alone, from any thread. Held frames stay valid.
+    void stop() { detail::check(gpubuf_reader_stop(handle())); }
+
     /// Whether a call has met the end of the stream.
     [[nodiscard]] bool ended() const noexcept { return __atomic_load_n(&ended_, __ATOMIC_RELAXED); }
 
