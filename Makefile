@@ -13,6 +13,7 @@ include mk/grabber.mk
 include mk/examples.mk
 include mk/aravis.mk
 include mk/bench.mk
+include mk/python.mk
 include mk/kmod.mk
 include mk/install.mk
 include mk/tests.mk

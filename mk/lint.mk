@@ -2,7 +2,6 @@
 # The linters. Each leaves a stamp, so that a second run looks only at what has changed.
 
 LINT := $(BUILD)/lint
-VENV = $(shell bash -c '. scripts/lib/common.sh && echo "$$venv"')
 
 LINTED := $(shell find . \( -name '.?*' -o -path './build' -o -path './$(BUILD)' \) -prune \
 	-o -type f ! -name '*.mod.c' -printf '%P\n')
@@ -18,7 +17,7 @@ stamp = mkdir -p $(@D) && touch $@
 
 .PHONY: lint format
 lint: ## Run the linters
-lint: $(addprefix $(LINT)/,clang-format shellcheck python checkpatch sparse) $(TIDY_STAMPS)
+lint: $(addprefix $(LINT)/,clang-format shellcheck ruff-mypy checkpatch sparse) $(TIDY_STAMPS)
 
 format: ## Reformat the C, C++, CUDA and Python
 	clang-format -i $(USER_STYLE)
@@ -34,11 +33,15 @@ $(LINT)/shellcheck: $(SHELL_FILES)
 	shellcheck --external-sources --source-path=SCRIPTDIR:. $^
 	$(stamp)
 
-$(LINT)/python: $(PYTHON_FILES) pyproject.toml scripts/requirements.txt
+# The package is checked where it is installed, because its stubs are made by its build.
+$(LINT)/ruff-mypy: MYPY = MYPYPATH=$(PYTHON_SITE) $(VENV)/bin/mypy --no-error-summary \
+	--cache-dir $(LINT)/mypy
+$(LINT)/ruff-mypy: $(PYTHON_FILES) pyproject.toml scripts/requirements.txt $(PYTHON_PACKAGE)
 	@echo "  LINT  ruff, mypy"
 	$(VENV)/bin/ruff check --quiet --no-cache $(PYTHON_FILES)
 	$(VENV)/bin/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
-	$(VENV)/bin/mypy --no-error-summary --cache-dir $(LINT)/mypy $(PYTHON_FILES)
+	$(MYPY) $(filter-out python/% tests/%,$(PYTHON_FILES))
+	$(MYPY) --strict --package gpubuf
 	$(stamp)
 
 # Both ignored kinds fire on any test of the kernel's version, which compat.h cannot do without.
@@ -54,6 +57,9 @@ $(LINT)/sparse: $(KERNEL_STYLE)
 	+folder=$$(scripts/fetch-kernel 6.12) && $(MAKE) guest-modules KERNEL_HEADERS=$$folder/headers \
 		KMOD_BUILD=$(LINT)/modules C=2 CF=-Wsparse-error
 	$(stamp)
+
+$(LINT)/python/%.tidy: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \
+	'import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path("include"))'))
 
 # clang-tidy cannot list the headers that a file reads, so the preprocessor does.
 $(LINT)/%.tidy: LANGUAGE_FLAGS = $(if $(filter %.c,$*),$(C_LANGUAGE),$(CXX_LANGUAGE))

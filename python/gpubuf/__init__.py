@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+"""Camera and FPGA frames as NumPy, PyTorch and CuPy arrays, with no copy.
+
+A Camera or a Ring has Readers, which give Frames. A Pool gives Slots, and a Buffer is plain
+memory. Each of those has `host`, a view for NumPy, and `on(stream)`, a view for the GPU. A view,
+and any array made from it, keeps its memory and its slot for as long as it lives.
+"""
+
+from ._core import (
+    Buffer,
+    BufferInfo,
+    Camera,
+    DeviceView,
+    Format,
+    Frame,
+    HostView,
+    Pool,
+    Reader,
+    ReaderStats,
+    Ring,
+    RingSlot,
+    RingStats,
+    Slot,
+    Status,
+    gpu_count,
+)
+from ._core import version as _version
+from ._errors import Error, Timeout
+
+__version__: str = _version()
+
+__all__ = [
+    "Buffer",
+    "BufferInfo",
+    "Camera",
+    "DeviceView",
+    "Error",
+    "Format",
+    "Frame",
+    "HostView",
+    "Pool",
+    "Reader",
+    "ReaderStats",
+    "Ring",
+    "RingSlot",
+    "RingStats",
+    "Slot",
+    "Status",
+    "Timeout",
+    "gpu_count",
+]

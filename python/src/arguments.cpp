@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#include "arguments.hpp"
+
+#include <cmath>
+
+namespace gpubuf::python {
+
+std::chrono::nanoseconds duration_of(double seconds, const char *name) {
+    if (std::isnan(seconds) || seconds < 0) {
+        fail(std::string{name} + " must be a number of seconds, 0 or more");
+    }
+    const std::chrono::duration<double> wanted{seconds};
+    return wanted < longest_duration ? std::chrono::ceil<std::chrono::nanoseconds>(wanted)
+                                     : longest_duration;
+}
+
+std::string text_of(std::string text, const char *name) {
+    if (text.find('\0') != std::string::npos) {
+        fail(std::string{name} + " has a NUL character in it");
+    }
+    return text;
+}
+
+uint32_t fourcc_of(std::string letters) {
+    const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
+    if (letters.empty() || letters.size() > 4 || !std::ranges::all_of(letters, is_plain)) {
+        fail("fourcc must be V4L2's code of up to four ASCII characters, such as 'GREY' or 'NV12'");
+    }
+    letters.resize(4, ' ');
+    return GPUBUF_FOURCC(letters[0], letters[1], letters[2], letters[3]);
+}
+
+size_t index_of(nb::handle word, std::span<const std::string_view> words, const char *name) {
+    std::string choices;
+    for (size_t index = 0; index < words.size(); ++index) {
+        if (word.equal(nb::cast(words[index]))) {
+            return index;
+        }
+        choices.append(index == 0 ? "'" : ", '").append(words[index]).append("'");
+    }
+    fail(std::string{name} + " is " + nb::repr(word).c_str() + ", which is not one of " + choices);
+}
+
+MemoryOptions memory_options(std::optional<int64_t> gpu, std::optional<int64_t> node,
+                             const Choice<Backend> &backend, bool contiguous, int64_t segment_size,
+                             int64_t alignment, int64_t max_phys_addr, std::string label) {
+    return {.gpu = ordinal(gpu, no_gpu, "gpu"),
+            .node = ordinal(node, any_node, "node"),
+            .backend = backend.get("backend"),
+            .contiguous = contiguous,
+            .segment_size = natural(segment_size, "segment_size"),
+            .alignment = natural(alignment, "alignment"),
+            .max_phys_addr = natural(max_phys_addr, "max_phys_addr"),
+            .label = text_of(std::move(label), "label")};
+}
+
+} // namespace gpubuf::python

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+// Python's arguments as the library's, with errors that name the argument.
+#pragma once
+
+#include "binding.hpp"
+
+#include <limits>
+
+namespace gpubuf::python {
+
+template <class T = uint64_t> T natural(int64_t value, const char *name) {
+    if (!std::in_range<T>(value) || value < 0) {
+        fail(std::string{name} + " is " + std::to_string(value) + ", which is " +
+             (value < 0 ? "negative" : "too large"));
+    }
+    return static_cast<T>(value);
+}
+
+/// None is `absent`.
+inline int ordinal(std::optional<int64_t> value, int absent, const char *name) {
+    return value ? natural<int>(*value, name) : absent;
+}
+
+inline constexpr std::chrono::nanoseconds longest_duration = std::chrono::years{100};
+
+std::chrono::nanoseconds duration_of(double seconds, const char *name);
+
+/// The C ABI would quietly cut a text at a NUL.
+std::string text_of(std::string text, const char *name);
+
+/// "NV12", or "Y16" for "Y16 ".
+uint32_t fourcc_of(std::string letters);
+
+/// An enum's values as Python writes them, in order from 0.
+template <class Enum> struct Words;
+
+template <> struct Words<Backend> {
+    static constexpr std::array<std::string_view, 5> all{"auto", "module", "hugetlb", "thp",
+                                                         "pages"};
+    static constexpr auto hint =
+        nb::detail::const_name("typing.Literal['auto', 'module', 'hugetlb', 'thp', 'pages']");
+};
+
+template <> struct Words<ReadMode> {
+    static constexpr std::array<std::string_view, 2> all{"every", "latest"};
+    static constexpr auto hint = nb::detail::const_name("typing.Literal['every', 'latest']");
+};
+
+template <> struct Words<Transport> {
+    static constexpr std::array<std::string_view, 3> all{"auto", "dmabuf", "userptr"};
+    static constexpr auto hint =
+        nb::detail::const_name("typing.Literal['auto', 'dmabuf', 'userptr']");
+};
+
+size_t index_of(nb::handle word, std::span<const std::string_view> words, const char *name);
+
+/// A str that names one of an enum's values, and is a Literal in the stubs.
+template <class Enum> struct Choice : nb::str {
+    using nb::str::str;
+    static constexpr auto Name = Words<Enum>::hint;
+
+    [[nodiscard]] Enum get(const char *name) const {
+        return static_cast<Enum>(index_of(*this, Words<Enum>::all, name));
+    }
+};
+
+MemoryOptions memory_options(std::optional<int64_t> gpu, std::optional<int64_t> node,
+                             const Choice<Backend> &backend, bool contiguous, int64_t segment_size,
+                             int64_t alignment, int64_t max_phys_addr, std::string label);
+
+/// Defines __init__ with `Args`, then the memory options as keywords, and calls
+/// T{Args..., MemoryOptions}. `names` names the Args, and has the nb::kw_only().
+template <class... Args, class T, class... Names>
+void def_allocating_init(nb::class_<T> &type, const char *doc, const Names &...names) {
+    type.def(
+        "__init__",
+        [](T *self, Args... args, std::optional<int64_t> gpu, std::optional<int64_t> node,
+           const Choice<Backend> &backend, bool contiguous, int64_t segment_size, int64_t alignment,
+           int64_t max_phys_addr, const std::string &label) {
+            new (self) T{args..., memory_options(gpu, node, backend, contiguous, segment_size,
+                                                 alignment, max_phys_addr, label)};
+        },
+        names..., "gpu"_a = nb::none(), "node"_a = nb::none(), "backend"_a = "auto",
+        "contiguous"_a = false, "segment_size"_a = 0, "alignment"_a = 0, "max_phys_addr"_a = 0,
+        "label"_a = "", doc);
+}
+
+} // namespace gpubuf::python

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+// What keeps memory from being freed or reused while Python can reach it.
+#pragma once
+
+#include "stream.hpp"
+
+namespace gpubuf::python {
+
+/// Where some bytes are for the CPU, and the planes that lie in them.
+struct Region {
+    const void *host;
+    size_t size;
+    bool read_only = false;
+    std::span<const gpubuf_plane> planes{}; // they last as long as the lease
+};
+
+/// Shared by a buffer, slot or frame and all its views. Whichever goes last gives the memory back.
+class Lease {
+public:
+    Lease() = default;
+    Lease(const Lease &) = delete;
+    Lease &operator=(const Lease &) = delete;
+    virtual ~Lease() = default;
+
+    [[nodiscard]] virtual Region region() const = 0;
+};
+
+/// A lease on memory that kernels may use too.
+class GpuLease : public Lease {
+public:
+    explicit GpuLease(int gpu) noexcept : default_gpu_{std::max(gpu, 0)} {}
+
+    /// For a stream that does not say which GPU it is on.
+    [[nodiscard]] int default_gpu() const noexcept { return default_gpu_; }
+
+    /// Keeps the memory, past the lease's end, until `stream` has done the work queued by then.
+    /// Returns the region's address there.
+    virtual const void *tie(const ForeignStream &stream, int gpu) = 0;
+
+private:
+    int default_gpu_;
+};
+
+/// Releases that had to wait, because a tied stream was being captured into a graph.
+/// Item::release() returns false while that lasts.
+template <class Item> class Overdue {
+public:
+    Overdue() = default;
+    Overdue(const Overdue &) = delete;
+    Overdue &operator=(const Overdue &) = delete;
+    ~Overdue() { retry(); }
+
+    void release(Item item) {
+        if (!item.release()) {
+            items_.push_back(std::move(item));
+        }
+    }
+
+    // A release lets other threads run, so the list is not walked in place.
+    void retry() {
+        if (!items_.empty()) {
+            for (Item &item : std::exchange(items_, {})) {
+                release(std::move(item));
+            }
+        }
+    }
+
+private:
+    std::vector<Item> items_;
+};
+
+} // namespace gpubuf::python

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "gil.hpp"
+#include "view.hpp"
+
+namespace gpubuf::python {
+namespace {
+
+struct FencedSlot {
+    [[nodiscard]] bool release() const {
+        return without_gil([this] {
+                   return gpubuf_pool_release_after(pool, index, stream.handle);
+               }) != GPUBUF_ERROR_INVALID;
+    }
+
+    gpubuf_pool *pool;
+    size_t index;
+    ForeignStream stream;
+};
+
+struct PoolState {
+    std::shared_ptr<Pool> pool;
+    int gpu;
+    Overdue<FencedSlot> overdue{};
+};
+
+class SlotLease final : public GpuLease {
+public:
+    SlotLease(std::shared_ptr<PoolState> state, const gpubuf_slot &slot) noexcept
+        : GpuLease{state->gpu}, state_{std::move(state)}, slot_{slot} {}
+
+    ~SlotLease() override {
+        if (stream_) {
+            state_->overdue.release({state_->pool->handle(), slot_.index, std::move(*stream_)});
+        } else {
+            gpubuf_pool_release(state_->pool->handle(), slot_.index);
+        }
+    }
+
+    [[nodiscard]] Region region() const override { return {slot_.host, slot_.size}; }
+
+    void follow(const ForeignStream &stream) {
+        if (!stream_) {
+            stream_ = stream;
+        } else if (stream_->handle != stream.handle) {
+            fail("a pool's slot follows one stream, and this one is tied to another already; make "
+                 "that stream current for from_dlpack(), and have it wait for any others");
+        }
+    }
+
+    const void *tie(const ForeignStream &stream, int gpu) override {
+        const void *device = gpu == state_->gpu ? slot_.device : without_gil([&] {
+            return state_->pool->buffer().device<std::byte>(gpu) + slot_.offset;
+        });
+        follow(stream);
+        return device;
+    }
+
+private:
+    std::shared_ptr<PoolState> state_;
+    gpubuf_slot slot_;
+    std::optional<ForeignStream> stream_;
+};
+
+struct SlotObject : Closable<SlotLease> {
+    size_t index;
+};
+
+std::shared_ptr<PoolState> make_pool(size_t size, size_t count, const MemoryOptions &options) {
+    return std::shared_ptr<PoolState>{new PoolState{make_blocking([&] {
+                                                        return Pool{size, count, options};
+                                                    }),
+                                                    options.gpu}};
+}
+
+struct PoolObject : Closable<PoolState> {
+    PoolObject(int64_t slot_size, int64_t slot_count, const MemoryOptions &options)
+        : Closable{"pool", make_pool(natural<size_t>(slot_size, "slot_size"),
+                                     natural<size_t>(slot_count, "slot_count"), options)} {}
+
+    [[nodiscard]] SlotObject acquire(std::optional<double> timeout) const {
+        auto state = get();
+        state->overdue.retry();
+        gpubuf_slot slot{};
+        const auto attempt = [&](std::chrono::nanoseconds time) {
+            return gpubuf_pool_acquire(state->pool->handle(), detail::timeout_ns(time), &slot);
+        };
+        detail::check(wait_for("slot of the pool", timeout, attempt, [&](int status) {
+            if (status == GPUBUF_ERROR_TIMEOUT) {
+                require_open();
+                state->overdue.retry();
+            }
+            return status != GPUBUF_ERROR_TIMEOUT;
+        }));
+        return {{"slot", std::make_shared<SlotLease>(std::move(state), slot)}, slot.index};
+    }
+};
+
+void bind_slot(nb::module_ &module) {
+    nb::class_<SlotObject> type{module, "Slot",
+                                "One of a pool's slots, with whatever its last user left in it."};
+    def_host(type, "A writable view for the CPU.");
+    def_on(type, "A writable view for kernels on `stream`. Ties the slot to that one stream.");
+    type.def_ro("index", &SlotObject::index)
+        .def(
+            "release_after",
+            [](SlotObject &self, nb::handle stream) {
+                self.get()->follow(stream_of(stream));
+                self.close();
+            },
+            "stream"_a.none(), "Ties the slot to `stream`, and closes it. Does not wait.");
+    def_closing(type, "Gives the slot back once no view is left, and its stream has got that far.");
+}
+
+} // namespace
+
+void bind_pool(nb::module_ &module) {
+    bind_slot(module);
+
+    nb::class_<PoolObject> type{module, "Pool", "Equal slots, reused only after the GPU is done."};
+    def_allocating_init<int64_t, int64_t>(type, "The keywords are those of Buffer.", "slot_size"_a,
+                                          "slot_count"_a, nb::kw_only());
+    type.def("acquire", &PoolObject::acquire, "timeout"_a = nb::none(),
+             "Waits for a free slot. Raises Timeout after `timeout` seconds.")
+        .def(
+            "info", [](const PoolObject &self) { return self.get()->pool->buffer().info(); },
+            "What kind of memory was given.");
+    def_closing(type, "Frees the memory once no slot or view is left.");
+}
+
+} // namespace gpubuf::python

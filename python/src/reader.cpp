@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: MIT
+#include "reader.hpp"
+
+#include "view.hpp"
+
+namespace gpubuf::python {
+
+struct HeldFrame {
+    [[nodiscard]] bool release() const {
+        const auto call = [this] { return gpubuf_reader_release(reader, &frame); };
+        return (streams.empty() ? call() : without_gil(call)) != GPUBUF_ERROR_INVALID;
+    }
+
+    gpubuf_reader *reader;
+    gpubuf_frame frame;
+    std::vector<ForeignStream> streams{};
+};
+
+struct ReaderState {
+    std::shared_ptr<Reader> reader;
+    int gpu;
+    Overdue<HeldFrame> overdue{};
+};
+
+namespace {
+
+class FrameLease final : public GpuLease {
+public:
+    FrameLease(std::shared_ptr<ReaderState> state, const gpubuf_frame &frame) noexcept
+        : GpuLease{state->gpu}, state_{std::move(state)}, held_{state_->reader->handle(), frame} {}
+
+    ~FrameLease() override { state_->overdue.release(std::move(held_)); }
+
+    [[nodiscard]] Region region() const override {
+        const auto plane_count = static_cast<size_t>(state_->reader->format().plane_count);
+        return {.host = held_.frame.host,
+                .size = static_cast<size_t>(held_.frame.bytes_used),
+                .read_only = true,
+                .planes = {held_.frame.planes, plane_count}};
+    }
+
+    const void *tie(const ForeignStream &stream, int /*gpu*/) override {
+        const void *device = without_gil([&] {
+            return detail::get<const void *>(gpubuf_reader_tie, held_.reader, &held_.frame,
+                                             stream.handle);
+        });
+        const auto same = [&](const ForeignStream &known) {
+            return known.handle == stream.handle && known.owner.is(stream.owner);
+        };
+        if (std::ranges::none_of(held_.streams, same)) {
+            held_.streams.push_back(stream);
+        }
+        return device;
+    }
+
+private:
+    std::shared_ptr<ReaderState> state_;
+    HeldFrame held_;
+};
+
+/// What is known of the frame can still be read once it is closed.
+struct FrameObject : Closable<FrameLease>, gpubuf_frame {};
+
+std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<double> timeout) {
+    auto state = self.get();
+    state->overdue.retry();
+    gpubuf_frame frame{};
+    frame.struct_size = sizeof frame;
+    const auto attempt = [&](std::chrono::nanoseconds time) {
+        return gpubuf_reader_next(state->reader->handle(), detail::timeout_ns(time), &frame);
+    };
+    const int status = wait_for("frame", timeout, attempt, [&](int result) {
+        if (result == GPUBUF_ERROR_TIMEOUT) {
+            state->overdue.retry();
+        }
+        return result != GPUBUF_ERROR_TIMEOUT;
+    });
+    if (status == GPUBUF_END) {
+        return std::nullopt;
+    }
+    detail::check(status);
+    return FrameObject{{"frame", std::make_shared<FrameLease>(std::move(state), frame)}, frame};
+}
+
+void bind_frame(nb::module_ &module) {
+    nb::class_<FrameObject> type{
+        module, "Frame", "A frame, which stays unchanged while it or any view of it lives."};
+    def_host(type, "A read-only view for the CPU, of the bytes in use.");
+    def_on(type, "A read-only view for kernels on `stream`. Ties the slot to that stream.\n\n"
+                 "`stream` is PyTorch's, CuPy's, a handle, or None for the default stream.\n"
+                 "`gpu` is needed only for a handle on another GPU than the reader's.");
+    type.def_ro("sequence", &FrameObject::sequence, "Counts the ring's published frames from 0.")
+        .def_ro("timestamp_ns", &FrameObject::timestamp_ns,
+                "The writer's. A camera's is on the clock of time.monotonic_ns().")
+        .def_ro("bytes_used", &FrameObject::bytes_used)
+        .def_prop_ro(
+            "damaged",
+            [](const FrameObject &self) { return (self.flags & GPUBUF_FRAME_DAMAGED) != 0; },
+            "The source says that the contents may be wrong.")
+        .def_ro("dropped", &FrameObject::dropped, "Frames before this that the reader passed over.")
+        .def_ro("lost_at_source", &FrameObject::lost_at_source, "And those that the camera lost.")
+        .def_ro("lost_to_stall", &FrameObject::lost_to_stall,
+                "And those never captured, because readers held the slots.")
+        .def_ro("slot", &FrameObject::slot);
+    def_closing(type,
+                "Gives the slot back once no view is left, and its streams have got that far.");
+    def_repr(type, {"sequence", "timestamp_ns", "bytes_used", "damaged", "closed"});
+}
+
+void bind_reader_stats(nb::module_ &module) {
+    nb::class_<ReaderStats> type{
+        module, "ReaderStats",
+        "Since the reader joined. published = delivered + dropped + pending."};
+    type.def_ro("held", &ReaderStats::held, "Frames that something still keeps.")
+        .def_ro("published", &ReaderStats::published)
+        .def_ro("delivered", &ReaderStats::delivered)
+        .def_ro("dropped", &ReaderStats::dropped)
+        .def_ro("pending", &ReaderStats::pending)
+        .def_ro("lost_at_source", &ReaderStats::lost_at_source)
+        .def_ro("lost_to_stall", &ReaderStats::lost_to_stall);
+    def_repr(type, {"held", "published", "delivered", "dropped", "pending", "lost_at_source",
+                    "lost_to_stall"});
+}
+
+} // namespace
+
+ReaderObject::ReaderObject(std::shared_ptr<Reader> reader, int gpu)
+    : Closable{"reader", std::shared_ptr<ReaderState>{new ReaderState{std::move(reader), gpu}}} {}
+
+void ReaderObject::close() noexcept {
+    if (!closed()) {
+        gpubuf_reader_stop(get()->reader->handle());
+        Closable::close();
+    }
+}
+
+ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu,
+                             double spin) {
+    return {.mode = mode.get("mode"),
+            .gpu = ordinal(gpu, no_gpu, "gpu"),
+            .spin = duration_of(spin, "spin")};
+}
+
+void bind_reader(nb::module_ &module) {
+    bind_frame(module);
+    bind_reader_stats(module);
+
+    nb::class_<ReaderObject> type{module, "Reader",
+                                  "Takes a ring's frames: `for frame in reader:`."};
+    type.def(
+            "__init__",
+            [](ReaderObject *self, const std::filesystem::path &path, const Choice<ReadMode> &mode,
+               std::optional<int64_t> gpu, double spin) {
+                const ReaderOptions options = reader_options(mode, gpu, spin);
+                new (self) ReaderObject{make_blocking([&] {
+                                            return Reader{path, options};
+                                        }),
+                                        options.gpu};
+            },
+            "path"_a, nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
+            "Joins the ring that is shared at `path`, for the frames published from now on.\n\n"
+            "mode: 'every' frame, holding the writer back if need be, or only the 'latest'.\n"
+            "gpu: register with this GPU before joining, rather than on first use.\n"
+            "spin: seconds that a wait spins before it sleeps.")
+        .def("next", next_frame, "timeout"_a = nb::none(),
+             "Waits for a frame. None at the end; raises Timeout after `timeout` seconds.")
+        .def("__iter__", [](nb::handle_t<ReaderObject> self) { return self; })
+        .def("__next__",
+             [](const ReaderObject &self) {
+                 auto frame = self.closed() ? std::nullopt : next_frame(self, std::nullopt);
+                 if (!frame) {
+                     throw nb::stop_iteration();
+                 }
+                 return std::move(*frame);
+             })
+        .def(
+            "fileno", [](const ReaderObject &self) { return self.get()->reader->fd(); },
+            "For select and asyncio: readable when next() would not wait.")
+        .def_prop_ro(
+            "format", [](const ReaderObject &self) { return self.get()->reader->format(); },
+            nb::rv_policy::move)
+        .def(
+            "stats", [](const ReaderObject &self) { return self.get()->reader->stats(); },
+            "The counts so far.")
+        .def(
+            "info", [](const ReaderObject &self) { return self.get()->reader->buffer().info(); },
+            "What kind of memory was given.");
+    def_closing(type, "Takes no more frames, and ends a loop over them. Held frames stay valid.");
+}
+
+} // namespace gpubuf::python

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+// Readers, for the types that make them.
+#pragma once
+
+#include "gil.hpp"
+
+namespace gpubuf::python {
+
+struct ReaderState;
+
+class ReaderObject : public Closable<ReaderState> {
+public:
+    /// `gpu` is the one that a stream is taken to be on, unless it says.
+    ReaderObject(std::shared_ptr<Reader> reader, int gpu);
+    ReaderObject(ReaderObject &&) noexcept = default;
+    ~ReaderObject() { close(); }
+
+    /// Frames that outlive this must not leave an every-frame reader that stalls the writer.
+    void close() noexcept;
+};
+
+ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin);
+
+} // namespace gpubuf::python

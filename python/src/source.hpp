@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+// What a ring and a camera have in common.
+#pragma once
+
+#include "reader.hpp"
+
+namespace gpubuf::python {
+
+/// T::get() gives a shared RingView, and T::gpu the GPU that it was made for.
+template <class T> void def_source(nb::class_<T> &type) {
+    type.def(
+            "reader",
+            [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu,
+               double spin) {
+                const ReaderOptions options = reader_options(mode, gpu, spin);
+                const auto source = self.get();
+                return ReaderObject{make_blocking([&] { return source->reader(options); }),
+                                    gpu ? options.gpu : self.gpu};
+            },
+            nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
+            "A reader in this process. The keywords are those of Reader.")
+        .def(
+            "share",
+            [](const T &self, const std::filesystem::path &path,
+               const std::optional<std::string> &group) {
+                const auto source = self.get();
+                const std::string members = text_of(group.value_or(""), "group");
+                without_gil([&] { source->share(path, members); });
+            },
+            "path"_a, nb::kw_only(), "group"_a = nb::none(),
+            "Lets other processes read through a Unix socket: this user's, root's and the group's.")
+        .def_prop_ro(
+            "format", [](const T &self) { return self.get()->format(); }, nb::rv_policy::move)
+        .def(
+            "stats", [](const T &self) { return self.get()->stats(); }, "The counts so far.")
+        .def(
+            "info", [](const T &self) { return self.get()->buffer().info(); },
+            "What kind of memory was given.");
+}
+
+} // namespace gpubuf::python

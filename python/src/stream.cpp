@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+#include "stream.hpp"
+
+namespace gpubuf::python {
+namespace {
+
+// 1 and 2 are CUDA's legacy and per-thread default streams. A view can die on any thread, where
+// the second would mean another stream; but a fence on the first waits for all of them.
+Stream handle_from(uintptr_t number) noexcept {
+    return reinterpret_cast<Stream>(number <= 2 ? 0 : number);
+}
+
+nb::object attribute(nb::handle object, const char *name) {
+    return nb::getattr(object, name, nb::none());
+}
+
+ForeignStream make_stream(nb::handle owner, nb::handle number, nb::handle gpu) {
+    uintptr_t address = 0;
+    if (nb::isinstance<nb::bool_>(number) || !nb::try_cast(number, address, false)) {
+        throw nb::type_error("stream must be a stream of PyTorch or CuPy, an object with "
+                             "__cuda_stream__, a stream's handle, or None for the default stream");
+    }
+    int ordinal = no_gpu;
+    nb::try_cast(gpu, ordinal);
+    return {handle_from(address), std::max(ordinal, no_gpu), nb::borrow(owner)};
+}
+
+} // namespace
+
+ForeignStream stream_of(nb::handle stream) {
+    if (stream.is_none()) {
+        return {};
+    }
+    if (const nb::object number = attribute(stream, "cuda_stream"); !number.is_none()) {
+        return make_stream(stream, number, attribute(stream, "device_index"));
+    }
+    if (const nb::object number = attribute(stream, "ptr"); !number.is_none()) {
+        return make_stream(stream, number, attribute(stream, "device_id"));
+    }
+    if (const nb::object protocol = attribute(stream, "__cuda_stream__"); !protocol.is_none()) {
+        return make_stream(stream, protocol()[1], nb::none());
+    }
+    return make_stream(stream, stream, nb::none());
+}
+
+std::optional<ForeignStream> consumer_stream_of(std::optional<intptr_t> number) {
+    if (number == -1) {
+        return std::nullopt;
+    }
+    if (number.value_or(0) < 0) {
+        throw nb::value_error("stream must be a stream's handle, -1 or None");
+    }
+    const Stream handle = handle_from(number.value_or(0));
+
+    // Only a number comes, and the stream must outlive the frame. PyTorch never destroys one.
+    if (PyObject *cupy = PyDict_GetItemString(PyImport_GetModuleDict(), "cupy");
+        cupy != nullptr && cupy != Py_None && handle != nullptr) {
+        ForeignStream current =
+            stream_of(nb::borrow(cupy).attr("cuda").attr("get_current_stream")());
+        if (current.handle == handle) {
+            return current;
+        }
+    }
+    return ForeignStream{handle, no_gpu, {}};
+}
+
+} // namespace gpubuf::python

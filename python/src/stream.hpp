@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+// Other libraries' CUDA streams.
+#pragma once
+
+#include "binding.hpp"
+
+namespace gpubuf::python {
+
+struct ForeignStream {
+    Stream handle = nullptr;
+    int gpu = no_gpu; // if the stream's object says
+    nb::object owner; // CuPy destroys a stream with its object
+};
+
+/// From a stream of PyTorch or CuPy, anything with __cuda_stream__, a handle, or None.
+ForeignStream stream_of(nb::handle stream);
+
+/// From the `stream` of __dlpack__. Empty for -1, by which the consumer declines any ordering.
+std::optional<ForeignStream> consumer_stream_of(std::optional<intptr_t> number);
+
+} // namespace gpubuf::python

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT
+#include "view.hpp"
+
+#include "arguments.hpp"
+
+#include <bit>
+
+#include <nanobind/ndarray.h>
+
+namespace gpubuf::python {
+namespace {
+
+using Pair = std::optional<std::pair<int, int>>;
+
+Layout layout_of(const gpubuf_plane &plane) {
+    // No array library has numbers of three bytes, say, so those are shown as bytes.
+    const bool is_number = std::has_single_bit(plane.channel_size) && plane.channel_size <= 8;
+    const Py_ssize_t item_size = is_number ? plane.channel_size : 1;
+    const Py_ssize_t pixel_size = Py_ssize_t{plane.channels} * plane.channel_size;
+    return {.offset = static_cast<size_t>(plane.offset),
+            .dimensions = pixel_size == item_size ? 2 : 3,
+            .item_size = item_size,
+            .shape = {plane.height, plane.width, pixel_size / item_size},
+            .strides = {plane.pitch, pixel_size, item_size}};
+}
+
+template <class T> T plane_of(T view, int64_t index) {
+    const auto planes = view.region.planes;
+    if (index < 0 || static_cast<size_t>(index) >= planes.size()) {
+        throw nb::index_error(("there is no plane " + std::to_string(index) + ": this view has " +
+                               std::to_string(planes.size()))
+                                  .c_str());
+    }
+    view.layout = layout_of(planes[index]);
+    view.region.planes = {};
+    return view;
+}
+
+Py_ssize_t byte_count(const Layout &layout) noexcept {
+    Py_ssize_t count = layout.item_size;
+    for (int i = 0; i < layout.dimensions; ++i) {
+        count *= layout.shape[i];
+    }
+    return count;
+}
+
+auto tuple_of(const std::array<Py_ssize_t, 3> &numbers, const Layout &layout) {
+    nb::list list;
+    for (int i = 0; i < layout.dimensions; ++i) {
+        list.append(numbers[i]);
+    }
+    return nb::typed<nb::tuple, int, nb::ellipsis>{nb::tuple{list}};
+}
+
+// The order that a consumer of the buffer protocol insists on, or 0.
+char order_required(int flags) noexcept {
+    const auto has = [flags](int flag) { return (flags & flag) == flag; };
+    if (!has(PyBUF_STRIDES) || has(PyBUF_C_CONTIGUOUS)) {
+        return 'C';
+    }
+    return has(PyBUF_F_CONTIGUOUS) ? 'F' : has(PyBUF_ANY_CONTIGUOUS) ? 'A' : 0;
+}
+
+int get_buffer(PyObject *self, Py_buffer *out, int flags) noexcept {
+    static constexpr std::array formats{"B", "H", "I", "Q"};
+    out->obj = nullptr;
+    if (!nb::inst_ready(self)) {
+        PyErr_SetString(PyExc_BufferError, "this view was never initialized");
+        return -1;
+    }
+    HostView &view = *nb::inst_ptr<HostView>(self);
+    Layout &layout = view.layout;
+    if (PyBuffer_FillInfo(out, self, view.data(), byte_count(layout), view.region.read_only,
+                          flags) != 0) {
+        return -1;
+    }
+    const Py_buffer flat = *out;
+    out->ndim = layout.dimensions;
+    out->itemsize = layout.item_size;
+    out->shape = layout.shape.data();
+    out->strides = layout.strides.data();
+    if (const char order = order_required(flags);
+        order != 0 && !PyBuffer_IsContiguous(out, order)) {
+        Py_CLEAR(out->obj);
+        PyErr_SetString(PyExc_BufferError, "this plane is not contiguous in the order asked for");
+        return -1;
+    }
+    if (flat.shape == nullptr) {
+        *out = flat;
+    } else if (flat.format != nullptr) {
+        out->format = const_cast<char *>(formats[std::countr_zero<size_t>(layout.item_size)]);
+    }
+    out->strides = flat.strides != nullptr ? out->strides : nullptr;
+    return 0;
+}
+
+// An array of nanobind's that keeps `owner`, and speaks DLPack.
+template <class... Access>
+nb::object array_of(const View &view, nb::handle owner, std::pair<int, int> device) {
+    const Layout &layout = view.layout;
+    std::array<size_t, 3> shape{};
+    std::array<int64_t, 3> strides{};
+    for (int i = 0; i < layout.dimensions; ++i) {
+        if (layout.strides[i] % layout.item_size != 0) {
+            throw nb::buffer_error("DLPack cannot express a pitch that splits a number");
+        }
+        shape[i] = layout.shape[i];
+        strides[i] = layout.strides[i] / layout.item_size;
+    }
+    const nb::dlpack::dtype type{static_cast<uint8_t>(nb::dlpack::dtype_code::UInt),
+                                 static_cast<uint8_t>(layout.item_size * 8), 1};
+    return nb::cast(nb::ndarray<nb::array_api, Access...>{
+        view.data(), static_cast<size_t>(layout.dimensions), shape.data(), owner, strides.data(),
+        type, device.first, device.second});
+}
+
+std::pair<int, int> device_of(const HostView & /*view*/) {
+    return {nb::device::cpu::value, 0};
+}
+
+std::pair<int, int> device_of(const DeviceView &view) {
+    return {nb::device::cuda::value, view.gpu};
+}
+
+void follow_consumer(const HostView & /*view*/, std::optional<intptr_t> /*number*/) {}
+
+void follow_consumer(const DeviceView &view, std::optional<intptr_t> number) {
+    if (number && reinterpret_cast<Stream>(*number) == view.tied) {
+        return;
+    }
+    if (const auto stream = consumer_stream_of(number); stream && stream->handle != view.tied) {
+        static_cast<GpuLease &>(*view.lease).tie(*stream, view.gpu);
+    }
+}
+
+template <class T>
+nb::object to_dlpack(nb::handle_t<T> self, std::optional<intptr_t> stream, Pair max_version,
+                     Pair dl_device, std::optional<bool> copy) {
+    const T &view = nb::cast<const T &>(self);
+    const nb::object array = view.region.read_only ? array_of<nb::ro>(view, self, device_of(view))
+                                                   : array_of<>(view, self, device_of(view));
+    nb::object capsule = array.attr("__dlpack__")("max_version"_a = max_version,
+                                                  "dl_device"_a = dl_device, "copy"_a = copy);
+    follow_consumer(view, stream);
+    return capsule;
+}
+
+// No stream: gpubuf queues no work of its own that a consumer would have to wait for.
+nb::typed<nb::dict, nb::str, nb::any> cuda_array_interface(const DeviceView &view) {
+    nb::dict interface;
+    interface["version"] = 3;
+    interface["shape"] = tuple_of(view.layout.shape, view.layout);
+    interface["strides"] = tuple_of(view.layout.strides, view.layout);
+    interface["typestr"] = (view.layout.item_size == 1                   ? "|u"
+                            : std::endian::native == std::endian::little ? "<u"
+                                                                         : ">u") +
+                           std::to_string(view.layout.item_size);
+    interface["data"] =
+        nb::make_tuple(reinterpret_cast<uintptr_t>(view.data()), view.region.read_only);
+    interface["stream"] = nb::none();
+    return interface;
+}
+
+template <class T> void def_view(nb::class_<T> &type) {
+    type.def_prop_ro(
+            "shape", [](const T &self) { return tuple_of(self.layout.shape, self.layout); },
+            "(bytes,); for a plane, (height, width) or (height, width, channels).")
+        .def_prop_ro(
+            "dtype",
+            [](const T &self) { return "uint" + std::to_string(self.layout.item_size * 8); },
+            "NumPy's name for the numbers, such as 'uint8'.")
+        .def_prop_ro(
+            "pitch", [](const T &self) { return self.layout.strides[0]; },
+            "Bytes from one row of a plane to the next.")
+        .def_prop_ro("readonly", [](const T &self) { return self.region.read_only; })
+        .def_prop_ro(
+            "address", [](const T &self) { return reinterpret_cast<uintptr_t>(self.data()); },
+            "Of the first byte. It is valid only while the view lives.")
+        .def_prop_ro("plane_count", [](const T &self) { return self.region.planes.size(); })
+        .def("plane", plane_of<T>, "index"_a, "A view of one plane of the picture.")
+        .def("__dlpack_device__", [](const T &self) { return device_of(self); })
+        .def("__dlpack__", to_dlpack<T>, nb::kw_only(), "stream"_a = nb::none(),
+             "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none(),
+             nb::sig("def __dlpack__(self, *, stream: int | None = None, "
+                     "max_version: tuple[int, int] | None = None, "
+                     "dl_device: tuple[int, int] | None = None, copy: bool | None = None)"
+                     " -> typing.Any"));
+    def_repr(type, {"shape", "dtype", "pitch", "readonly"});
+}
+
+} // namespace
+
+View::View(std::shared_ptr<Lease> held, const void *base)
+    : lease{std::move(held)}, region{lease->region()}, start{static_cast<std::byte *>(
+                                                           const_cast<void *>(base))},
+      layout{.shape = {static_cast<Py_ssize_t>(region.size)}, .strides = {1}} {}
+
+DeviceView view_on(const std::shared_ptr<GpuLease> &lease, nb::handle stream,
+                   std::optional<int64_t> gpu) {
+    const ForeignStream foreign = stream_of(stream);
+    const int usual = foreign.gpu != no_gpu ? foreign.gpu : lease->default_gpu();
+    const int chosen = ordinal(gpu, usual, "gpu");
+    if (foreign.gpu != no_gpu && chosen != foreign.gpu) {
+        fail("gpu is " + std::to_string(chosen) + ", but the stream is on GPU " +
+             std::to_string(foreign.gpu));
+    }
+    return {lease, foreign, chosen};
+}
+
+void bind_views(nb::module_ &module) {
+    static PyType_Slot buffer_protocol[] = {{Py_bf_getbuffer, reinterpret_cast<void *>(get_buffer)},
+                                            {0, nullptr}};
+    nb::class_<HostView> host{module, "HostView", nb::type_slots{buffer_protocol},
+                              "Memory for the CPU: give it to numpy.asarray() or memoryview().\n\n"
+                              "It and every array made from it keep the memory and its slot."};
+    def_view(host);
+
+    nb::class_<DeviceView> device{
+        module, "DeviceView",
+        "The same memory for kernels: give it to torch.from_dlpack() or cupy.asarray().\n\n"
+        "When it and every array made from it are gone, the slot waits for the work queued\n"
+        "on the view's stream, and on the stream that was current in from_dlpack()."};
+    def_view(device);
+    device.def_ro("gpu", &DeviceView::gpu)
+        .def_prop_ro("__cuda_array_interface__", cuda_array_interface);
+}
+
+} // namespace gpubuf::python

@@ -1,0 +1,190 @@
+# SPDX-License-Identifier: MIT
+"""Device views on the stand-in for libcuda, with streams that wait until the test lets them go."""
+
+import ctypes
+import gc
+import sys
+import types
+import weakref
+
+import numpy as np
+import pytest
+
+import gpubuf
+
+from .helpers import GREY, eventually, publish, raises, take
+
+Pointer = ctypes.c_void_p
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    driver = ctypes.CDLL("libcuda.so.1")
+    context = Pointer()
+    assert driver.cuInit(0) == 0
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert driver.cuCtxSetCurrent(context) == 0
+    return driver
+
+
+class Stream:
+    """As CuPy's: it has `ptr`, and goes with its object."""
+
+    device_id = 0
+
+    def __init__(self, cuda):
+        self.cuda, self.handle = cuda, Pointer()
+        assert cuda.cuStreamCreate(ctypes.byref(self.handle), 1) == 0
+        self.ptr = self.handle.value
+
+    def __del__(self):
+        self.cuda.cuStreamDestroy_v2(self.handle)
+
+
+@pytest.fixture
+def gate(cuda):
+    """gate.block(stream) queues a kernel that ends at gate.open()."""
+    word = gpubuf.Buffer(4, gpu=0)
+    module, kernel = Pointer(), Pointer()
+    assert cuda.cuModuleLoadData(ctypes.byref(module), b"work") == 0
+    assert cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"work") == 0
+    work = (ctypes.c_uint64 * 6)(0, 0, 0, 0, word.on(None).address)  # app::Work
+    arguments = (Pointer * 1)(ctypes.addressof(work))
+
+    def block(stream, _alive=work):
+        assert cuda.cuLaunchKernel(kernel, *[1] * 6, 0, stream.handle, arguments, None) == 0
+
+    gate = types.SimpleNamespace(block=block, open=lambda: np.asarray(word.host).fill(1))
+    yield gate
+    gate.open()
+
+
+@pytest.fixture
+def ring():
+    with gpubuf.Ring(GREY, 2) as ring:
+        yield ring
+
+
+@pytest.fixture
+def reader(ring):
+    with ring.reader() as reader:
+        publish(ring)
+        yield reader
+
+
+def assert_held_until_open(ring, gate):
+    other = ring.acquire()
+    with pytest.raises(gpubuf.Timeout):
+        ring.acquire(timeout=0.05)
+    gate.open()
+    assert ring.acquire(timeout=30).index != other.index
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda stream: stream,
+        lambda stream: stream.ptr,
+        lambda stream: types.SimpleNamespace(cuda_stream=stream.ptr, device_index=0),
+        lambda stream: types.SimpleNamespace(__cuda_stream__=lambda: (0, stream.ptr)),
+    ],
+    ids=["cupy", "handle", "torch", "protocol"],
+)
+def test_the_slot_waits_for_work_queued_while_a_view_lived(cuda, ring, reader, gate, spell):
+    stream = Stream(cuda)
+    with take(reader) as frame:
+        view = frame.on(spell(stream)).plane(0)
+    gate.block(stream)
+    del view
+    assert_held_until_open(ring, gate)
+
+
+def test_the_slot_waits_for_the_dlpack_consumers_stream(cuda, ring, reader, gate, monkeypatch):
+    current = [Stream(cuda)]
+    cupy = types.SimpleNamespace(cuda=types.SimpleNamespace(get_current_stream=lambda: current[0]))
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    capsule = take(reader).on(None).__dlpack__(stream=current[0].ptr, max_version=(1, 0))
+    gate.block(current[0])
+    stream = weakref.ref(current.pop())
+    assert stream() is not None
+    del capsule
+    assert stream() is None
+    assert_held_until_open(ring, gate)
+
+
+def test_a_frame_keeps_its_stream(cuda, reader):
+    stream = Stream(cuda)
+    view, alive = take(reader).on(stream), weakref.ref(stream)
+    del stream
+    gc.collect()
+    assert alive() is not None
+    del view
+    assert alive() is None
+
+
+def test_a_frame_dropped_during_a_graph_capture_goes_back_afterwards(cuda, ring, reader):
+    stream = Stream(cuda)
+    view = take(reader).on(stream)
+    assert cuda.cuStreamBeginCapture_v2(stream.handle, 0) == 0
+    del view
+    assert cuda.cuStreamEndCapture(stream.handle, ctypes.byref(Pointer())) == 0
+    assert ring.stats().slots_in_use == 1
+    with pytest.raises(gpubuf.Timeout):
+        reader.next(timeout=0)
+    eventually(lambda: ring.stats().slots_in_use == 0)
+
+
+@pytest.mark.parametrize("gpu", [None, 0])
+@pytest.mark.parametrize("tie", [gpubuf.Slot.on, gpubuf.Slot.release_after])
+def test_a_pools_slot_waits_for_its_stream(cuda, gate, tie, gpu):
+    pool, stream = gpubuf.Pool(100, 2, gpu=gpu), Stream(cuda)
+    gate.block(stream)
+    tie(pool.acquire(), stream)
+    assert_held_until_open(pool, gate)
+
+
+def test_a_pools_slot_refuses_a_second_stream(cuda):
+    first, second = Stream(cuda), Stream(cuda)
+    slot = gpubuf.Pool(100, 1).acquire()
+    view = slot.on(first)
+    view.__dlpack__(stream=first.ptr)
+    view.__dlpack__(stream=-1)
+    with raises("INVALID", "follows one stream"):
+        slot.on(second)
+    with raises("INVALID", "follows one stream"):
+        view.__dlpack__(stream=second.ptr)
+
+
+def test_what_a_device_view_tells_its_consumers(cuda):
+    ring = gpubuf.Ring(gpubuf.Format("Y16", 10, 6, pitch=32), 2, gpu=0)
+    reader = ring.reader()
+    publish(ring, 2)
+    frame = [take(reader), take(reader)][1]
+    registered = Pointer()
+    host = Pointer(frame.host.address)
+    assert cuda.cuMemHostGetDevicePointer_v2(ctypes.byref(registered), host, 0) == 0
+    view = frame.on(None).plane(0)
+    assert view.__dlpack_device__() == (2, 0)
+    assert view.__cuda_array_interface__ == {
+        "version": 3,
+        "shape": (6, 10),
+        "strides": (32, 2),
+        "typestr": "<u2",
+        "data": (registered.value, True),
+        "stream": None,
+    }
+    with pytest.raises(TypeError):
+        memoryview(view)
+    assert not hasattr(frame.host, "__cuda_array_interface__")
+
+
+def test_a_view_is_on_its_streams_gpu(cuda):
+    buffer = gpubuf.Buffer(10)
+    far = types.SimpleNamespace(ptr=0, device_id=1)
+    assert [buffer.on(None).gpu, buffer.on(far).gpu, buffer.on(None, gpu=1).gpu] == [0, 1, 1]
+    assert gpubuf.Buffer(10, gpu=1).on(None).__dlpack_device__() == (2, 1)
+    with raises("INVALID", "the stream is on GPU 1"):
+        buffer.on(far, gpu=0)
+    for bad in ("default", -1, 1.0, True):
+        with pytest.raises(TypeError, match="stream must be"):
+            buffer.on(bad)

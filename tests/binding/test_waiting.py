@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: MIT
+"""Waits let other threads and Ctrl-C in, and tell a timeout from the end from an error."""
+
+import select
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import gpubuf
+
+from .helpers import GREY, eventually, finish, publish, raises, start, take
+
+
+def test_a_waiting_thread_has_released_the_gil():
+    # With no switch interval to speak of, a thread gives up the GIL only by choice.
+    script = """
+        import threading
+        sys.setswitchinterval(1000)
+        ring, seen = gpubuf.Ring(gpubuf.Format.raw(64), 2), []
+        reader = ring.reader()
+        thread = threading.Thread(target=lambda: seen.extend(frame.sequence for frame in reader))
+        thread.start()
+        for _ in range(2000):
+            ring.acquire().publish()
+        ring.close()
+        thread.join()
+        print(seen == list(range(2000)))
+    """
+    assert finish(start(script)) == (0, "True\n", "")
+
+
+@pytest.mark.parametrize("wait", ["list(reader)", "ring.acquire()", "pool.acquire()"])
+def test_ctrl_c_ends_a_wait(wait):
+    process = start(f"""
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        ring, pool = gpubuf.Ring(gpubuf.Format.raw(64), 2), gpubuf.Pool(64, 1)
+        reader, held = ring.reader(), [ring.acquire(), ring.acquire(), pool.acquire()]
+        try:
+            print("waiting")
+            {wait}
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert process.stdout.readline() == "waiting\n"
+    time.sleep(0.2)
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == (0, "interrupted\n", "")
+
+
+def test_close_from_another_thread_ends_a_wait():
+    ring, pool = gpubuf.Ring(GREY, 2), gpubuf.Pool(64, 1)
+    reader, held = ring.reader(), [ring.acquire(), ring.acquire(), pool.acquire()]
+    with ThreadPoolExecutor() as threads:
+        reading = threads.submit(list, reader)
+        acquiring = [threads.submit(owner.acquire) for owner in (ring, pool)]
+        time.sleep(0.1)
+        reader.close()
+        assert reading.result(30) == []
+        ring.close()
+        pool.close()
+        assert all(isinstance(wait.exception(30), gpubuf.Error) for wait in acquiring)
+    assert not any(slot.closed for slot in held)
+
+
+def test_a_timeout_is_not_the_end():
+    ring = gpubuf.Ring(GREY, 2)
+    reader = ring.reader(spin=1e-4)
+    began = time.monotonic()
+    with pytest.raises(TimeoutError, match="no frame came in time"):
+        reader.next(timeout=0.12)
+    assert time.monotonic() - began >= 0.12
+    assert select.select([reader], [], [], 0)[0] == []
+    publish(ring)
+    ring.end()
+    assert select.select([reader], [], [], 30)[0] == [reader]
+    assert take(reader).sequence == 0
+    assert reader.next(timeout=float("inf")) is None
+    with raises("END", "ended"):
+        ring.acquire()
+
+
+def test_readers_hear_of_the_writers_exception():
+    ring = gpubuf.Ring(GREY, 2)
+    reader = ring.reader()
+    with pytest.raises(KeyError), ring:
+        raise KeyError
+    with raises("SYSTEM", "writer raised KeyError"):
+        list(reader)
+
+    ring = gpubuf.Ring(GREY, 2)
+    reader = ring.reader()
+    ring.end("the cable is out")
+    with raises("SYSTEM", "the cable is out"):
+        reader.next()
+
+
+def test_a_frame_outlives_its_killed_writer(tmp_path):
+    script = """
+        import time
+        ring = gpubuf.Ring(gpubuf.Format.raw(3), 2)
+        ring.share(sys.argv[1])
+        while not ring.stats().readers:
+            time.sleep(0.01)
+        slot = ring.acquire()
+        memoryview(slot.host)[:] = b"abc"
+        slot.publish()
+        time.sleep(60)
+    """
+    writer = start(script, tmp_path / "ring")
+    eventually((tmp_path / "ring").exists)
+    reader = gpubuf.Reader(tmp_path / "ring")
+    frame = take(reader)
+    writer.kill()
+    finish(writer)
+    with raises("NO_WRITER", "writer has died"):
+        reader.next()
+    assert bytes(frame.host) == b"abc"
