@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "report.hpp"
 
-#include "../examples/grab/text.hpp" // fmt, without the false warnings of g++ 13
+#include "../examples/grab/formatting.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -11,14 +11,14 @@ namespace bench {
 namespace {
 
 std::string figure(double value) {
-    return fmt::format("{:.{}f}", value, value < 10 ? 2 : value < 1000 ? 1 : 0);
+    return text::format("{:.{}f}", value, value < 10 ? 2 : value < 1000 ? 1 : 0);
 }
 
 } // namespace
 
 Measurement Report::add(Measurement measurement) {
     if (isatty(STDERR_FILENO) != 0) {
-        fmt::print(stderr, "measured: {}\n", measurement.work);
+        text::print(stderr, "measured: {}\n", measurement.work);
     }
     return measurements.emplace_back(std::move(measurement));
 }
@@ -26,27 +26,27 @@ Measurement Report::add(Measurement measurement) {
 std::string to_table(const Report &report) {
     std::string text;
     for (const auto &[key, value] : report.machine) {
-        text += fmt::format("{:<9}{}\n", key, value);
+        text += text::format("{:<9}{}\n", key, value);
     }
-    text += fmt::format("{:<9}{}\n\n{:<58}{:>9}{:>20}{:>9}\n", "backend", report.backend, "",
-                        "median", "p10 to p90", "p99");
+    text += text::format("{:<9}{}\n\n{:<58}{:>9}{:>20}{:>9}\n", "backend", report.backend, "",
+                         "median", "p10 to p90", "p99");
     for (const Measurement &one : report.measurements) {
-        text += fmt::format("{} ({})\n", one.work, one.unit);
+        text += text::format("{} ({})\n", one.work, one.unit);
         for (const Series &series : one.series) {
             text +=
-                fmt::format("  {:<56}{:>9}{:>20}{:>9}\n", series.name, figure(series.median()),
-                            figure(series.quantile(0.1)) + " to " + figure(series.quantile(0.9)),
-                            one.is_latency ? figure(series.quantile(0.99)) : "");
+                text::format("  {:<56}{:>9}{:>20}{:>9}\n", series.name, figure(series.median()),
+                             figure(series.quantile(0.1)) + " to " + figure(series.quantile(0.9)),
+                             one.is_latency ? figure(series.quantile(0.99)) : "");
         }
     }
 
-    text += fmt::format("\n{:<40}{:>8}{:>8}\n", "ratio (higher is better)", "", "target");
+    text += text::format("\n{:<40}{:>8}{:>8}\n", "ratio (higher is better)", "", "target");
     for (const auto *ratios : {&report.ratios, &report.other_ratios}) {
         for (const auto &[key, value, target] : *ratios) {
-            text += fmt::format("  {:<38}{:>8.3f}", key, value);
-            text +=
-                target ? fmt::format("{:>8.3g}  {}\n", *target, value >= *target ? "met" : "MISSED")
-                       : "\n";
+            text += text::format("  {:<38}{:>8.3f}", key, value);
+            text += target ? text::format("{:>8.3g}  {}\n", *target,
+                                          value >= *target ? "met" : "MISSED")
+                           : "\n";
         }
     }
     for (const std::string &reason : report.skipped) {

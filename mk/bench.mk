@@ -13,8 +13,9 @@ endif
 
 BENCH_FLAGS = -DFMT_HEADER_ONLY -isystem $(CUDA_ROOT)/include $(ICEORYX_FLAGS)
 $(call objects,$(filter %.cpp,$(BENCH_SOURCES))): LOCAL_FLAGS = $(BENCH_FLAGS)
+$(call objects,bench/main.cpp bench/report.cpp): CXXFLAGS += $(QUICK_TO_COMPILE)
 
-$(BENCH): $(call objects,$(BENCH_SOURCES) examples/grab/sobel.cu) $(LIBRARY)
+$(BENCH): $(call objects,$(BENCH_SOURCES) $(addprefix examples/grab/,sobel.cu formatting.cpp)) $(LIBRARY)
 	$(call link,$(GPUBUF_LIBS) $(CUDART_LIBS) $(ICEORYX_LIBS))
 
 .PHONY: bench

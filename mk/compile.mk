@@ -12,6 +12,9 @@ INCLUDES := -Iinclude -D_FILE_OFFSET_BITS=64
 C_LANGUAGE := -std=c11 -D_GNU_SOURCE
 CXX_LANGUAGE := -std=c++20
 
+# For code whose speed does not matter, such as that of CLI11 and nlohmann/json.
+QUICK_TO_COMPILE := -O1 -g1
+
 ifndef V
 MAKEFLAGS += --silent --no-print-directory
 endif

@@ -10,6 +10,7 @@ GRAB_OBJECTS := $(call objects,$(GRAB_SOURCES))
 
 # -fopenmp-simd vectorizes the marked pixel loops at -O2, and needs no OpenMP runtime.
 $(filter %.cpp.o,$(GRAB_OBJECTS)): LOCAL_FLAGS := -DFMT_HEADER_ONLY -fopenmp-simd
+$(call objects,examples/grab/options.cpp): CXXFLAGS += $(QUICK_TO_COMPILE)
 
 $(GRAB): $(GRAB_OBJECTS) $(LIBRARY)
 	$(call link,$(GPUBUF_LIBS) $(CUDART_LIBS))

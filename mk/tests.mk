@@ -6,7 +6,7 @@ CMOCKA_LIBS ?= -lcmocka
 TEST_FLAGS = -Itests/support $(CMOCKA_CFLAGS)
 
 # Tests are most of the code, and take far longer to optimize than to run.
-$(BUILD)/obj/tests/%: CXXFLAGS += -O1 -g1
+$(BUILD)/obj/tests/%: CXXFLAGS += $(QUICK_TO_COMPILE)
 
 GUEST_ONLY := $(call objects,tests/support/guest_only.cpp)
 HARNESS := $(filter-out $(GUEST_ONLY),$(call objects,$(wildcard tests/support/*.cpp)))

@@ -22,29 +22,29 @@ Allocation allocate(size_t size, const gpubuf::MemoryOptions &options) {
 
 void print_text(const Allocation &allocation) {
     const auto line = [](std::string_view key, std::string_view value) {
-        fmt::print("{:12}{}\n", key, value);
+        text::print("{:12}{}\n", key, value);
     };
     const gpubuf::BufferInfo &info = allocation.info;
-    line("size", fmt::format("{} ({} bytes)", size_text(allocation.size), allocation.size));
+    line("size", text::format("{} ({} bytes)", size_text(allocation.size), allocation.size));
     line("backend", name(info.backend));
     if (!info.fallback_reason.empty()) {
         line("because", printable(info.fallback_reason));
     }
-    line("segments", fmt::format("{} of {}", info.segment_count, size_text(info.segment_size)));
+    line("segments", text::format("{} of {}", info.segment_count, size_text(info.segment_size)));
     line("contiguous", info.contiguous ? "yes" : "no");
     if (allocation.phys_addr) {
-        line("physical", fmt::format("{:#x}", *allocation.phys_addr));
+        line("physical", text::format("{:#x}", *allocation.phys_addr));
     }
     if (info.node != gpubuf::any_node) {
         line("node", std::to_string(info.node));
     }
     if (allocation.options.gpu != gpubuf::no_gpu) {
-        line("gpu", fmt::format("registered with {}", allocation.options.gpu));
+        line("gpu", text::format("registered with {}", allocation.options.gpu));
     }
     if (!allocation.options.label.empty()) {
         line("label", quote(allocation.options.label));
     }
-    line("time", fmt::format("{:.1f} ms", allocation.seconds * 1000));
+    line("time", text::format("{:.1f} ms", allocation.seconds * 1000));
 }
 
 } // namespace tool

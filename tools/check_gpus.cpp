@@ -27,14 +27,14 @@ Finding no_gpu(const std::string &reason) {
 Finding limits(int gpu, const gpubuf::GpuInfo &info) {
     const auto yes = [](int32_t flag) { return flag != 0 ? "yes" : "no"; };
     Finding finding{
-        fmt::format("gpu {}", gpu),
-        fmt::format("{} at {}{}: {}; host mapping {}, read-only {}; shared memory {} a block, "
-                    "{} on request",
-                    info.name, info.pci_address,
-                    info.node != gpubuf::any_node ? fmt::format(" on node {}", info.node) : "",
-                    size_text(info.memory), yes(info.host_mapping),
-                    yes(info.read_only_registration), size_text(info.shared_memory_per_block),
-                    size_text(info.shared_memory_opt_in))};
+        text::format("gpu {}", gpu),
+        text::format("{} at {}{}: {}; host mapping {}, read-only {}; shared memory {} a block, "
+                     "{} on request",
+                     info.name, info.pci_address,
+                     info.node != gpubuf::any_node ? text::format(" on node {}", info.node) : "",
+                     size_text(info.memory), yes(info.host_mapping),
+                     yes(info.read_only_registration), size_text(info.shared_memory_per_block),
+                     size_text(info.shared_memory_opt_in))};
     if (info.host_mapping == 0) {
         finding.fix = "export CUDA_VISIBLE_DEVICES=N  # another GPU, from nvidia-smi -L";
         finding.outcome = Outcome::missing;
@@ -55,16 +55,16 @@ void check_gpus(Diagnosis &diagnosis) {
         try {
             const gpubuf::GpuInfo info = gpubuf::gpu_info(gpu);
             if (diagnosis.gpus.empty()) {
-                diagnosis.add({"cuda", fmt::format("a driver for CUDA {}.{}, with {} GPU{}",
-                                                   info.driver_version / 1000,
-                                                   info.driver_version % 1000 / 10, count,
-                                                   count == 1 ? "" : "s")});
+                diagnosis.add({"cuda", text::format("a driver for CUDA {}.{}, with {} GPU{}",
+                                                    info.driver_version / 1000,
+                                                    info.driver_version % 1000 / 10, count,
+                                                    count == 1 ? "" : "s")});
             }
             diagnosis.gpus.emplace_back(gpu, info);
             diagnosis.add(limits(gpu, info));
         } catch (const gpubuf::Error &error) {
             diagnosis.add(
-                {fmt::format("gpu {}", gpu), error.what(), "nvidia-smi -q", Outcome::failed});
+                {text::format("gpu {}", gpu), error.what(), "nvidia-smi -q", Outcome::failed});
         }
     }
 }

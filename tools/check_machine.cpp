@@ -26,18 +26,18 @@ std::optional<bool> has_transparent_huge_pages() {
 Finding huge_pages(bool has_module) {
     const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
     const uint64_t huge = page * (page / sizeof(uint64_t));
-    const auto folder = fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/", huge / 1024);
+    const auto folder = text::format("/sys/kernel/mm/hugepages/hugepages-{}kB/", huge / 1024);
     const uint64_t spare = number_in(folder + "free_hugepages");
     const std::optional<bool> transparent = has_transparent_huge_pages();
     const char *verdict = transparent == true ? "work" : "could not be had";
     const uint64_t total = number_in(folder + "nr_hugepages");
     const std::string reserved =
         total == 0 ? "none are reserved"
-                   : fmt::format("{} of the {} reserved is free", size_text(spare * huge),
-                                 size_text(total * huge));
+                   : text::format("{} of the {} reserved is free", size_text(spare * huge),
+                                  size_text(total * huge));
 
-    Finding finding{"huge pages", fmt::format("{}; transparent ones {}", reserved,
-                                              transparent ? verdict : "were not tried")};
+    Finding finding{"huge pages", text::format("{}; transparent ones {}", reserved,
+                                               transparent ? verdict : "were not tried")};
     if (!has_module && transparent == false && spare == 0) {
         finding.detail += "; plain pages are slower to allocate and register";
         finding.fix = "sudo sysctl vm.nr_hugepages=512";
@@ -50,16 +50,16 @@ Finding iommu() {
     if (groups == 0) {
         return {"iommu", "off, so a card needs contiguous memory within its address width"};
     }
-    return {"iommu",
-            fmt::format("on, with {} groups; give cards bus addresses, not physical ones", groups)};
+    return {"iommu", text::format("on, with {} groups; give cards bus addresses, not physical ones",
+                                  groups)};
 }
 
 Finding numa() {
     const std::string nodes = first_line("/sys/devices/system/node/has_memory");
     const bool several = nodes.find_first_of(",-") != std::string::npos;
-    return {"numa", fmt::format("{} of RAM {}", size_text(ram_size()),
-                                several ? "on nodes " + nodes + "; a buffer prefers its GPU's"
-                                        : "on one node")};
+    return {"numa", text::format("{} of RAM {}", size_text(ram_size()),
+                                 several ? "on nodes " + nodes + "; a buffer prefers its GPU's"
+                                         : "on one node")};
 }
 
 } // namespace

@@ -16,7 +16,7 @@ constexpr const char *device = GPUBUF_DEVICE_PATH;
 constexpr const char *reload = "sudo rmmod gpubuf && sudo modprobe gpubuf";
 
 std::string container_fix() {
-    return fmt::format("docker run --device {0} --group-add \"$(stat -c %g {0})\" ...", device);
+    return text::format("docker run --device {0} --group-add \"$(stat -c %g {0})\" ...", device);
 }
 
 Finding not_loaded() {
@@ -39,17 +39,17 @@ Finding not_loaded() {
 }
 
 Finding unreachable() {
-    return {"module", fmt::format("loaded, but {} is absent or is not its node", device),
+    return {"module", text::format("loaded, but {} is absent or is not its node", device),
             in_container() ? container_fix() : reload, Outcome::missing};
 }
 
 Finding version(const std::optional<gpubuf::ModuleInfo> &info) {
     const std::string loaded = first_line("/sys/module/gpubuf/version");
-    Finding finding{"module", fmt::format("version {}, with library {}",
-                                          loaded.empty() ? "unknown" : loaded, gpubuf_version())};
+    Finding finding{"module", text::format("version {}, with library {}",
+                                           loaded.empty() ? "unknown" : loaded, gpubuf_version())};
     if (info && info->abi_version != GPUBUF_ABI_VERSION) {
         finding.detail +=
-            fmt::format("; its ABI is {}, not {}", info->abi_version, GPUBUF_ABI_VERSION);
+            text::format("; its ABI is {}, not {}", info->abi_version, GPUBUF_ABI_VERSION);
         finding.fix = reload;
         finding.outcome = Outcome::failed;
     } else if (!loaded.empty() && loaded != gpubuf_version()) {
@@ -64,11 +64,11 @@ Finding no_permission() {
     stat(device, &node);
     const std::string group = group_name(node.st_gid);
     Finding finding{"access",
-                    fmt::format("{} may not open {}, which is {:04o} {}:{}", user_name(geteuid()),
-                                device, node.st_mode & ACCESSPERMS, user_name(node.st_uid), group),
+                    text::format("{} may not open {}, which is {:04o} {}:{}", user_name(geteuid()),
+                                 device, node.st_mode & ACCESSPERMS, user_name(node.st_uid), group),
                     "", Outcome::permission};
     const auto join = [](const std::string &name) {
-        return fmt::format("sudo usermod -aG {} \"$USER\"  # then log in again", name);
+        return text::format("sudo usermod -aG {} \"$USER\"  # then log in again", name);
     };
     constexpr mode_t group_access = S_IRGRP | S_IWGRP;
     if (in_container()) {
@@ -76,15 +76,15 @@ Finding no_permission() {
     } else if (access(device, R_OK | W_OK) == 0) {
         finding.detail += "; its mode allows it, so a device cgroup or a security module refuses";
         finding.fix =
-            fmt::format("sudo systemctl set-property SERVICE DeviceAllow='{} rw'", device);
+            text::format("sudo systemctl set-property SERVICE DeviceAllow='{} rw'", device);
     } else if (node.st_gid == 0 || (node.st_mode & group_access) != group_access) {
         finding.detail +=
             "; the udev rule 60-gpubuf.rules, which gives it to video, is not in effect";
-        finding.fix =
-            fmt::format("sudo chgrp video {0} && sudo chmod 660 {0} && {1}", device, join("video"));
+        finding.fix = text::format("sudo chgrp video {0} && sudo chmod 660 {0} && {1}", device,
+                                   join("video"));
     } else if (is_listed_in(geteuid(), node.st_gid)) {
         finding.detail += "; the user is in that group, but this login is not";
-        finding.fix = fmt::format("newgrp {}  # or log in again", group);
+        finding.fix = text::format("newgrp {}  # or log in again", group);
     } else {
         finding.fix = join(group);
     }
@@ -92,9 +92,9 @@ Finding no_permission() {
 }
 
 Finding caps(const gpubuf::ModuleInfo &info, size_t size) {
-    Finding finding{"caps", fmt::format("all users hold {} of {}, and this user {} of {}",
-                                        size_text(info.total_used), size_text(info.total_limit),
-                                        size_text(info.user_used), size_text(info.user_limit))};
+    Finding finding{"caps", text::format("all users hold {} of {}, and this user {} of {}",
+                                         size_text(info.total_used), size_text(info.total_limit),
+                                         size_text(info.user_used), size_text(info.user_limit))};
     const auto full = [size](uint64_t used, uint64_t limit) {
         return used > limit || size > limit - used;
     };
@@ -102,15 +102,15 @@ Finding caps(const gpubuf::ModuleInfo &info, size_t size) {
     if ((total || full(info.user_used, info.user_limit)) && size > info.reserve_free) {
         const uint64_t needed = (total ? info.total_used : info.user_used) / 2 + size / 2;
         const uint64_t percent = needed / (ram_size() / 200) + 1;
-        finding.detail += fmt::format(", which leaves no room for {}", size_text(size));
+        finding.detail += text::format(", which leaves no room for {}", size_text(size));
         finding.outcome = Outcome::limit;
         finding.fix = percent >= 100
                           ? "sudo gpubuf list  # RAM cannot hold that much more"
-                          : fmt::format("echo {} | sudo tee /sys/module/gpubuf/parameters/{}",
-                                        std::max<uint64_t>(percent, total ? 50 : 25),
-                                        total ? "max_percent" : "user_max_percent");
+                          : text::format("echo {} | sudo tee /sys/module/gpubuf/parameters/{}",
+                                         std::max<uint64_t>(percent, total ? 50 : 25),
+                                         total ? "max_percent" : "user_max_percent");
     } else if (info.lingering != 0) {
-        finding.detail += fmt::format("; {} lingers, still pinned", size_text(info.lingering));
+        finding.detail += text::format("; {} lingers, still pinned", size_text(info.lingering));
         finding.fix = "sudo gpubuf list";
     }
     return finding;
@@ -121,7 +121,8 @@ Finding process_cap() {
     std::string settings;
     for (const char *name : {"GPUBUF_MAX_SIZE", "GPUBUF_MAX_PERCENT"}) {
         if (const char *value = std::getenv(name); value != nullptr && *value != '\0') {
-            settings += fmt::format("{}{}={}", settings.empty() ? "" : " and ", name, quote(value));
+            settings +=
+                text::format("{}{}={}", settings.empty() ? "" : " and ", name, quote(value));
         }
     }
     return {"caps", "without the module, each process is held to " +
@@ -130,8 +131,8 @@ Finding process_cap() {
 
 Finding reserve(const gpubuf::ModuleInfo &info) {
     if (info.reserve_size != 0) {
-        return {"reserve", fmt::format("{} of {} is free", size_text(info.reserve_free),
-                                       size_text(info.reserve_size))};
+        return {"reserve", text::format("{} of {} is free", size_text(info.reserve_free),
+                                        size_text(info.reserve_size))};
     }
     return {"reserve", "none, so runs over 256 MiB may be refused after a long uptime",
             "echo 'options gpubuf reserve=1G' | sudo tee -a /etc/modprobe.d/gpubuf.conf  # then "
@@ -144,7 +145,7 @@ void check_module(Diagnosis &diagnosis, size_t size) {
     try {
         const gpubuf::ModuleInfo &info = diagnosis.module.emplace(gpubuf::module_info());
         diagnosis.add(version(info));
-        diagnosis.add({"access", fmt::format("{} can open {}", user_name(geteuid()), device)});
+        diagnosis.add({"access", text::format("{} can open {}", user_name(geteuid()), device)});
         diagnosis.add(caps(info, size));
         diagnosis.add(reserve(info));
         return;

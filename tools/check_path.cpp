@@ -20,8 +20,8 @@ std::string allocation_fix(const Diagnosis &diagnosis, Outcome outcome, size_t s
         return caps->fix;
     }
     // In whole huge pages, as the cap counts them.
-    return fmt::format("unset GPUBUF_MAX_PERCENT; export GPUBUF_MAX_SIZE={}M",
-                       ((size - 1) / (2 << 20) + 1) * 2);
+    return text::format("unset GPUBUF_MAX_PERCENT; export GPUBUF_MAX_SIZE={}M",
+                        ((size - 1) / (2 << 20) + 1) * 2);
 }
 
 Finding prove(const Diagnosis &diagnosis, Proof &proof, size_t size) {
@@ -29,20 +29,20 @@ Finding prove(const Diagnosis &diagnosis, Proof &proof, size_t size) {
         const gpubuf::Buffer buffer{size, {.gpu = proof.gpu, .label = "gpubuf doctor"}};
         const gpubuf::BufferInfo info = buffer.info();
         proof.backend = info.backend;
-        Finding finding{"path",
-                        fmt::format("{} from the {} backend", size_text(size), name(info.backend))};
+        Finding finding{
+            "path", text::format("{} from the {} backend", size_text(size), name(info.backend))};
         if (proof.gpu == gpubuf::no_gpu) {
             finding.detail += " was allocated; with no GPU, the rest was not tried";
         } else {
             gpubuf::verify(buffer, proof.gpu);
             proof.verified = true;
             finding.detail +=
-                fmt::format(" went through GPU {} in place, and compared equal", proof.gpu);
+                text::format(" went through GPU {} in place, and compared equal", proof.gpu);
         }
         // A fallback must not pass for proof of a module that is there.
         if (diagnosis.module && info.backend != gpubuf::Backend::module) {
             finding.detail += ". But " + info.fallback_reason;
-            finding.fix = fmt::format("gpubuf alloc {} --contiguous --segment-size 4M", size);
+            finding.fix = text::format("gpubuf alloc {} --contiguous --segment-size 4M", size);
             finding.outcome = Outcome::no_memory;
         }
         return finding;

@@ -31,13 +31,13 @@ void print_text(const Diagnosis &diagnosis) {
     for (const Finding &finding : diagnosis.findings) {
         const bool problem = finding.outcome != Outcome::ok;
         problems += problem ? 1 : 0;
-        fmt::print("{:9}{:12}{}\n", finding.status(), finding.check, printable(finding.detail));
+        text::print("{:9}{:12}{}\n", finding.status(), finding.check, printable(finding.detail));
         if (!finding.fix.empty()) {
-            fmt::print("{:21}{}: {}\n", "", problem ? "fix" : "try", printable(finding.fix));
+            text::print("{:21}{}: {}\n", "", problem ? "fix" : "try", printable(finding.fix));
         }
     }
-    fmt::print("\n{} problem{}.\n", problems == 0 ? "No" : std::to_string(problems),
-               problems == 1 ? "" : "s");
+    text::print("\n{} problem{}.\n", problems == 0 ? "No" : std::to_string(problems),
+                problems == 1 ? "" : "s");
 }
 
 } // namespace tool

@@ -40,8 +40,8 @@ template <class T> auto size_into(T &target) {
     return [&target](const std::string &text) {
         const uint64_t bytes = gpubuf::parse_size(text);
         if (bytes == 0 || !std::in_range<T>(bytes)) {
-            refuse(fmt::format("the size {} is {}", quote(text),
-                               bytes == 0 ? "0 bytes" : "too large for this machine"));
+            refuse(text::format("the size {} is {}", quote(text),
+                                bytes == 0 ? "0 bytes" : "too large for this machine"));
         }
         target = static_cast<T>(bytes);
     };
@@ -121,13 +121,13 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         app.exit(request);
         return;
     } catch (const CLI::ParseError &error) {
-        refuse(fmt::format("{}; see gpubuf --help", error.what()));
+        refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
         refuse("give a command: doctor, list or alloc; see gpubuf --help");
     }
     if (!words.empty()) {
-        size_into(options.size)(fmt::format("{}", fmt::join(words, " ")));
+        size_into(options.size)(text::format("{}", fmt::join(words, " ")));
     }
     options.command = chosen;
 }

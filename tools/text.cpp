@@ -7,7 +7,7 @@
 namespace tool {
 
 std::string quote(std::string_view text) {
-    return fmt::format("{:?}", text);
+    return text::format("{:?}", text);
 }
 
 std::string printable(std::string_view text) {
@@ -29,7 +29,7 @@ std::string size_text(uint64_t bytes) {
     for (; value >= 1024; value /= 1024) {
         ++unit;
     }
-    return fmt::format("{:.{}f} {}", value, value == std::floor(value) ? 0 : 1, units.at(unit));
+    return text::format("{:.{}f} {}", value, value == std::floor(value) ? 0 : 1, units.at(unit));
 }
 
 } // namespace tool

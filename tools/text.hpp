@@ -2,14 +2,7 @@
 // Numbers and outside text, made fit for a terminal.
 #pragma once
 
-// g++ 13 sees overflows that are not there, inside fmt 9's floating-point code.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Warray-bounds"
-#pragma GCC diagnostic ignored "-Wstringop-overflow"
-#endif
-#include <fmt/format.h>
-#pragma GCC diagnostic pop
+#include "../examples/grab/formatting.hpp"
 
 #include <cstdint>
 #include <string>

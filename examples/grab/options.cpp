@@ -190,8 +190,8 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     add_choice(app, "--filter", options.edges, {{"none", false}, {"edges", true}},
                "edges is the 3x3 Sobel (default: none)");
     add_number<uint64_t>(app, "--frames", options.frames, 1,
-                         fmt::format("Stop after N frames (default: all, or {} of the pattern)",
-                                     default_pattern_frames));
+                         text::format("Stop after N frames (default: all, or {} of the pattern)",
+                                      default_pattern_frames));
     add_choice(app, "--processor", options.processor,
                {{"auto", Processor::automatic}, {"gpu", Processor::gpu}, {"cpu", Processor::cpu}},
                "Where the filter runs (default: the GPU if there is one)");

@@ -31,16 +31,16 @@ void print_text(const Options &options, const Summary &summary) {
     std::string work = "no filter";
     if (options.edges) {
         work = summary.gpu == gpubuf::no_gpu ? "edges on the CPU"
-                                             : fmt::format("edges on GPU {}", summary.gpu);
+                                             : text::format("edges on GPU {}", summary.gpu);
     }
-    say(fmt::format("{} frame{} of {}x{} in {:.2f} s ({:.0f} a second), {}, {} memory ({})",
-                    summary.frames, summary.frames == 1 ? "" : "s", summary.format.width,
-                    summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
-                    work, gpubuf::name(summary.memory.backend),
-                    summary.memory.contiguous ? "contiguous" : "not contiguous"));
+    say(text::format("{} frame{} of {}x{} in {:.2f} s ({:.0f} a second), {}, {} memory ({})",
+                     summary.frames, summary.frames == 1 ? "" : "s", summary.format.width,
+                     summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
+                     work, gpubuf::name(summary.memory.backend),
+                     summary.memory.contiguous ? "contiguous" : "not contiguous"));
     if (summary.lost_at_source + summary.lost_to_stall + summary.damaged != 0) {
-        say(fmt::format("{} lost by the source, {} dropped because a reader was slow, {} damaged",
-                        summary.lost_at_source, summary.lost_to_stall, summary.damaged));
+        say(text::format("{} lost by the source, {} dropped because a reader was slow, {} damaged",
+                         summary.lost_at_source, summary.lost_to_stall, summary.damaged));
     }
 }
 
@@ -94,7 +94,7 @@ void Progress::update(uint64_t frames) {
     }
     next_draw_ = Clock::now() + std::chrono::milliseconds{100};
     const auto line =
-        fmt::format("{}frame {}, {:.0f} a second", erase_line, frames, rate(frames, seconds()));
+        text::format("{}frame {}, {:.0f} a second", erase_line, frames, rate(frames, seconds()));
     static_cast<void>(std::fputs(line.c_str(), stderr));
 }
 

@@ -2,14 +2,7 @@
 // Text that came from outside: paths, arguments and header bytes.
 #pragma once
 
-// g++ 13 sees overflows that are not there, inside fmt 9's floating-point code.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Warray-bounds"
-#pragma GCC diagnostic ignored "-Wstringop-overflow"
-#endif
-#include <fmt/format.h>
-#pragma GCC diagnostic pop
+#include "formatting.hpp"
 
 #include <charconv>
 #include <cstdint>
@@ -23,7 +16,7 @@ namespace grab {
 
 /// In double quotes, with control characters and invalid UTF-8 escaped: safe for a terminal.
 inline std::string quote(std::string_view text) {
-    return fmt::format("{:?}", text);
+    return text::format("{:?}", text);
 }
 
 /// Empty unless `text` is nothing but decimal digits, with a value from `low` to `high`.
@@ -39,7 +32,7 @@ inline std::optional<uint64_t> parse_number(std::string_view text, uint64_t low,
 
 template <class Error = std::runtime_error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args &&...args) {
-    throw Error{fmt::format(format, std::forward<Args>(args)...)};
+    throw Error{text::format(format, std::forward<Args>(args)...)};
 }
 
 } // namespace grab

@@ -97,15 +97,15 @@ void refuse_carriage_return(std::string_view line) {
 }
 
 std::string header_line(const Format &format, std::string_view sampling_tag) {
-    auto line = fmt::format("{}W{} H{}", stream_magic, format.width, format.height);
+    auto line = text::format("{}W{} H{}", stream_magic, format.width, format.height);
     if (const auto &rate = format.rate) {
-        line += fmt::format(" F{}:{}", rate->numerator, rate->denominator);
+        line += text::format(" F{}:{}", rate->numerator, rate->denominator);
     }
     if (format.interlace) {
-        line += fmt::format(" I{}", *format.interlace);
+        line += text::format(" I{}", *format.interlace);
     }
     if (const auto &aspect = format.pixel_aspect) {
-        line += fmt::format(" A{}:{}", aspect->numerator, aspect->denominator);
+        line += text::format(" A{}:{}", aspect->numerator, aspect->denominator);
     }
     line += sampling_tag;
     if (format.range != Range::unknown) {
@@ -200,7 +200,8 @@ std::string mono_header(const Format &format) {
 }
 
 std::string frame_line(const FrameInfo &info) {
-    return fmt::format("{}{}{}\n", frame_magic, info.interlace.empty() ? "" : " I", info.interlace);
+    return text::format("{}{}{}\n", frame_magic, info.interlace.empty() ? "" : " I",
+                        info.interlace);
 }
 
 } // namespace grab::y4m
