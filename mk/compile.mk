@@ -30,7 +30,7 @@ $(BUILD)/obj/%.c.o: %.c
 $(BUILD)/obj/%.cpp.o: %.cpp
 	@mkdir -p $(@D) && echo "  CXX   $<"
 	$(CXX) $(CXX_LANGUAGE) $(INCLUDES) $(WARNINGS) $(LOCAL_FLAGS) $(CPPFLAGS) $(CXXFLAGS) \
-		-MMD -MP -c $< -o $@
+		$(PRECOMPILED) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.cu.o: %.cu
 	@mkdir -p $(@D) && echo "  NVCC  $<"

@@ -8,6 +8,24 @@ TEST_FLAGS = -Itests/support $(CMOCKA_CFLAGS)
 # Tests are most of the code, and take far longer to optimize than to run.
 $(BUILD)/obj/tests/%: CXXFLAGS += $(QUICK_TO_COMPILE)
 
+# Precompiled standard headers, which halve the time to compile a file. The tests get them, and so
+# does a sanitized library. What is shipped does not, so a missing #include there still fails.
+STANDARD := $(BUILD)/obj/tests/standard.hpp
+PRECOMPILED_USERS := $(call objects,$(wildcard tests/*/*.cpp tests/*/*/*.cpp)) \
+	$(if $(filter -fsanitize=%,$(CXXFLAGS)),$(LIBRARY_OBJECTS))
+
+# One header serves the tests and the library only if they agree on these.
+AS_LIBRARY := -fPIC -fno-semantic-interposition
+
+# The compiler falls back on the copy if the flags do not match.
+$(STANDARD).gch: tests/support/standard.hpp
+	@mkdir -p $(@D) && echo "  PCH   $<"
+	cp $< $(STANDARD)
+	$(CXX) $(CXX_LANGUAGE) $(INCLUDES) $(AS_LIBRARY) $(CPPFLAGS) $(CXXFLAGS) $(STANDARD) -o $@
+
+$(PRECOMPILED_USERS): $(STANDARD).gch
+$(PRECOMPILED_USERS): PRECOMPILED := $(AS_LIBRARY) -include $(STANDARD)
+
 GUEST_ONLY := $(call objects,tests/support/guest_only.cpp)
 HARNESS := $(filter-out $(GUEST_ONLY),$(call objects,$(wildcard tests/support/*.cpp)))
 IOCTL_TESTS := $(call objects,$(wildcard tests/kmod/*.cpp))

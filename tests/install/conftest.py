@@ -8,16 +8,10 @@ import pytest
 
 from .installed import REPO, make, run
 
-STANDARD_HEADERS = """
-    algorithm array atomic charconv chrono condition_variable fstream functional map memory mutex
-    optional span sstream string thread vector
-""".split()  # noqa: SIM905
-
 
 def quick_flags(folder: Path) -> str:
     """CXXFLAGS for the build, most of which would go on parsing the standard library."""
-    header = folder / "standard.hpp"
-    header.write_text("".join(f"#include <{name}>\n" for name in STANDARD_HEADERS))
+    header = shutil.copy(REPO / "tests/support/standard.hpp", folder)
     flags = ["-O0", "-fPIC", "-w"]
     run("g++", "-std=c++20", "-D_FILE_OFFSET_BITS=64", *flags, header, "-o", f"{header}.gch")
     return " ".join([*flags, "-include", str(header)])

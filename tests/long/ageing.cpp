@@ -103,7 +103,7 @@ AgedMachine::~AgedMachine() {
 void AgedMachine::churn(size_t excess) {
     constexpr size_t file_size = 8 * MiB;
     const Stopwatch watch;
-    const std::string folder = std::string{disk} + "/churn";
+    const std::string folder = std::string{disk}.append("/churn");
     assert_return_code(mkdir(folder.c_str(), 0700), errno);
     const size_t count = (meminfo("MemFree") + excess) / file_size;
     for (size_t number = 0; number < count; ++number) {
