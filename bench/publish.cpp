@@ -17,7 +17,7 @@ namespace {
 constexpr size_t most_readers = 8;
 constexpr size_t most_channels = 4;
 constexpr size_t rounds = 200;
-constexpr size_t batch = 20;
+constexpr size_t publishes = 20;
 constexpr unsigned limit_seconds = 120; // for a process whose partner has died
 
 using Channels = std::vector<std::unique_ptr<Channel>>;
@@ -30,7 +30,7 @@ struct Board {
 
     std::atomic<bool> sender_open;
     std::array<Reader, most_readers> readers;
-    std::array<std::array<double, rounds * batch>, most_channels> samples;
+    std::array<std::array<double, rounds * publishes>, most_channels> samples;
 };
 
 std::vector<int> usable_cpus() {
@@ -78,7 +78,7 @@ void write_messages(const Channels &channels, Board &board, size_t readers, bool
     }
     board.sender_open = true;
     wait_for_readers();
-    const std::vector<Series> results = interleave(contenders, rounds, batch);
+    const std::vector<Series> results = interleave(contenders, rounds, publishes);
     for (size_t i = 0; i < results.size(); ++i) {
         std::ranges::copy(results[i].samples, board.samples[i].begin());
     }
@@ -99,7 +99,7 @@ void read_messages(const Channels &channels, Board &board, size_t reader) {
                                   return 0.0;
                               }});
     }
-    interleave(contenders, rounds, batch);
+    interleave(contenders, rounds, publishes);
     ++mine.waiting_for;
 }
 

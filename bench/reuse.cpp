@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t frame_size = 1920 * 1080;
 constexpr size_t slot_count = 8;
-constexpr size_t rounds = 41;
+constexpr size_t reuse_rounds = 41;
 constexpr double plain_target_ns = 50;
 
 template <class Cycle> double nanoseconds_each(Cycle cycle) {
@@ -25,8 +25,9 @@ template <class Cycle> double nanoseconds_each(Cycle cycle) {
 
 void add_plain(Report &report, int gpu, const std::string &key) {
     gpubuf::Pool pool{frame_size, slot_count, {.gpu = gpu}};
-    const auto series = interleave(
-        {{"gpubuf", [&] { return nanoseconds_each([&] { (void)pool.acquire(); }); }}}, rounds);
+    const auto series =
+        interleave({{"gpubuf", [&] { return nanoseconds_each([&] { (void)pool.acquire(); }); }}},
+                   reuse_rounds);
     report.add({std::string{"Acquire and release with no fence, "} +
                     (gpu == gpubuf::no_gpu ? "unregistered" : "registered"),
                 "ns", Better::lower, series});
@@ -71,7 +72,7 @@ void measure_reuse(Report &report) {
     const auto series =
         interleave({{"gpubuf", [&] { return nanoseconds_each(our_cycle); }},
                     {"CUDA's host memory pool", [&] { return nanoseconds_each(their_cycle); }}},
-                   rounds);
+                   reuse_rounds);
     check(cudaStreamSynchronize(stream.get()));
     const Measurement reuse =
         report.add({"Warm acquire, and release after a stream", "ns", Better::lower, series});

@@ -11,7 +11,18 @@ PYTHON_FILES := $(filter %.py,$(LINTED))
 SHELL_FILES := .ci/run $(filter-out %.txt %.py,$(filter scripts/%,$(LINTED)))
 
 TIDY_FLAGS = $(INCLUDES) -Ilibuser -Itests/cuda $(TEST_FLAGS) -w
-TIDY_STAMPS := $(patsubst %,$(LINT)/%.tidy,$(filter %.c %.cpp,$(USER_STYLE)))
+TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
+
+# Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
+# these folders as one file. A file that cannot share one with its neighbours is named apart.
+TIDY_BATCHES := libuser tools bench examples/grab \
+	$(addprefix tests/,cards cuda kmod library long ring support)
+TIDY_APART := bench/alloc.cpp tests/cuda/declarations.cpp
+batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
+
+tidy_stamps = $(patsubst %,$(LINT)/%.tidy,$(1))
+TIDY_STAMPS := $(TIDY_BATCHES:%=$(LINT)/%.batch) \
+	$(call tidy_stamps,$(filter-out $(call batch,$(TIDY_BATCHES)),$(TIDY_FILES)))
 
 stamp = mkdir -p $(@D) && touch $@
 
@@ -69,4 +80,17 @@ $(LINT)/%.tidy: % .clang-tidy
 	clang-tidy --quiet $< -- $(LANGUAGE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
 	$(stamp)
 
--include $(wildcard $(TIDY_STAMPS:=.d))
+# A batch can only pass its files. If it fails, which a name used in two of them also causes, each
+# file is judged alone.
+$(foreach folder,$(TIDY_BATCHES),$(eval $(LINT)/$(folder).batch: $(call batch,$(folder))))
+$(LINT)/%.batch: BATCH_FLAGS = $(CXX_LANGUAGE) $(TIDY_FLAGS) -iquote .
+$(LINT)/%.batch: .clang-tidy
+	@mkdir -p $(@D) && echo "  TIDY  $*/"
+	printf '#include "%s"\n' $(call batch,$*) >$@.cpp
+	$(CC) $(BATCH_FLAGS) -MM -MP -MT $@ -MF $@.d $@.cpp
+	clang-tidy --quiet --config-file=.clang-tidy $@.cpp -- $(BATCH_FLAGS) >$@.log 2>&1 || { \
+		echo "  TIDY  $*/ file by file, which is slower: see $@.log"; \
+		$(MAKE) $(call tidy_stamps,$(call batch,$*)); }
+	$(stamp)
+
+-include $(wildcard $(addsuffix .d,$(sort $(TIDY_STAMPS) $(call tidy_stamps,$(TIDY_FILES)))))

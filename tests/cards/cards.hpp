@@ -10,6 +10,8 @@ namespace test {
 inline const std::string wide_card = "0000:00:10.0";   // 64 address bits
 inline const std::string narrow_card = "0000:00:11.0"; // 32
 
+inline constexpr size_t transfer = 4088;
+
 inline std::string card_file(const std::string &card, const char *name) {
     return "/sys/bus/pci/devices/" + card + "/" + name;
 }

@@ -14,8 +14,6 @@ using namespace test;
 
 namespace {
 
-constexpr size_t transfer = 4088;
-
 // Has the card copy the start of each segment to its very end, and back.
 void assert_reaches_both_ends(const Buffer &buffer, const std::string &address, unsigned bits) {
     Attachment attachment{buffer, address, bits};

@@ -13,8 +13,6 @@ using namespace test;
 
 namespace {
 
-constexpr size_t transfer = 4088;
-
 // Has the card write `buffer`'s first page over its second, for ever. It also forks a child that
 // outlives it, and that would keep the attachment open if the library let it.
 pid_t start_driver(const Buffer &buffer) {
