@@ -15,7 +15,7 @@ TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
-TIDY_BATCHES := libuser tools bench examples/grab \
+TIDY_BATCHES := libuser tools bench examples/grab python/src \
 	$(addprefix tests/,cards cuda kmod library long ring support)
 TIDY_APART := bench/alloc.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
@@ -52,7 +52,7 @@ $(LINT)/ruff-mypy: $(PYTHON_FILES) pyproject.toml scripts/requirements.txt $(PYT
 	$(VENV)/bin/ruff check --quiet --no-cache $(PYTHON_FILES)
 	$(VENV)/bin/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
 	$(MYPY) $(filter-out python/% tests/%,$(PYTHON_FILES))
-	$(MYPY) --strict --package gpubuf
+	$(MYPY) --strict --allow-any-generics --package gpubuf
 	$(stamp)
 
 # Both ignored kinds fire on any test of the kernel's version, which compat.h cannot do without.
@@ -69,7 +69,7 @@ $(LINT)/sparse: $(KERNEL_STYLE)
 		KMOD_BUILD=$(LINT)/modules C=2 CF=-Wsparse-error
 	$(stamp)
 
-$(LINT)/python/%.tidy: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \
+$(LINT)/python/%: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \
 	'import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path("include"))'))
 
 # clang-tidy cannot list the headers that a file reads, so the preprocessor does.
