@@ -20,6 +20,7 @@ include mk/tests.mk
 include mk/library-tests.mk
 include mk/long-tests.mk
 include mk/ring-tests.mk
+include $(wildcard mk/*-checks.mk)
 include mk/lint.mk
 
 .PHONY: all clean help
