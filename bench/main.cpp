@@ -46,7 +46,7 @@ void describe_host(Report &report) {
     uname(&system);
     report.machine["kernel"] = system.release;
     report.machine["gpubuf"] = gpubuf_version();
-    report.backend = gpubuf::name(gpubuf::Buffer{32 * MiB}.info().backend);
+    report.backend = gpubuf::backend_name(gpubuf::Buffer{32 * MiB}.info().backend);
 }
 
 Report run(const std::vector<std::string> &only) {

@@ -46,7 +46,7 @@ bool Pool::find_or_wait(int64_t timeout_ns, size_t &index) noexcept {
     return freed_.wait(deadline, [&] { return find(index); });
 }
 
-void Pool::release_after(size_t index, cuda::Stream stream) {
+void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
     take_from_caller(index, State::fenced);
     try {
         buffer().require_no_reset(); // a reset has destroyed the stream too
@@ -55,7 +55,7 @@ void Pool::release_after(size_t index, cuda::Stream stream) {
         throw;
     }
     try {
-        fences_->add(index, stream);
+        fences_->add(index, stream, gpu);
     } catch (const Failure &failure) {
         if (failure.code() == GPUBUF_ERROR_INVALID) {
             states_[index] = State::held;

@@ -32,7 +32,7 @@ public:
         announce(index);
     }
 
-    void release_after(size_t index, cuda::Stream stream);
+    void release_after(size_t index, cuda::Stream stream, int gpu);
 
 private:
     enum class State : uint8_t { free, held, fenced };

@@ -26,7 +26,7 @@ void print_text(const Allocation &allocation) {
     };
     const gpubuf::BufferInfo &info = allocation.info;
     line("size", text::format("{} ({} bytes)", size_text(allocation.size), allocation.size));
-    line("backend", name(info.backend));
+    line("backend", backend_name(info.backend));
     if (!info.fallback_reason.empty()) {
         line("because", printable(info.fallback_reason));
     }

@@ -119,7 +119,7 @@ Finding caps(const gpubuf::ModuleInfo &info, size_t size) {
 // The library reads these itself. If they are wrong, the proof says so.
 Finding process_cap() {
     std::string settings;
-    for (const char *name : {"GPUBUF_MAX_SIZE", "GPUBUF_MAX_PERCENT"}) {
+    for (const char *name : {"GPUBUF_PROCESS_MAX_SIZE", "GPUBUF_PROCESS_MAX_PERCENT"}) {
         if (const char *value = std::getenv(name); value != nullptr && *value != '\0') {
             settings +=
                 text::format("{}{}={}", settings.empty() ? "" : " and ", name, quote(value));

@@ -10,7 +10,7 @@ namespace {
 
 std::string allocation_fix(const Diagnosis &diagnosis, Outcome outcome, size_t size) {
     if (outcome == Outcome::usage) {
-        return "unset GPUBUF_MAX_SIZE GPUBUF_MAX_PERCENT";
+        return "unset GPUBUF_PROCESS_MAX_SIZE GPUBUF_PROCESS_MAX_PERCENT";
     }
     if (outcome != Outcome::limit) {
         return "free -h; sudo gpubuf list";
@@ -20,7 +20,7 @@ std::string allocation_fix(const Diagnosis &diagnosis, Outcome outcome, size_t s
         return caps->fix;
     }
     // In whole huge pages, as the cap counts them.
-    return text::format("unset GPUBUF_MAX_PERCENT; export GPUBUF_MAX_SIZE={}M",
+    return text::format("unset GPUBUF_PROCESS_MAX_PERCENT; export GPUBUF_PROCESS_MAX_SIZE={}M",
                         ((size - 1) / (2 << 20) + 1) * 2);
 }
 
@@ -29,12 +29,12 @@ Finding prove(const Diagnosis &diagnosis, Proof &proof, size_t size) {
         const gpubuf::Buffer buffer{size, {.gpu = proof.gpu, .label = "gpubuf doctor"}};
         const gpubuf::BufferInfo info = buffer.info();
         proof.backend = info.backend;
-        Finding finding{
-            "path", text::format("{} from the {} backend", size_text(size), name(info.backend))};
+        Finding finding{"path", text::format("{} from the {} backend", size_text(size),
+                                             backend_name(info.backend))};
         if (proof.gpu == gpubuf::no_gpu) {
             finding.detail += " was allocated; with no GPU, the rest was not tried";
         } else {
-            gpubuf::verify(buffer, proof.gpu);
+            gpubuf::self_test(buffer, proof.gpu);
             proof.verified = true;
             finding.detail +=
                 text::format(" went through GPU {} in place, and compared equal", proof.gpu);

@@ -62,7 +62,7 @@ void print_json(const Diagnosis &diagnosis) {
     Json proofs = Json::array();
     for (const Proof &proof : diagnosis.proofs) {
         proofs.push_back({{"gpu", index_or_null(proof.gpu)},
-                          {"backend", proof.backend ? Json(name(*proof.backend)) : Json{}},
+                          {"backend", proof.backend ? Json(backend_name(*proof.backend)) : Json{}},
                           {"verified", proof.verified}});
     }
     print({{"result", name(diagnosis.outcome())},
@@ -101,7 +101,7 @@ void print_json(const Allocation &allocation) {
     const gpubuf::BufferInfo &info = allocation.info;
     print({{"result", name(Outcome::ok)},
            {"size", allocation.size},
-           {"backend", name(info.backend)},
+           {"backend", backend_name(info.backend)},
            {"fallback_reason", text_or_null(info.fallback_reason)},
            {"contiguous", info.contiguous},
            {"segment_size", info.segment_size},

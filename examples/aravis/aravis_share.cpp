@@ -67,7 +67,7 @@ void capture(ArvCamera *camera, gpubuf::Ring &ring, uint64_t frames) {
     const Object<ArvStream> stream{call(arv_camera_create_stream, camera, nullptr, nullptr)};
     const auto queue_free_slots = [&] {
         while (auto slot = ring.try_acquire()) {
-            ArvBuffer *buffer = buffers[slot->detach().index()].get();
+            ArvBuffer *buffer = buffers[slot->keep_acquired().index()].get();
             arv_stream_push_buffer(stream.get(), ARV_BUFFER(g_object_ref(buffer)));
         }
     };

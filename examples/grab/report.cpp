@@ -36,7 +36,7 @@ void print_text(const Options &options, const Summary &summary) {
     say(text::format("{} frame{} of {}x{} in {:.2f} s ({:.0f} a second), {}, {} memory ({})",
                      summary.frames, summary.frames == 1 ? "" : "s", summary.format.width,
                      summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
-                     work, gpubuf::name(summary.memory.backend),
+                     work, gpubuf::backend_name(summary.memory.backend),
                      summary.memory.contiguous ? "contiguous" : "not contiguous"));
     if (summary.lost_at_source + summary.lost_to_stall + summary.damaged != 0) {
         say(text::format("{} lost by the source, {} dropped because a reader was slow, {} damaged",
@@ -59,7 +59,7 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     json["damaged"] = summary.damaged;
     json["seconds"] = summary.seconds;
     json["frames_per_second"] = rate(summary.frames, summary.seconds);
-    json["backend"] = gpubuf::name(summary.memory.backend);
+    json["backend"] = gpubuf::backend_name(summary.memory.backend);
     json["backend_reason"] = null_unless(!backend_reason.empty(), backend_reason);
     json["contiguous"] = summary.memory.contiguous;
     json["pixel_format"] = fourcc_name(summary.fourcc);

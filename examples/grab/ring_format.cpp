@@ -20,8 +20,8 @@ gpubuf::Format to_ring_format(const Format &format, uint32_t fourcc) {
     auto ring = gpubuf::make_format(fourcc, format.width, format.height);
     ring.frame_size += info_size;
     if (const auto &rate = format.rate; rate && rate->numerator != 0 && rate->denominator != 0) {
-        ring.rate_numerator = rate->numerator;
-        ring.rate_denominator = rate->denominator;
+        ring.frame_rate.numerator = rate->numerator;
+        ring.frame_rate.denominator = rate->denominator;
     }
     y4m::header_without_sampling(format).copy(ring.metadata, sizeof ring.metadata - 1);
     return ring;
@@ -40,8 +40,8 @@ Format from_ring_format(const gpubuf::Format &ring) {
     Format format = has_tags(ring) ? y4m::parse_header(ring.metadata).format : Format{};
     format.width = static_cast<int>(luma.width);
     format.height = static_cast<int>(luma.height);
-    if (ring.rate_denominator != 0) {
-        format.rate = Ratio{ring.rate_numerator, ring.rate_denominator};
+    if (ring.frame_rate.denominator != 0) {
+        format.rate = Ratio{ring.frame_rate.numerator, ring.frame_rate.denominator};
     }
     return format;
 }

@@ -48,7 +48,7 @@ static int plugin_process(struct plugin *plugin, int shade, gpubuf_stream stream
     }
     memset(slot.host, shade, slot.size);
     /* Launch kernels on `stream` here, with slot.device and `temporary`. */
-    return gpubuf_pool_release_after(plugin->pool, slot.index, stream);
+    return gpubuf_pool_release_after(plugin->pool, slot.index, stream, GPUBUF_NO_GPU);
 }
 
 int main(void) {

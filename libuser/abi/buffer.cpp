@@ -8,7 +8,7 @@ using namespace gpubuf::impl;
 
 gpubuf_memory_options gpubuf::impl::read_memory_options(const gpubuf_memory_options *options) {
     return read_struct(options, GPUBUF_MEMORY_OPTIONS_INIT,
-                       GPUBUF_FIRST_SIZE(gpubuf_memory_options, label));
+                       GPUBUF_FIRST_SIZE(gpubuf_memory_options, max_phys_addr));
 }
 
 const char *gpubuf_backend_name(int backend) {
@@ -49,11 +49,11 @@ int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info
                       .backend = memory.backend,
                       .contiguous = memory.backend == GPUBUF_BACKEND_MODULE ? 1 : 0,
                       .node = memory.node,
+                      .fallback_reason = memory.fallback_reason.c_str(),
                       .id = memory.id,
                       .segment_size = memory.segment_size,
-                      .segment_count = memory.segment_count,
-                      .fallback_reason = memory.fallback_reason.c_str()},
-                     GPUBUF_FIRST_SIZE(gpubuf_buffer_info, fallback_reason));
+                      .segment_count = memory.segment_count},
+                     GPUBUF_FIRST_SIZE(gpubuf_buffer_info, segment_count));
     });
 }
 

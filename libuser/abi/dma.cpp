@@ -14,7 +14,7 @@ int gpubuf_buffer_export(const gpubuf_buffer *buffer, size_t offset, size_t size
                          int *fd) {
     return guarded([&] {
         required(fd, "fd") = -1;
-        if ((flags & ~GPUBUF_DMABUF_READ_ONLY) != 0) {
+        if ((flags & ~GPUBUF_EXPORT_READ_ONLY) != 0) {
             fail(GPUBUF_ERROR_INVALID, "unknown export flags in ", hex_text(flags));
         }
         require_range(offset, size, round_up(object(buffer).size(), page_size()));

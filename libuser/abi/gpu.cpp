@@ -46,11 +46,11 @@ int gpubuf_gpu_get_info(int gpu, gpubuf_gpu_info *info) {
     });
 }
 
-int gpubuf_buffer_verify(const gpubuf_buffer *buffer, int gpu) {
+int gpubuf_buffer_self_test(const gpubuf_buffer *buffer, int gpu) {
     return guarded([&] {
         const Buffer &target = object(buffer);
         if (target.read_only()) {
-            fail(GPUBUF_ERROR_INVALID, "cannot verify a read-only buffer: the test writes to it");
+            fail(GPUBUF_ERROR_INVALID, "cannot test a read-only buffer: the test writes to it");
         }
         cuda::verify({target.host(), target.size()}, target.device(gpu), gpu);
     });

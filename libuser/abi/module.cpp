@@ -33,10 +33,10 @@ gpubuf_module_entry entry_after(uint64_t id) {
 
     gpubuf_module_entry entry{.struct_size = 0,
                               .lingering = (next.state & GPUBUF_STATE_LINGERING) != 0 ? 1 : 0,
+                              .source = source_name(next.source),
                               .id = next.id,
                               .segment_size = next.segment_size,
                               .segment_count = next.segment_count,
-                              .source = source_name(next.source),
                               .owner_uid = next.owner_uid,
                               .owner_pid = static_cast<int32_t>(next.owner_pid),
                               .owner_name = {},

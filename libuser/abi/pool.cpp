@@ -36,6 +36,6 @@ int gpubuf_pool_release(gpubuf_pool *pool, size_t index) {
     return guarded([&] { object(pool).release(index); });
 }
 
-int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream) {
-    return guarded([&] { object(pool).release_after(index, stream); });
+int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu) {
+    return guarded([&] { object(pool).release_after(index, stream, gpu); });
 }

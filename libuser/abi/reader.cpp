@@ -16,6 +16,9 @@ gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
     if (options.mode != GPUBUF_READ_EVERY && options.mode != GPUBUF_READ_LATEST) {
         fail(GPUBUF_ERROR_INVALID, "there is no read mode ", options.mode);
     }
+    if (options.flags != 0) {
+        fail(GPUBUF_ERROR_INVALID, "there is no reader flag ", hex_text(options.flags));
+    }
     return options;
 }
 
@@ -51,7 +54,7 @@ const gpubuf_format *gpubuf_reader_format(const gpubuf_reader *reader) {
 
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame) {
     return guarded([&]() -> int {
-        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, host);
+        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, planes);
         check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
         const bool in_place = frame->struct_size == sizeof *frame;           // spares a copy
         gpubuf_frame taken;
@@ -74,10 +77,10 @@ int gpubuf_reader_stop(gpubuf_reader *reader) {
 }
 
 int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
-                      const void **device) {
+                      int gpu, const void **device) {
     return guarded([&] {
         required(device, "device") = nullptr;
-        *device = owned(reader).holds().tie(required(frame, "frame"), stream);
+        *device = owned(reader).holds().tie(required(frame, "frame"), stream, gpu);
     });
 }
 

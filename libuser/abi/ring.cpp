@@ -6,7 +6,13 @@ using namespace gpubuf::impl;
 
 namespace {
 
-constexpr size_t first_format_size = GPUBUF_FIRST_SIZE(gpubuf_format, metadata);
+const gpubuf_format &known_format(const gpubuf_format &format) {
+    if (std::ranges::any_of(format.reserved, [](uint32_t word) { return word != 0; })) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "the format's reserved words are not 0: zero the struct "
+                                       "first, or use a libgpubuf newer than " GPUBUF_VERSION);
+    }
+    return format;
+}
 
 Writer &writer_of(const gpubuf_ring *ring) {
     return *owned(ring).writer();
@@ -36,15 +42,15 @@ int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_
             fail(GPUBUF_ERROR_UNSUPPORTED, "the layout of pixel format ", fourcc_text(fourcc),
                  " is not known; fill in the format's planes yourself");
         }
-        write_struct(required(format, "format"), *known, first_format_size);
+        required(format, "format") = *known;
     });
 }
 
 int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
                        const gpubuf_memory_options *options, gpubuf_ring **ring) {
     return create(ring, [&] {
-        return new ParentOnly<Ring>{read_struct(&required(format, "format"), {}, first_format_size),
-                                    slot_count, read_memory_options(options)};
+        return new ParentOnly<Ring>{known_format(required(format, "format")), slot_count,
+                                    read_memory_options(options)};
     });
 }
 
@@ -129,7 +135,7 @@ int gpubuf_ring_find_slot(const gpubuf_ring *ring, const void *host, gpubuf_slot
     return guarded([&] { required(slot, "slot") = slot_at(writer_of(ring).slots(), host); });
 }
 
-void *gpubuf_ring_allocate(void *ring, size_t size) {
+void *gpubuf_ring_allocate_slot(void *ring, size_t size) {
     void *host = nullptr;
     guarded([&] {
         Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));
@@ -145,7 +151,7 @@ void *gpubuf_ring_allocate(void *ring, size_t size) {
     return host;
 }
 
-void gpubuf_ring_free(void *ring, void *host) {
+void gpubuf_ring_free_slot(void *ring, void *host) {
     if (host != nullptr) {
         guarded([&] {
             Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));

@@ -9,7 +9,6 @@ namespace {
 // Rows of bytes, for pixels that the library does not know. A compressed format has no pitch.
 gpubuf_format as_bytes(const V4l2Device::Mode &mode) {
     gpubuf_format format{};
-    format.struct_size = sizeof format;
     format.fourcc = mode.fourcc;
     format.width = mode.width;
     format.height = mode.height;
@@ -40,8 +39,8 @@ CameraLayout::CameraLayout(const V4l2Device::Mode &mode) : format_{as_bytes(mode
         format_.frame_size = offset + pieces[i].size;
         offset += extents_.back().size;
     }
-    format_.rate_numerator = mode.interval.denominator;
-    format_.rate_denominator = mode.interval.numerator;
+    format_.frame_rate.numerator = mode.interval.denominator;
+    format_.frame_rate.denominator = mode.interval.numerator;
 }
 
 Writer::PlaneShifts CameraLayout::describe(const V4l2Device::Capture &capture,

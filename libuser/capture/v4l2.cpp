@@ -96,12 +96,13 @@ V4l2Device::Mode V4l2Device::configure(const gpubuf_camera_options &options) {
 }
 
 // Returns the interval that the driver settles on. Many have none to set.
-v4l2_fract V4l2Device::set_rate(uint32_t frame_rate) {
+v4l2_fract V4l2Device::set_rate(gpubuf_fraction frame_rate) {
     const Fd &fd = fd_.of("this camera");
     v4l2_streamparm parameters{};
     parameters.type = type_;
-    parameters.parm.capture.timeperframe = {1, frame_rate};
-    const bool known = (frame_rate != 0 && fd.control(VIDIOC_S_PARM, &parameters) == 0) ||
+    parameters.parm.capture.timeperframe = {std::max(frame_rate.denominator, 1U),
+                                            frame_rate.numerator};
+    const bool known = (frame_rate.numerator != 0 && fd.control(VIDIOC_S_PARM, &parameters) == 0) ||
                        fd.control(VIDIOC_G_PARM, &parameters) == 0;
     const v4l2_fract interval = parameters.parm.capture.timeperframe;
     return known && interval.numerator != 0 && interval.denominator != 0 ? interval : v4l2_fract{};

@@ -68,7 +68,7 @@ public:
 private:
     [[nodiscard]] bool is_multiplanar() const noexcept { return V4L2_TYPE_IS_MULTIPLANAR(type_); }
     void call(unsigned long request, void *argument, const char *what) const;
-    v4l2_fract set_rate(uint32_t frame_rate);
+    v4l2_fract set_rate(gpubuf_fraction frame_rate);
 
     PrivateFd fd_; // a child's copy would keep the camera busy
     uint32_t type_ = 0;

@@ -75,7 +75,10 @@ Current::~Current() {
     }
 }
 
-Context context_of(Stream stream, int default_gpu) {
+Context context_of(Stream stream, int default_gpu, int named_gpu) {
+    if (named_gpu != GPUBUF_NO_GPU && is_default(stream)) {
+        return Context::primary(named_gpu);
+    }
     RawContext handle = nullptr;
     const Result result =
         is_default(stream) ? api.cuCtxGetCurrent(&handle) : api.cuStreamGetCtx(stream, &handle);

@@ -49,8 +49,9 @@ private:
 };
 
 /// The context that work on `stream` runs in. A default stream means the current context's, and on
-/// a thread with none, that of `default_gpu`. Throws GPUBUF_ERROR_INVALID for a bad stream.
-Context context_of(Stream stream, int default_gpu);
+/// a thread with none, that of `default_gpu`; but `named_gpu` comes before both.
+/// Throws GPUBUF_ERROR_INVALID for a bad stream.
+Context context_of(Stream stream, int default_gpu, int named_gpu = GPUBUF_NO_GPU);
 
 /// A number that no other stream ever has. Call with the stream's context current. Throws
 /// GPUBUF_ERROR_INVALID if the stream is being captured: its work would not run now, or only once.

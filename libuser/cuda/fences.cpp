@@ -37,9 +37,9 @@ Fences::~Fences() {
     }
 }
 
-void Fences::add(size_t token, Stream stream) {
+void Fences::add(size_t token, Stream stream, int gpu) {
     try {
-        record(token, stream);
+        record(token, stream, gpu);
     } catch (const Failure &failure) {
         if (failure.code() != GPUBUF_ERROR_INVALID) {
             done_(token);
@@ -51,9 +51,9 @@ void Fences::add(size_t token, Stream stream) {
     }
 }
 
-void Fences::record(size_t token, Stream stream) {
+void Fences::record(size_t token, Stream stream, int gpu) {
     start();
-    const Context context = context_of(stream, default_gpu_);
+    const Context context = context_of(stream, default_gpu_, gpu);
     const Current current{context};
     const Id id = live_stream_id(stream);
 

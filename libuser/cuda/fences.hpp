@@ -31,7 +31,7 @@ public:
 
     /// Calls done(token) once `stream` has finished the work queued so far, or never will. The
     /// token must not be pending. It is called even if this throws, but for GPUBUF_ERROR_INVALID.
-    void add(size_t token, Stream stream);
+    void add(size_t token, Stream stream, int gpu = GPUBUF_NO_GPU);
 
     /// Looks now, ahead of the completion thread. Returns whether any fence is still pending.
     bool poll() noexcept;
@@ -44,7 +44,7 @@ private:
         enum { unseen, running, passed } state;
     };
 
-    void record(size_t token, Stream stream);
+    void record(size_t token, Stream stream, int gpu);
     const Events &prepare(const Context &context);
     void examine_stream(size_t first) noexcept;
     bool reap() noexcept;

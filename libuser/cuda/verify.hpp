@@ -27,7 +27,7 @@ constexpr uint8_t verify_addend(uint64_t offset) noexcept {
     return static_cast<uint8_t>(verify_hash(offset) >> 24 | 1);
 }
 
-/// See gpubuf_buffer_verify. `device` is the address of `host` on `gpu`.
+/// See gpubuf_buffer_self_test. `device` is the address of `host` on `gpu`.
 void verify(std::span<std::byte> host, std::byte *device, int gpu);
 
 } // namespace gpubuf::impl::cuda

@@ -30,7 +30,7 @@ unsigned parse_percent(const char *setting) {
     unsigned percent = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), percent);
     if (error != std::errc{} || end != text.end() || percent > 100) {
-        fail(GPUBUF_ERROR_INVALID, "GPUBUF_MAX_PERCENT is ", quote(setting),
+        fail(GPUBUF_ERROR_INVALID, "GPUBUF_PROCESS_MAX_PERCENT is ", quote(setting),
              ": give a whole number from 0 to 100");
     }
     return percent;
@@ -38,7 +38,7 @@ unsigned parse_percent(const char *setting) {
 
 struct Cap {
     uint64_t bytes;
-    std::optional<unsigned> percent; // none if GPUBUF_MAX_SIZE is what binds
+    std::optional<unsigned> percent; // none if GPUBUF_PROCESS_MAX_SIZE is what binds
 };
 
 Cap share_of_ram(unsigned percent) {
@@ -49,14 +49,14 @@ Cap fixed_size(const char *setting) {
     try {
         return {parse_size(setting), std::nullopt};
     } catch (const Failure &failure) {
-        fail(failure.code(), "GPUBUF_MAX_SIZE: ", failure.what());
+        fail(failure.code(), "GPUBUF_PROCESS_MAX_SIZE: ", failure.what());
     }
 }
 
 // Either setting replaces the default, and the lower wins if there are both.
 Cap process_cap() {
-    const char *percent = setting_of("GPUBUF_MAX_PERCENT");
-    const char *size = setting_of("GPUBUF_MAX_SIZE");
+    const char *percent = setting_of("GPUBUF_PROCESS_MAX_PERCENT");
+    const char *size = setting_of("GPUBUF_PROCESS_MAX_SIZE");
     if (percent == nullptr) {
         return size != nullptr ? fixed_size(size) : share_of_ram(geteuid() == 0 ? 50 : 25);
     }
@@ -123,8 +123,9 @@ Charge::Charge(size_t bytes) : bytes_{bytes} {
         if (bytes > cap || used > cap - bytes) {
             fail(GPUBUF_ERROR_LIMIT, "this process holds ", size_text(used), ", and its cap is ",
                  size_text(cap),
-                 percent ? concat(" (", *percent, "% of RAM); raise it with GPUBUF_MAX_PERCENT")
-                         : "; raise GPUBUF_MAX_SIZE");
+                 percent
+                     ? concat(" (", *percent, "% of RAM); raise it with GPUBUF_PROCESS_MAX_PERCENT")
+                     : "; raise GPUBUF_PROCESS_MAX_SIZE");
         }
     } while (!charged.compare_exchange_weak(used, used + bytes));
 }

@@ -74,7 +74,6 @@ std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t h
     }
 
     gpubuf_format format{};
-    format.struct_size = sizeof format;
     format.fourcc = fourcc;
     format.width = width;
     format.height = height;
@@ -105,7 +104,7 @@ void check_format(const gpubuf_format &format) {
     if (format.plane_count > GPUBUF_MAX_PLANES) {
         fail(GPUBUF_ERROR_INVALID, "a format has at most ", GPUBUF_MAX_PLANES, " planes");
     }
-    for (uint64_t i = 0; i < format.plane_count; ++i) {
+    for (uint32_t i = 0; i < format.plane_count; ++i) {
         if (!fits(format.planes[i], format.frame_size)) {
             fail(GPUBUF_ERROR_INVALID, "plane ", i, " of the format is empty, wider than its pitch",
                  ", or past the frame's ", format.frame_size, " bytes");

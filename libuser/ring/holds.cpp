@@ -28,17 +28,17 @@ Holds::~Holds() {
 }
 
 Holds::Hold &Holds::hold_of(const gpubuf_frame &frame) {
-    if (frame.slot >= holds_.size() || !holds_[frame.slot].held ||
-        holds_[frame.slot].sequence != frame.sequence) {
+    if (frame.slot_index >= holds_.size() || !holds_[frame.slot_index].held ||
+        holds_[frame.slot_index].sequence != frame.sequence) {
         fail(GPUBUF_ERROR_INVALID, "this reader does not hold frame ", frame.sequence);
     }
-    return holds_[frame.slot];
+    return holds_[frame.slot_index];
 }
 
-cuda::Context Holds::context_of(cuda::Stream stream) const {
+cuda::Context Holds::context_of(cuda::Stream stream, int gpu) const {
     cuda::start();
     memory_.buffer->require_no_reset(); // a reset has destroyed the stream too
-    return cuda::context_of(stream, default_gpu_);
+    return cuda::context_of(stream, default_gpu_, gpu);
 }
 
 void Holds::require_room(const Hold &hold) {
@@ -48,14 +48,17 @@ void Holds::require_room(const Hold &hold) {
     }
 }
 
-const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream) {
-    const cuda::Context context = context_of(stream);
+const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu) {
+    const cuda::Context context = context_of(stream, gpu);
     const cuda::Current current{context};
     (void)cuda::live_stream_id(stream); // refuses a capture now, while the caller can hear of it
 
-    const std::lock_guard lock{mutex_};
+    std::unique_lock lock{mutex_};
     if (mapped_in_ != context) {
-        mapped_at_ = memory_.buffer->device(context);
+        lock.unlock(); // this may register, and other frames' releases must not wait for that
+        const std::byte *device = memory_.buffer->device(context);
+        lock.lock();
+        mapped_at_ = device;
         mapped_in_ = context;
     }
     Hold &hold = hold_of(frame);
@@ -66,7 +69,7 @@ const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream) {
         require_room(hold);
         hold.ties[hold.tie_count++] = {stream, context};
     }
-    return mapped_at_ + frame.slot * memory_.stride;
+    return mapped_at_ + frame.slot_index * memory_.stride;
 }
 
 void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream) {
@@ -78,12 +81,13 @@ void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream st
     const std::lock_guard lock{mutex_};
     Hold &hold = hold_of(frame);
     require_room(hold);
-    cuda::check(cuda::api.cuMemcpyHtoDAsync(reinterpret_cast<uintptr_t>(device),
-                                            memory_.buffer->host() + frame.slot * memory_.stride,
-                                            std::min<uint64_t>(frame.bytes_used, size), stream),
-                "cannot upload the frame");
+    cuda::check(
+        cuda::api.cuMemcpyHtoDAsync(reinterpret_cast<uintptr_t>(device),
+                                    memory_.buffer->host() + frame.slot_index * memory_.stride,
+                                    std::min<uint64_t>(frame.bytes_used, size), stream),
+        "cannot upload the frame");
     hold.ties[hold.tie_count++] = {stream, std::nullopt};
-    fence(frame.slot, hold.tie_count - 1, stream);
+    fence(frame.slot_index, hold.tie_count - 1, stream);
     return device;
 }
 
@@ -102,7 +106,7 @@ void Holds::fence(size_t slot, size_t tie, cuda::Stream stream) {
 void Holds::release(const gpubuf_frame &frame) {
     const std::lock_guard lock{mutex_};
     hold_of(frame);
-    release(static_cast<size_t>(frame.slot));
+    release(static_cast<size_t>(frame.slot_index));
 }
 
 // One stream's failure must not leave the others unfenced. A stream that is being captured may

@@ -32,7 +32,7 @@ public:
         return true;
     }
 
-    const std::byte *tie(const gpubuf_frame &frame, cuda::Stream stream);
+    const std::byte *tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu);
     void *upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream);
     void release(const gpubuf_frame &frame);
     [[nodiscard]] uint32_t count() const noexcept;
@@ -54,7 +54,7 @@ private:
     };
 
     Hold &hold_of(const gpubuf_frame &frame);
-    cuda::Context context_of(cuda::Stream stream) const;
+    cuda::Context context_of(cuda::Stream stream, int gpu) const;
     static void require_room(const Hold &hold);
     void fence(size_t slot, size_t tie, cuda::Stream stream);
     void release(size_t slot);

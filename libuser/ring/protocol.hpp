@@ -54,7 +54,7 @@ struct Reply {
 };
 
 // No padding to leak, and the same for 32-bit and 64-bit processes.
-static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 464);
+static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 520);
 static_assert(std::has_unique_object_representations_v<Reply> && sizeof(Reply) == 56);
 
 } // namespace gpubuf::impl

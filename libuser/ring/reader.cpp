@@ -23,9 +23,11 @@ void watch(const Fd &epoll, int fd) {
 } // namespace
 
 Reader::Reader(Feed feed, const gpubuf_reader_options &options)
-    : latest_{options.mode == GPUBUF_READ_LATEST}, spin_{options.spin_ns}, link_{std::move(feed)},
-      holds_{*link_, options.gpu}, next_sequence_{link_->seat.first_sequence},
-      next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
+    : latest_{options.mode == GPUBUF_READ_LATEST}, spin_{options.spin_ns < 0 ? INT64_MAX
+                                                                             : options.spin_ns},
+      link_{std::move(feed)}, holds_{*link_, options.gpu},
+      next_sequence_{link_->seat.first_sequence}, next_place_{static_cast<size_t>(
+                                                      next_sequence_ % control().slot_count())},
       total_lost_at_source_{link_->seat.total_lost_at_source},
       total_lost_to_stall_{link_->seat.total_lost_to_stall} {}
 
@@ -47,12 +49,22 @@ bool Reader::is_over() const noexcept {
     return stopped_ || control()->end_status != 0 || link_.hung_up();
 }
 
-bool Reader::spin(const Deadline &deadline) const noexcept {
+bool Reader::spin(const Deadline &deadline) noexcept {
     constexpr int looks_between_clocks = 1024;
     if (spin_.count() == 0) {
         return false;
     }
-    for (const Deadline limit = deadline.within(spin_); !limit.passed() && !is_over();) {
+    // Counted from the first wait for this frame, so that a caller who waits in slices can sleep.
+    const Clock::time_point now = Clock::now();
+    Clock::time_point since = waiting_since_.load(std::memory_order_relaxed);
+    if (since == Clock::time_point{}) {
+        waiting_since_.store(since = now, std::memory_order_relaxed);
+    }
+    const auto left = spin_ - std::max(now - since, Clock::duration{});
+    if (left.count() <= 0) {
+        return false;
+    }
+    for (const Deadline limit = deadline.within(left); !limit.passed() && !is_over();) {
         for (int look = 0; look < looks_between_clocks; ++look) {
             if (has_frame()) {
                 return true;
@@ -137,7 +149,7 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
     frame.dropped = sequence - next_sequence_;
     frame.lost_at_source = record.total_lost_at_source - total_lost_at_source_;
     frame.lost_to_stall = record.total_lost_to_stall - total_lost_to_stall_;
-    frame.slot = record.slot;
+    frame.slot_index = record.slot;
     frame.host = memory().buffer->host() + record.slot * memory().stride;
 
     next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
@@ -145,6 +157,7 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
     total_lost_at_source_ = record.total_lost_at_source;
     total_lost_to_stall_ = record.total_lost_to_stall;
     ++delivered_;
+    waiting_since_.store({}, std::memory_order_relaxed);
 }
 
 // The writer works out which slots this frees, so that no publish can fall between two steps.

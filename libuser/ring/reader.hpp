@@ -34,7 +34,7 @@ private:
     [[nodiscard]] std::atomic<uint32_t> &mailbox() const noexcept;
     [[nodiscard]] bool has_frame() const noexcept;
     [[nodiscard]] bool is_over() const noexcept;
-    [[nodiscard]] bool spin(const Deadline &deadline) const noexcept;
+    [[nodiscard]] bool spin(const Deadline &deadline) noexcept;
     [[nodiscard]] bool sleep(const Deadline &deadline) const noexcept;
     bool take(gpubuf_frame &frame);
     void deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame);
@@ -50,6 +50,7 @@ private:
     std::atomic<uint64_t> next_sequence_; // also read without the lock, while waiting
     std::atomic<size_t> next_place_;      // where an every-frame reader finds that frame; likewise
     std::atomic<bool> stopped_ = false;   // likewise
+    std::atomic<Clock::time_point> waiting_since_{}; // likewise; the epoch while not waiting
     uint64_t delivered_ = 0;
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;

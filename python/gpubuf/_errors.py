@@ -9,13 +9,6 @@ class Error(Exception):
 
     code: Status
 
-    def __init__(self, code: Status, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-    def __reduce__(self) -> tuple[type["Error"], tuple[Status, str]]:
-        return type(self), (self.code, str(self))
-
 
 class Timeout(Error, TimeoutError):
     """No frame or slot came in time."""

@@ -30,6 +30,20 @@ uint32_t fourcc_of(std::string letters) {
     return GPUBUF_FOURCC(letters[0], letters[1], letters[2], letters[3]);
 }
 
+Fraction fraction_of(const FrameRate &rate) {
+    if (!rate) {
+        return {};
+    }
+    const auto *whole = std::get_if<int64_t>(&*rate);
+    const auto [numerator, denominator] =
+        whole != nullptr ? std::pair{*whole, int64_t{1}} : std::get<1>(*rate);
+    if (numerator <= 0 || denominator <= 0) {
+        fail("frame_rate must be positive, such as 30 or (30000, 1001), or None");
+    }
+    return {natural<uint32_t>(numerator, "frame_rate"),
+            natural<uint32_t>(denominator, "frame_rate")};
+}
+
 size_t index_of(nb::handle word, std::span<const std::string_view> words, const char *name) {
     std::string choices;
     for (size_t index = 0; index < words.size(); ++index) {

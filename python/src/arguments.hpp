@@ -31,6 +31,11 @@ std::string text_of(std::string text, const char *name);
 /// "NV12", or "Y16" for "Y16 ".
 uint32_t fourcc_of(std::string letters);
 
+/// Frames a second: a whole number, a numerator and a denominator, or None.
+using FrameRate = std::optional<std::variant<int64_t, std::pair<int64_t, int64_t>>>;
+
+Fraction fraction_of(const FrameRate &rate);
+
 /// An enum's values as Python writes them, in order from 0.
 template <class Enum> struct Words;
 

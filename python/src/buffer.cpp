@@ -36,7 +36,7 @@ struct BufferObject : Closable<BufferLease> {
 void bind_buffer_info(nb::module_ &module) {
     nb::class_<BufferInfo> type{module, "BufferInfo", "What kind of memory was given."};
     type.def_prop_ro(
-            "backend", [](const BufferInfo &self) { return name(self.backend); },
+            "backend", [](const BufferInfo &self) { return backend_name(self.backend); },
             "'module', 'hugetlb', 'thp' or 'pages'.")
         .def_ro("contiguous", &BufferInfo::contiguous, "Whether each segment is one physical run.")
         .def_prop_ro(

@@ -10,14 +10,15 @@ std::shared_ptr<Camera> open_camera(const std::string &path, const CameraOptions
 
 struct CameraObject : Closable<Camera> {
     CameraObject(const std::filesystem::path &path, int64_t width, int64_t height,
-                 const std::optional<std::string> &code, int64_t frame_rate, int64_t slots,
-                 const Choice<Transport> &transport, const MemoryOptions &memory)
+                 const std::optional<std::string> &code, const FrameRate &frame_rate,
+                 int64_t slot_count, const Choice<Transport> &transport,
+                 const MemoryOptions &memory)
         : Closable{"camera",
                    open_camera(path, {.width = natural<uint32_t>(width, "width"),
                                       .height = natural<uint32_t>(height, "height"),
                                       .fourcc = code ? fourcc_of(*code) : 0,
-                                      .frame_rate = natural<uint32_t>(frame_rate, "frame_rate"),
-                                      .slots = natural<uint32_t>(slots, "slots"),
+                                      .frame_rate = fraction_of(frame_rate),
+                                      .slots = natural<uint32_t>(slot_count, "slot_count"),
                                       .transport = transport.get("transport"),
                                       .memory = memory})},
           gpu{memory.gpu} {}
@@ -30,14 +31,14 @@ struct CameraObject : Closable<Camera> {
 void bind_camera(nb::module_ &module) {
     nb::class_<CameraObject> type{module, "Camera", "A V4L2 camera that captures into a ring."};
     def_allocating_init<const std::filesystem::path &, int64_t, int64_t,
-                        const std::optional<std::string> &, int64_t, int64_t,
+                        const std::optional<std::string> &, const FrameRate &, int64_t,
                         const Choice<Transport> &>(
         type,
         "Opens a node such as /dev/video0, and starts capturing.\n\n"
         "0 or None keeps what the camera is set to. The driver may adjust the size and the\n"
         "rate: `format` has what it chose. The keywords from `gpu` on are those of Buffer.",
         "path"_a, nb::kw_only(), "width"_a = 0, "height"_a = 0, "fourcc"_a = nb::none(),
-        "frame_rate"_a = 0, "slots"_a = 8, "transport"_a = "auto");
+        "frame_rate"_a = nb::none(), "slot_count"_a = 8, "transport"_a = "auto");
     def_source(type);
     type.def_prop_ro(
         "transport",

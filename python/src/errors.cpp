@@ -5,6 +5,8 @@
 namespace gpubuf::python {
 namespace {
 
+// This must run no bytecode, such as an __init__: at exit, Python could end a daemon thread there
+// by unwinding it, which aborts the process.
 void translate(const std::exception_ptr &thrown, void * /*payload*/) {
     try {
         std::rethrow_exception(thrown);
@@ -12,7 +14,9 @@ void translate(const std::exception_ptr &thrown, void * /*payload*/) {
         const nb::object kind =
             nb::module_::import_("gpubuf._errors")
                 .attr(error.code() == GPUBUF_ERROR_TIMEOUT ? "Timeout" : "Error");
-        PyErr_SetObject(kind.ptr(), kind(error.code(), decode(error.what())).ptr());
+        const nb::object exception = kind(decode(error.what()));
+        exception.attr("code") = error.code();
+        PyErr_SetObject(kind.ptr(), exception.ptr());
     }
 }
 

@@ -8,7 +8,7 @@ namespace {
 struct FencedSlot {
     [[nodiscard]] bool release() const {
         return without_gil([this] {
-                   return gpubuf_pool_release_after(pool, index, stream.handle);
+                   return gpubuf_pool_release_after(pool, index, stream.handle, stream.gpu);
                }) != GPUBUF_ERROR_INVALID;
     }
 
@@ -38,24 +38,24 @@ public:
 
     [[nodiscard]] Region region() const override { return {slot_.host, slot_.size}; }
 
-    void follow(const ForeignStream &stream) {
+    const void *tie(const ForeignStream &stream, int gpu) override {
+        const void *device = gpu == state_->gpu ? slot_.device : without_gil([&] {
+            return state_->pool->buffer().device<std::byte>(gpu) + slot_.offset;
+        });
+        follow(stream, gpu);
+        return device;
+    }
+
+private:
+    void follow(const ForeignStream &stream, int gpu) {
         if (!stream_) {
-            stream_ = stream;
-        } else if (stream_->handle != stream.handle) {
+            stream_ = {stream.handle, gpu, stream.owner};
+        } else if (stream_->handle != stream.handle || stream_->gpu != gpu) {
             fail("a pool's slot follows one stream, and this one is tied to another already; make "
                  "that stream current for from_dlpack(), and have it wait for any others");
         }
     }
 
-    const void *tie(const ForeignStream &stream, int gpu) override {
-        const void *device = gpu == state_->gpu ? slot_.device : without_gil([&] {
-            return state_->pool->buffer().device<std::byte>(gpu) + slot_.offset;
-        });
-        follow(stream);
-        return device;
-    }
-
-private:
     std::shared_ptr<PoolState> state_;
     gpubuf_slot slot_;
     std::optional<ForeignStream> stream_;
@@ -103,11 +103,12 @@ void bind_slot(nb::module_ &module) {
     type.def_ro("index", &SlotObject::index)
         .def(
             "release_after",
-            [](SlotObject &self, nb::handle stream) {
-                self.get()->follow(stream_of(stream));
+            [](SlotObject &self, nb::handle stream, std::optional<int64_t> gpu) {
+                view_on(self.get(), stream, gpu);
                 self.close();
             },
-            "stream"_a.none(), "Ties the slot to `stream`, and closes it. Does not wait.");
+            "stream"_a.none(), nb::kw_only(), "gpu"_a = nb::none(),
+            "Ties the slot to `stream`, and closes it. Does not wait.");
     def_closing(type, "Gives the slot back once no view is left, and its stream has got that far.");
 }
 

@@ -32,17 +32,17 @@ public:
     ~FrameLease() override { state_->overdue.release(std::move(held_)); }
 
     [[nodiscard]] Region region() const override {
-        const auto plane_count = static_cast<size_t>(state_->reader->format().plane_count);
+        const auto plane_count = state_->reader->format().plane_count;
         return {.host = held_.frame.host,
                 .size = static_cast<size_t>(held_.frame.bytes_used),
                 .read_only = true,
                 .planes = {held_.frame.planes, plane_count}};
     }
 
-    const void *tie(const ForeignStream &stream, int /*gpu*/) override {
+    const void *tie(const ForeignStream &stream, int gpu) override {
         const void *device = without_gil([&] {
             return detail::get<const void *>(gpubuf_reader_tie, held_.reader, &held_.frame,
-                                             stream.handle);
+                                             stream.handle, gpu);
         });
         const auto same = [&](const ForeignStream &known) {
             return known.handle == stream.handle && known.owner.is(stream.owner);
@@ -62,6 +62,9 @@ private:
 struct FrameObject : Closable<FrameLease>, gpubuf_frame {};
 
 std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<double> timeout) {
+    if (self.closed()) {
+        return std::nullopt;
+    }
     auto state = self.get();
     state->overdue.retry();
     gpubuf_frame frame{};
@@ -88,7 +91,7 @@ void bind_frame(nb::module_ &module) {
     def_host(type, "A read-only view for the CPU, of the bytes in use.");
     def_on(type, "A read-only view for kernels on `stream`. Ties the slot to that stream.\n\n"
                  "`stream` is PyTorch's, CuPy's, a handle, or None for the default stream.\n"
-                 "`gpu` is needed only for a handle on another GPU than the reader's.");
+                 "`gpu` is needed only for None or a handle, on another GPU than the reader's.");
     type.def_ro("sequence", &FrameObject::sequence, "Counts the ring's published frames from 0.")
         .def_ro("timestamp_ns", &FrameObject::timestamp_ns,
                 "The writer's. A camera's is on the clock of time.monotonic_ns().")
@@ -101,7 +104,7 @@ void bind_frame(nb::module_ &module) {
         .def_ro("lost_at_source", &FrameObject::lost_at_source, "And those that the camera lost.")
         .def_ro("lost_to_stall", &FrameObject::lost_to_stall,
                 "And those never captured, because readers held the slots.")
-        .def_ro("slot", &FrameObject::slot);
+        .def_ro("slot_index", &FrameObject::slot_index);
     def_closing(type,
                 "Gives the slot back once no view is left, and its streams have got that far.");
     def_repr(type, {"sequence", "timestamp_ns", "bytes_used", "damaged", "closed"});
@@ -167,7 +170,7 @@ void bind_reader(nb::module_ &module) {
         .def("__iter__", [](nb::handle_t<ReaderObject> self) { return self; })
         .def("__next__",
              [](const ReaderObject &self) {
-                 auto frame = self.closed() ? std::nullopt : next_frame(self, std::nullopt);
+                 auto frame = next_frame(self, std::nullopt);
                  if (!frame) {
                      throw nb::stop_iteration();
                  }

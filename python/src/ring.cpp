@@ -33,9 +33,8 @@ public:
 
     [[nodiscard]] Region region() const override {
         const Format &format = state_->format;
-        return {.host = slot_.host,
-                .size = slot_.size,
-                .planes = {format.planes, static_cast<size_t>(format.plane_count)}};
+        return {
+            .host = slot_.host, .size = slot_.size, .planes = {format.planes, format.plane_count}};
     }
 
     void publish(const PublishOptions &options) {
@@ -112,9 +111,17 @@ private:
     std::shared_ptr<WriterState> state_;
 };
 
+bool is_failure(nb::handle exception) {
+    if (PyErr_GivenExceptionMatches(exception.ptr(), PyExc_SystemExit) != 0) {
+        const nb::object code = exception.attr("code");
+        return !code.is_none() && !code.equal(nb::int_{0});
+    }
+    return !exception.is_none();
+}
+
 // Readers must not take a writer's crash for the end of the stream.
 void end_by_exception(RingObject &self, nb::handle exception) {
-    if (!self.closed() && !exception.is_none()) {
+    if (!self.closed() && is_failure(exception)) {
         const auto message =
             std::string{"the ring's writer raised "} + nb::inst_name(exception).c_str();
         gpubuf_ring_end(self.get()->handle(), GPUBUF_ERROR_SYSTEM, message.c_str());

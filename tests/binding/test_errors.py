@@ -32,7 +32,7 @@ from .helpers import GREY, publish, raises, take
         (lambda: gpubuf.Format("GREYS", 1, 1), "INVALID", "four ASCII characters"),
         (lambda: gpubuf.Format("MJPG", 1, 1), "UNSUPPORTED", "MJPG"),
         (lambda: gpubuf.Format("GREY", 1 << 32, 1), "INVALID", "width is 4294967296"),
-        (lambda: gpubuf.Format.raw(1, rate=(30, 0)), "INVALID", "rate must be"),
+        (lambda: gpubuf.Format.raw(1, frame_rate=(30, 0)), "INVALID", "frame_rate must be"),
         (lambda: gpubuf.Format.raw(1, metadata="x" * 256), "INVALID", "the most is 255"),
         (lambda: gpubuf.Reader(os.fsdecode(b"/no/\xff\n")), "NO_WRITER", r"/no/\\xff"),
         (lambda: gpubuf.Camera("/no/camera"), "NO_DEVICE", "/no/camera"),
@@ -69,7 +69,7 @@ def test_what_is_closed_says_so():
         (take(reader), "frame", lambda frame: frame.on(None)),
         (pool.acquire(), "slot", lambda slot: slot.host),
         (pool, "pool", gpubuf.Pool.acquire),
-        (reader, "reader", gpubuf.Reader.next),
+        (reader, "reader", gpubuf.Reader.stats),
         (ring, "ring", gpubuf.Ring.reader),
     ]:
         with thing as entered:
@@ -81,7 +81,14 @@ def test_what_is_closed_says_so():
                 call(thing)
 
 
-@pytest.mark.parametrize("kind", [gpubuf.Error, gpubuf.Timeout])
-def test_an_error_can_cross_to_another_process(kind):
-    copy = pickle.loads(pickle.dumps(kind(gpubuf.Status.TIMEOUT, "late")))
-    assert (type(copy), copy.code, str(copy)) == (kind, gpubuf.Status.TIMEOUT, "late")
+def time_out():
+    ring = gpubuf.Ring(GREY, 2)
+    ring.reader().next(timeout=0)
+
+
+@pytest.mark.parametrize("call", [lambda: gpubuf.Buffer(0), time_out])
+def test_an_error_can_cross_to_another_process(call):
+    with pytest.raises(gpubuf.Error) as caught:
+        call()
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (type(copy), copy.code, str(copy)) == (caught.type, caught.value.code, str(caught.value))

@@ -163,7 +163,15 @@ def test_exit_with_everything_alive_and_daemon_threads_waiting():
         ring.acquire().publish()
         view = memoryview(reader.next().host)
         capsule = slot.host.__dlpack__()
-        for wait in (reader.next, pool.acquire):
+
+        def poll():
+            while True:
+                try:
+                    reader.next(0)
+                except gpubuf.Timeout:
+                    pass
+
+        for wait in (reader.next, pool.acquire, poll, poll, poll):
             threading.Thread(target=wait, daemon=True).start()
 
         class SlowExit:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Device views on the stand-in for libcuda, with streams that wait until the test lets them go."""
 
+import contextlib
 import ctypes
 import gc
 import sys
@@ -17,14 +18,21 @@ from .helpers import GREY, eventually, publish, raises, take
 Pointer = ctypes.c_void_p
 
 
+@contextlib.contextmanager
+def current_gpu(cuda, gpu):
+    context = Pointer()
+    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), gpu) == 0
+    assert cuda.cuCtxPushCurrent_v2(context) == 0
+    yield
+    assert cuda.cuCtxPopCurrent_v2(ctypes.byref(context)) == 0
+
+
 @pytest.fixture(scope="module")
 def cuda():
     driver = ctypes.CDLL("libcuda.so.1")
-    context = Pointer()
     assert driver.cuInit(0) == 0
-    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-    assert driver.cuCtxSetCurrent(context) == 0
-    return driver
+    with current_gpu(driver, 0):
+        yield driver
 
 
 class Stream:
@@ -41,20 +49,28 @@ class Stream:
         self.cuda.cuStreamDestroy_v2(self.handle)
 
 
+class Gate:
+    """block(stream) queues a kernel that ends at open()."""
+
+    def __init__(self, cuda):
+        self.cuda, self.word, self.kernel = cuda, gpubuf.Buffer(4, gpu=0), Pointer()
+        module = Pointer()
+        assert cuda.cuModuleLoadData(ctypes.byref(module), b"work") == 0
+        assert cuda.cuModuleGetFunction(ctypes.byref(self.kernel), module, b"work") == 0
+
+    def block(self, stream):
+        work = (ctypes.c_uint64 * 6)(0, 0, 0, 0, self.word.on(None).address)  # app::Work
+        arguments = (Pointer * 1)(ctypes.addressof(work))
+        handle = stream and stream.handle
+        assert self.cuda.cuLaunchKernel(self.kernel, *[1] * 6, 0, handle, arguments, None) == 0
+
+    def open(self):
+        np.asarray(self.word.host).fill(1)
+
+
 @pytest.fixture
 def gate(cuda):
-    """gate.block(stream) queues a kernel that ends at gate.open()."""
-    word = gpubuf.Buffer(4, gpu=0)
-    module, kernel = Pointer(), Pointer()
-    assert cuda.cuModuleLoadData(ctypes.byref(module), b"work") == 0
-    assert cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"work") == 0
-    work = (ctypes.c_uint64 * 6)(0, 0, 0, 0, word.on(None).address)  # app::Work
-    arguments = (Pointer * 1)(ctypes.addressof(work))
-
-    def block(stream, _alive=work):
-        assert cuda.cuLaunchKernel(kernel, *[1] * 6, 0, stream.handle, arguments, None) == 0
-
-    gate = types.SimpleNamespace(block=block, open=lambda: np.asarray(word.host).fill(1))
+    gate = Gate(cuda)
     yield gate
     gate.open()
 
@@ -74,9 +90,11 @@ def reader(ring):
 
 def assert_held_until_open(ring, gate):
     other = ring.acquire()
-    with pytest.raises(gpubuf.Timeout):
-        ring.acquire(timeout=0.05)
-    gate.open()
+    try:
+        with pytest.raises(gpubuf.Timeout):
+            ring.acquire(timeout=0.05)
+    finally:
+        gate.open()
     assert ring.acquire(timeout=30).index != other.index
 
 
@@ -110,6 +128,17 @@ def test_the_slot_waits_for_the_dlpack_consumers_stream(cuda, ring, reader, gate
     del capsule
     assert stream() is None
     assert_held_until_open(ring, gate)
+
+
+@pytest.mark.parametrize("kind", ["frame", "slot"])
+def test_a_default_stream_is_that_of_the_views_gpu(cuda, ring, reader, kind):
+    pool = gpubuf.Pool(100, 2)
+    view = (take(reader) if kind == "frame" else pool.acquire()).on(None, gpu=1)
+    with current_gpu(cuda, 1):
+        gate = Gate(cuda)
+        gate.block(None)
+    del view
+    assert_held_until_open(ring if kind == "frame" else pool, gate)
 
 
 def test_a_frame_keeps_its_stream(cuda, reader):

@@ -84,7 +84,7 @@ def test_only_an_unpadded_plane_passes_for_plain_bytes():
 
 
 def test_a_frame_carries_what_the_writer_said():
-    ring = gpubuf.Ring(gpubuf.Format.raw(4096, rate=(30000, 1001), metadata="gauche é"), 4)
+    ring = gpubuf.Ring(gpubuf.Format.raw(4096, frame_rate=(30000, 1001), metadata="gauche é"), 4)
     reader = ring.reader(mode="latest")
     publish(ring, 2)
     ring.acquire().publish(
@@ -94,5 +94,5 @@ def test_a_frame_carries_what_the_writer_said():
         assert frame.host.shape == (100,)
     assert (frame.sequence, frame.timestamp_ns, frame.damaged) == (2, -7, True)
     assert (frame.dropped, frame.lost_at_source, frame.lost_to_stall) == (2, 3, 5)
-    assert (reader.format.rate, reader.format.metadata) == ((30000, 1001), "gauche é")
+    assert (reader.format.frame_rate, reader.format.metadata) == ((30000, 1001), "gauche é")
     assert repr(reader.stats()).startswith("gpubuf.ReaderStats(held=0, published=3, delivered=1,")

@@ -59,6 +59,7 @@ def test_close_from_another_thread_ends_a_wait():
         time.sleep(0.1)
         reader.close()
         assert reading.result(30) == []
+        assert reader.next() is None
         ring.close()
         pool.close()
         assert all(isinstance(wait.exception(30), gpubuf.Error) for wait in acquiring)
@@ -95,6 +96,23 @@ def test_readers_hear_of_the_writers_exception():
     ring.end("the cable is out")
     with raises("SYSTEM", "the cable is out"):
         reader.next()
+
+
+def test_a_writers_clean_exit_is_the_end():
+    ring = gpubuf.Ring(GREY, 2)
+    reader = ring.reader()
+    with pytest.raises(SystemExit), ring:
+        raise SystemExit(0)
+    assert reader.next() is None
+
+
+def test_a_spinning_reader_sleeps_in_the_end():
+    ring = gpubuf.Ring(GREY, 2)
+    reader = ring.reader(spin=0.05)
+    began = time.thread_time()
+    with pytest.raises(gpubuf.Timeout):
+        reader.next(timeout=1)
+    assert time.thread_time() - began < 0.15
 
 
 def test_a_frame_outlives_its_killed_writer(tmp_path):

@@ -107,7 +107,7 @@ void assert_captures(bool multiplanar, Transport transport, Backend backend) {
     return true;
 }();
 
-const CameraOptions small_and_fast{.width = 320, .height = 180, .frame_rate = 60, .slots = 6};
+const CameraOptions small_and_fast{.width = 320, .height = 180, .frame_rate = {120, 2}, .slots = 6};
 
 // Reads until a frame meets `condition`.
 template <class Condition> void read_until(Reader &reader, Condition condition) {
@@ -157,7 +157,8 @@ TEST(a_cameras_frames_reach_another_process) {
 
 TEST(a_camera_gives_timestamps_and_allocates_nothing) {
     const Camera camera{load_vivid(), small_and_fast};
-    assert_int_equal(camera.format().rate_numerator, 60 * camera.format().rate_denominator);
+    assert_int_equal(camera.format().frame_rate.numerator,
+                     60 * camera.format().frame_rate.denominator);
     Reader reader = camera.reader();
     int64_t previous = reader.next()->timestamp_ns();
     const uint64_t before = heap_allocations();

@@ -32,7 +32,7 @@ TEST(gpu_info_describes_each_gpu) {
 TEST(verify_leaves_a_buffer_zeroed_and_usable) {
     const Buffer buffer{MiB + 1};
     for (int gpu = 0; gpu < gpu_count(); ++gpu) {
-        verify(buffer, gpu);
+        self_test(buffer, gpu);
         assert_true(all_are(buffer.host<uint8_t>(), 0));
     }
     assert_null(current_context());
@@ -41,7 +41,7 @@ TEST(verify_leaves_a_buffer_zeroed_and_usable) {
 
 TEST(verify_touches_nothing_beside_the_buffer) {
     std::vector<uint8_t> memory(40'000, 7);
-    verify(Buffer::wrap(memory.data() + 3, memory.size() - 6));
+    self_test(Buffer::wrap(memory.data() + 3, memory.size() - 6));
     assert_true(all_are(std::span{memory}.first(3), 7));
     assert_true(all_are(std::span{memory}.subspan(3, memory.size() - 6), 0));
     assert_true(all_are(std::span{memory}.last(3), 7));
@@ -52,12 +52,12 @@ TEST(verify_names_a_wrong_byte) {
         skip_because("only the stand-in corrupts a byte on request");
     }
     setenv("STAND_IN_CORRUPT", "4097", 1);
-    assert_error(GPUBUF_ERROR_GPU, "byte 4097 is", [] { verify(Buffer{MiB}); });
+    assert_error(GPUBUF_ERROR_GPU, "byte 4097 is", [] { self_test(Buffer{MiB}); });
 }
 
 TEST(verify_refuses_what_it_cannot_write) {
     void *memory = mmap(nullptr, MiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const auto buffer = Buffer::wrap(memory, MiB, no_gpu, Access::read_only);
-    assert_error(GPUBUF_ERROR_INVALID, "read-only", [&] { verify(buffer); });
-    assert_int_equal(gpubuf_buffer_verify(nullptr, 0), GPUBUF_ERROR_INVALID);
+    assert_error(GPUBUF_ERROR_INVALID, "read-only", [&] { self_test(buffer); });
+    assert_int_equal(gpubuf_buffer_self_test(nullptr, 0), GPUBUF_ERROR_INVALID);
 }

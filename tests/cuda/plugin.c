@@ -48,7 +48,7 @@ static int process(void **handle, uint8_t *frame, gpubuf_stream stream, plugin_k
     const int failed = increment(temporary, slot.device, slot.size, stream) != 0 ||
                        increment(slot.device, temporary, slot.size, stream) != 0;
     memcpy(frame, slot.host, slot.size);
-    status = gpubuf_pool_release_after(state->pool, slot.index, stream);
+    status = gpubuf_pool_release_after(state->pool, slot.index, stream, GPUBUF_NO_GPU);
     return failed ? GPUBUF_ERROR_GPU : status;
 }
 

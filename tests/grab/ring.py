@@ -24,10 +24,11 @@ def struct(*groups: tuple[Any, str]) -> Any:
 U32, U64 = c.c_uint32, c.c_uint64
 Plane = struct((U64, "offset"), (U32, "width height pitch"), (c.c_uint16, "channels channel_size"))
 Format = struct(
-    (U32, "size fourcc width height numerator denominator"),
-    (U64, "frame_size plane_count"),
+    (U32, "fourcc width height plane_count numerator denominator"),
+    (U64, "frame_size"),
     (Plane * 4, "planes"),
     (c.c_char * 256, "metadata"),
+    (U32 * 16, "reserved"),
 )
 Slot = struct((c.c_void_p, "host device"), (c.c_size_t, "size offset index"))
 Publish = struct((U32, "size flags"), (U64, "timestamp used lost_at_source lost_to_stall"))
@@ -35,8 +36,8 @@ Stats = struct((U32, "size readers"), (U64, "slots in_use published lost_at_sour
 Frame = struct(
     (U32, "size flags"),
     (U64, "sequence timestamp used dropped lost_at_source lost_to_stall slot"),
-    (Plane * 4, "planes"),
     (c.c_void_p, "host"),
+    (Plane * 4, "planes"),
 )
 
 
@@ -53,7 +54,7 @@ class Writer:
     def __init__(self, fourcc: str, width: int, height: int, padding: int, offset: int) -> None:
         self.first = int(fourcc in ("UYVY", "VYUY"))
         self.step = 2 if self.first or fourcc in ("YUYV", "YVYU") else 1
-        self.format = Format(c.sizeof(Format))
+        self.format = Format()
         code = int.from_bytes(fourcc.encode(), "little")
         pitch = width * self.step + padding
         call("format_init", code, width, height, pitch, c.byref(self.format))

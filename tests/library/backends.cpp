@@ -2,7 +2,6 @@
 #include <array>
 
 #include <fcntl.h>
-#include <grp.h>
 
 #include "backends.hpp"
 
@@ -41,16 +40,10 @@ void require(Backend backend) {
     }
 }
 
-void become_nobody() {
-    constexpr unsigned nobody = 65534;
-    assert_int_equal(setgroups(0, nullptr), 0);
-    assert_int_equal(setgid(nobody), 0);
-    assert_int_equal(setuid(nobody), 0);
-}
-
 RegisterForBackends::RegisterForBackends(const char *name, void (*body)(Backend)) noexcept {
     for (const auto backend : {Backend::module, Backend::hugetlb, Backend::thp, Backend::pages}) {
-        const Register one{std::string{name} + "_on_" + std::string{gpubuf::name(backend)}, [=] {
+        const Register one{std::string{name} + "_on_" + std::string{gpubuf::backend_name(backend)},
+                           [=] {
                                require(backend);
                                body(backend);
                            }};

@@ -28,9 +28,6 @@ inline size_t open_files() {
 /// Judged without the library, so that a broken backend fails instead of skipping.
 void require(gpubuf::Backend backend);
 
-/// Becomes a user with no rights.
-void become_nobody();
-
 struct RegisterForBackends {
     RegisterForBackends(const char *name, void (*body)(gpubuf::Backend)) noexcept;
 };

@@ -30,7 +30,7 @@ TEST(the_best_backend_serves_and_says_why_not_a_better_one) {
 
 TEST(a_user_without_access_falls_back_or_is_told_how_to_get_it) {
     require_guest();
-    become_nobody();
+    become(nobody);
     const BufferInfo info = Buffer{8 * MiB}.info();
     assert_true(info.backend == Backend::thp);
     assert_contains(info.fallback_reason, "usermod -aG video");
@@ -61,14 +61,14 @@ TEST(what_only_the_module_gives_is_never_substituted) {
 
 TEST(falling_back_is_no_way_round_the_modules_cap) {
     require_guest();
-    setenv("GPUBUF_MAX_PERCENT", "100", 1);
+    setenv("GPUBUF_PROCESS_MAX_PERCENT", "100", 1);
     assert_error(GPUBUF_ERROR_LIMIT, "parameters/max_percent", [] { Buffer{ram() / 100 * 51}; });
 
     struct stat before {};
     assert_int_equal(stat("/dev/gpubuf", &before), 0);
     assert_int_equal(chmod("/dev/gpubuf", 0666), 0);
     in_child([] {
-        become_nobody();
+        become(nobody);
         assert_error(GPUBUF_ERROR_LIMIT, "user_max_percent", [] { Buffer{ram() / 100 * 26}; });
     });
     assert_int_equal(chmod("/dev/gpubuf", before.st_mode), 0);
@@ -80,23 +80,23 @@ TEST(the_other_backends_have_a_cap_too) {
 
     const Buffer held{MiB, pages};
     for (const char *one_percent : {"1", " 1 ", "1%", "01\r\n"}) {
-        setenv("GPUBUF_MAX_PERCENT", one_percent, 1);
+        setenv("GPUBUF_PROCESS_MAX_PERCENT", one_percent, 1);
         assert_error(GPUBUF_ERROR_LIMIT, "holds 1 MiB",
                      [&] { Buffer(ram() / 100 - MiB / 2, pages); });
         assert_int_equal(Buffer(MiB, pages).size(), MiB);
     }
     for (const char *bad : {"101", "-1", "0.5", "half", "%"}) {
-        setenv("GPUBUF_MAX_PERCENT", bad, 1);
+        setenv("GPUBUF_PROCESS_MAX_PERCENT", bad, 1);
         assert_error(GPUBUF_ERROR_INVALID, bad, [&] { Buffer(MiB, pages); });
     }
-    setenv("GPUBUF_MAX_PERCENT", "\x1b[2J\xc2\x9b\"\xc3\xa9", 1);
+    setenv("GPUBUF_PROCESS_MAX_PERCENT", "\x1b[2J\xc2\x9b\"\xc3\xa9", 1);
     assert_error(GPUBUF_ERROR_INVALID, "\"\\x1b[2J\\xc2\\x9b\\\"\xc3\xa9\"",
                  [&] { Buffer(MiB, pages); });
 }
 
 TEST(more_than_is_available_is_refused_and_not_killed) {
     require_guest();
-    setenv("GPUBUF_MAX_PERCENT", "100", 1);
+    setenv("GPUBUF_PROCESS_MAX_PERCENT", "100", 1);
     assert_error(GPUBUF_ERROR_NO_MEMORY, "is available",
                  [] { Buffer(ram() - 8 * MiB, {.backend = Backend::pages}); });
 }

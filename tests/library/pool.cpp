@@ -54,7 +54,7 @@ TEST(a_slot_cannot_be_released_twice) {
     assert_int_equal(gpubuf_pool_release(pool.handle(), index), GPUBUF_ERROR_INVALID);
     assert_contains(gpubuf_last_error(), "not acquired");
     assert_int_equal(gpubuf_pool_release(pool.handle(), SIZE_MAX), GPUBUF_ERROR_INVALID);
-    assert_int_equal(gpubuf_pool_release_after(pool.handle(), index, nullptr),
+    assert_int_equal(gpubuf_pool_release_after(pool.handle(), index, nullptr, no_gpu),
                      GPUBUF_ERROR_INVALID);
 }
 

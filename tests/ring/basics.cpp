@@ -40,7 +40,8 @@ TEST(a_frame_carries_what_the_writer_said) {
     assert_true(frame.lost_at_source() == 2 && frame.lost_to_stall() == 5 && frame.dropped() == 0);
     assert_string_equal(frame.format().metadata, "left");
     const auto chroma = frame.host().plane(1);
-    assert_ptr_equal(chroma.data, ring.slots()[frame.slot()].host<uint8_t>().data() + 128 * 48);
+    assert_ptr_equal(chroma.data,
+                     ring.slots()[frame.slot_index()].host<uint8_t>().data() + 128 * 48);
     assert_true(chroma.width == 32 && chroma.height == 24 && chroma.pitch == 128);
     assert_error(GPUBUF_ERROR_INVALID, "no plane 2", [&] { (void)frame.host().plane(2); });
 
@@ -128,8 +129,8 @@ TEST(slots_in_flight_are_published_in_any_order) {
     std::array slots{ring.acquire(), ring.acquire(), ring.acquire()};
     slots[2].publish();
     slots[0].publish();
-    assert_int_equal(reader.next()->slot(), slots[2].index());
-    assert_int_equal(reader.next()->slot(), slots[0].index());
+    assert_int_equal(reader.next()->slot_index(), slots[2].index());
+    assert_int_equal(reader.next()->slot_index(), slots[0].index());
     assert_false(reader.try_next().has_value());
 }
 
@@ -214,6 +215,9 @@ TEST(a_reader_that_leaves_gives_back_its_slots_and_its_seat) {
 TEST(misuse_of_a_ring_is_refused_and_harmless) {
     assert_error(GPUBUF_ERROR_INVALID, "2 to 4096", [] { make_ring(1); });
     assert_error(GPUBUF_ERROR_INVALID, "frame_size", [] { Ring(raw_format(0), 2); });
+    Format newer = raw_format(1);
+    newer.reserved[15] = 1;
+    assert_error(GPUBUF_ERROR_UNSUPPORTED, "reserved", [&] { Ring(newer, 2); });
     Ring ring = make_ring();
     Reader reader = ring.reader();
     RingSlot slot = ring.acquire();
@@ -258,12 +262,12 @@ TEST(formats_are_laid_out_as_v4l2_does) {
 TEST(an_sdk_allocates_fills_and_frees_slots) {
     Ring ring = make_ring(2);
     Reader reader = ring.reader();
-    assert_null(gpubuf_ring_allocate(ring.handle(), page + 1));
-    void *by_callback = gpubuf_ring_allocate(ring.handle(), small_frame);
+    assert_null(gpubuf_ring_allocate_slot(ring.handle(), page + 1));
+    void *by_callback = gpubuf_ring_allocate_slot(ring.handle(), small_frame);
     RingResource resource{ring};
     {
         std::pmr::vector<std::byte> by_container(small_frame, &resource);
-        assert_null(gpubuf_ring_allocate(ring.handle(), 1));
+        assert_null(gpubuf_ring_allocate_slot(ring.handle(), 1));
         assert_ptr_equal(by_callback, ring.slots()[0].host().data());
         assert_ptr_equal(by_container.data(), ring.slots()[1].host().data());
         fill(by_container, 0);
@@ -276,13 +280,13 @@ TEST(an_sdk_allocates_fills_and_frees_slots) {
     fill({static_cast<std::byte *>(by_callback), small_frame}, 1);
     ring.publish(by_callback);
     expect(reader, 1);
-    void *other = gpubuf_ring_allocate(ring.handle(), 1);
+    void *other = gpubuf_ring_allocate_slot(ring.handle(), 1);
     assert_ptr_not_equal(other, by_callback);
-    assert_null(gpubuf_ring_allocate(ring.handle(), 1));
-    gpubuf_ring_free(ring.handle(), other);
-    gpubuf_ring_free(ring.handle(), by_callback);
+    assert_null(gpubuf_ring_allocate_slot(ring.handle(), 1));
+    gpubuf_ring_free_slot(ring.handle(), other);
+    gpubuf_ring_free_slot(ring.handle(), by_callback);
     const std::array both{ring.acquire(), ring.acquire()};
-    gpubuf_ring_free(ring.handle(), by_callback);
+    gpubuf_ring_free_slot(ring.handle(), by_callback);
     assert_false(ring.try_acquire().has_value());
     assert_error(GPUBUF_ERROR_INVALID, "none of the ring's", [&] { ring.publish(&resource); });
 }

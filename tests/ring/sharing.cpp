@@ -4,7 +4,6 @@
 #include <random>
 #include <vector>
 
-#include <grp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -47,12 +46,6 @@ struct Handshake {
         }
     }
 };
-
-void become(uid_t uid, gid_t extra_group) {
-    assert_return_code(setgroups(1, &extra_group), errno);
-    assert_return_code(setgid(uid), errno);
-    assert_return_code(setuid(uid), errno);
-}
 
 } // namespace
 
@@ -297,7 +290,7 @@ TEST(scribbling_on_the_control_block_crashes_neither_the_writer_nor_a_reader) {
             }
             try {
                 if (const auto frame = reader.try_next()) {
-                    assert_true(frame->slot() < 8 && frame->bytes().size() <= small_frame);
+                    assert_true(frame->slot_index() < 8 && frame->bytes().size() <= small_frame);
                 }
             } catch (const Error &error) {
                 corrupt += error.code() == GPUBUF_ERROR_PROTOCOL ? 1 : 0;

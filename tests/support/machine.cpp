@@ -88,13 +88,18 @@ Parameter::~Parameter() {
     write_file(path_, previous_);
 }
 
+void become(uid_t uid, std::optional<gid_t> extra_group) {
+    assert_return_code(setgroups(extra_group ? 1 : 0, extra_group ? &*extra_group : nullptr),
+                       errno);
+    assert_return_code(setgid(uid), errno);
+    assert_return_code(setuid(uid), errno);
+}
+
 void as_user(uid_t uid, const std::function<void()> &body) {
     in_child([uid, &body] {
         struct stat node {};
         assert_return_code(stat(GPUBUF_DEVICE_PATH, &node), errno);
-        assert_return_code(setgroups(1, &node.st_gid), errno);
-        assert_return_code(setgid(uid), errno);
-        assert_return_code(setuid(uid), errno);
+        become(uid, node.st_gid);
         body();
     });
 }

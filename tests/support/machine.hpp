@@ -2,6 +2,8 @@
 // Changes to the whole machine. Only for the guest: see require_guest() and guest_only.cpp.
 #pragma once
 
+#include <optional>
+
 #include "device.hpp"
 
 namespace test {
@@ -47,6 +49,11 @@ public:
 private:
     std::string path_, previous_;
 };
+
+inline constexpr uid_t nobody = 65534;
+
+/// Drops root for good. The group has the same number as the user.
+void become(uid_t uid, std::optional<gid_t> extra_group = {});
 
 /// Runs `body` in a child, as an unprivileged member of the device's group.
 void as_user(uid_t uid, const std::function<void()> &body);

@@ -63,9 +63,9 @@ def test_hidden_gpus() -> None:
 @pytest.mark.parametrize(
     ("name", "value", "outcome"),
     [
-        ("GPUBUF_MAX_SIZE", "1M", "limit"),
-        ("GPUBUF_MAX_PERCENT", "0", "limit"),
-        ("GPUBUF_MAX_SIZE", "64Mb", "usage"),
+        ("GPUBUF_PROCESS_MAX_SIZE", "1M", "limit"),
+        ("GPUBUF_PROCESS_MAX_PERCENT", "0", "limit"),
+        ("GPUBUF_PROCESS_MAX_SIZE", "64Mb", "usage"),
     ],
 )
 def test_the_fix_for_a_cap_works(name: str, value: str, outcome: str) -> None:
@@ -78,7 +78,7 @@ def test_the_fix_for_a_cap_works(name: str, value: str, outcome: str) -> None:
 
 @no_module
 def test_the_environment_stays_text() -> None:
-    lines = lines_of(run("doctor", env={"GPUBUF_MAX_SIZE": os.fsdecode(HOSTILE)}).stdout)
+    lines = lines_of(run("doctor", env={"GPUBUF_PROCESS_MAX_SIZE": os.fsdecode(HOSTILE)}).stdout)
     assert [line.split()[1] for line in lines if "forged" in line] == ["caps", "path"]
 
 

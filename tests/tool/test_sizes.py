@@ -83,14 +83,14 @@ def test_every_size_flag_uses_the_parser(flag: str) -> None:
     ("size", "percent", "result", "message"),
     [
         ("4 MB", "", "ok", ""),
-        ("3.5m", "", "limit", "its cap is 3.5 MiB; raise GPUBUF_MAX_SIZE"),
-        ("3.5m", "50", "limit", "raise GPUBUF_MAX_SIZE"),
-        ("1G", "0", "limit", "raise it with GPUBUF_MAX_PERCENT"),
-        ("1,5G", "", "usage", 'GPUBUF_MAX_SIZE: the size "1,5G" is ambiguous'),
+        ("3.5m", "", "limit", "its cap is 3.5 MiB; raise GPUBUF_PROCESS_MAX_SIZE"),
+        ("3.5m", "50", "limit", "raise GPUBUF_PROCESS_MAX_SIZE"),
+        ("1G", "0", "limit", "raise it with GPUBUF_PROCESS_MAX_PERCENT"),
+        ("1,5G", "", "usage", 'GPUBUF_PROCESS_MAX_SIZE: the size "1,5G" is ambiguous'),
     ],
 )
 def test_the_cap_in_bytes(size: str, percent: str, result: str, message: str) -> None:
-    env = {"GPUBUF_MAX_SIZE": size, "GPUBUF_MAX_PERCENT": percent}
+    env = {"GPUBUF_PROCESS_MAX_SIZE": size, "GPUBUF_PROCESS_MAX_PERCENT": percent}
     answer = report("alloc", "4M", "--backend", "pages", env=env)
     assert answer["result"] == result
     assert message in answer.get("error", "")

@@ -103,7 +103,7 @@ def test_alloc() -> None:
 def test_list() -> None:
     library = ctypes.CDLL(str(BUILD / "libgpubuf.so"))
     label = ctypes.create_string_buffer(HOSTILE)
-    options = struct.pack("IiiiQQQQP", 56, -1, -1, 0, 0, MIB, 0, 0, ctypes.addressof(label))
+    options = struct.pack("IiiiPQQQQ", 56, -1, -1, 0, ctypes.addressof(label), 0, MIB, 0, 0)
     buffer = ctypes.c_void_p()
     Path("/proc/self/comm").write_bytes(b"x\n9 \x1b\xff")
     assert (

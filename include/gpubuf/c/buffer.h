@@ -32,25 +32,25 @@ typedef struct gpubuf_memory_options {
     int32_t gpu;            /* register with this GPU now; GPUBUF_NO_GPU waits for first use */
     int32_t node;           /* a NUMA node; GPUBUF_ANY_NODE prefers the one nearest the GPU */
     int32_t backend;        /* a gpubuf_backend */
+    const char *label;      /* up to 63 bytes, for listings; may be NULL */
     uint64_t flags;         /* GPUBUF_MEMORY_* */
     uint64_t segment_size;  /* whole pages; 0 is one segment a buffer, or one a slot in a pool */
     uint64_t alignment;     /* of each segment's physical address, up to 1 GiB; 0 is a page */
     uint64_t max_phys_addr; /* the highest physical address of any byte; 0 is any */
-    const char *label;      /* up to 63 bytes, for listings; may be NULL */
 } gpubuf_memory_options;
 
 #define GPUBUF_MEMORY_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_memory_options), GPUBUF_NO_GPU, GPUBUF_ANY_NODE, 0, 0, 0, 0, 0, NULL }
+    { sizeof(gpubuf_memory_options), GPUBUF_NO_GPU, GPUBUF_ANY_NODE, 0, NULL, 0, 0, 0, 0 }
 
 typedef struct gpubuf_buffer_info {
     uint32_t struct_size;
-    int32_t backend;       /* a gpubuf_backend, never AUTO */
-    int32_t contiguous;    /* 1 if each segment is physically contiguous */
-    int32_t node;          /* GPUBUF_ANY_NODE if unknown, or more than one */
-    uint64_t id;           /* the module's id for the buffer; 0 on other backends */
-    uint64_t segment_size; /* bytes */
-    uint64_t segment_count;
+    int32_t backend;             /* a gpubuf_backend, never AUTO */
+    int32_t contiguous;          /* 1 if each segment is physically contiguous */
+    int32_t node;                /* GPUBUF_ANY_NODE if unknown, or more than one */
     const char *fallback_reason; /* why not a better backend, or ""; lives as long as the buffer */
+    uint64_t id;                 /* the module's id for the buffer; 0 on other backends */
+    uint64_t segment_size;       /* bytes */
+    uint64_t segment_count;
 } gpubuf_buffer_info;
 
 /* Allocates `size` zeroed bytes, page-aligned. `options` may be NULL. */

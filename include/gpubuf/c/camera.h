@@ -24,13 +24,13 @@ typedef struct gpubuf_camera_options {
     uint32_t width;
     uint32_t height;
     uint32_t fourcc;
-    uint32_t frame_rate; /* frames a second */
-    uint32_t slot_count; /* 0 is 8 */
-    int32_t transport;   /* a gpubuf_transport */
+    gpubuf_fraction frame_rate; /* frames a second; a denominator of 0 is 1 */
+    uint32_t slot_count;        /* 0 is 8 */
+    int32_t transport;          /* a gpubuf_transport */
 } gpubuf_camera_options;
 
 #define GPUBUF_CAMERA_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_camera_options), 0, 0, 0, 0, 0, 0 }
+    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, 0, 0 }
 
 /* Opens a node such as /dev/video0, and starts capturing. Either options may be NULL. */
 int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,

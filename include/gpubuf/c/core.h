@@ -39,7 +39,11 @@ const char *gpubuf_last_error(void);
 /* The GPUBUF_VERSION of the library that is loaded. */
 const char *gpubuf_version(void);
 
-/* Both CUstream and cudaStream_t are this type. */
+/*
+ * Both CUstream and cudaStream_t are this type. A default stream is the current context's, or on a
+ * thread with none that of the handle's GPU. Where a call also takes a `gpu`, it is that GPU's
+ * instead, unless `gpu` is GPUBUF_NO_GPU. Any other stream knows its own.
+ */
 typedef struct CUstream_st *gpubuf_stream;
 
 #define GPUBUF_NO_GPU (-1)

@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* No process can write through the dma-buf, and drivers can map it only DMA_TO_DEVICE. */
-#define GPUBUF_DMABUF_READ_ONLY (1U << 0)
+#define GPUBUF_EXPORT_READ_ONLY (1 << 0) /* as in uapi.h */
 
 /*
  * A range as a dma-buf, for a kernel driver or another process. `offset` is whole pages, and `size`

@@ -25,22 +25,28 @@ typedef struct gpubuf_plane {
     uint16_t channel_size; /* bytes */
 } gpubuf_plane;
 
+typedef struct gpubuf_fraction {
+    uint32_t numerator;
+    uint32_t denominator;
+} gpubuf_fraction;
+
+/* This struct never grows, so that a copy of the library's own is always whole. */
 typedef struct gpubuf_format {
-    uint32_t struct_size;
     uint32_t fourcc; /* 0 for bytes that are no picture */
     uint32_t width;
     uint32_t height;
-    uint32_t rate_numerator; /* frames a second, as a fraction; both 0 if unknown */
-    uint32_t rate_denominator;
-    uint64_t frame_size; /* the most bytes that a frame takes */
-    uint64_t plane_count;
+    uint32_t plane_count;
+    gpubuf_fraction frame_rate; /* frames a second; 0/0 if unknown */
+    uint64_t frame_size;        /* the most bytes that a frame takes */
     gpubuf_plane planes[GPUBUF_MAX_PLANES];
-    char metadata[256]; /* the writer's own NUL-terminated text, for its readers */
+    char metadata[256];    /* the writer's own NUL-terminated text, for its readers */
+    uint32_t reserved[16]; /* 0, or as the library gave them */
 } gpubuf_format;
 
 /*
  * Lays out a picture as V4L2 does, with its planes back to back. `pitch` is the first plane's, or 0
- * for no padding. For a pixel format that the library does not know, fill in the struct yourself.
+ * for no padding. For a pixel format that the library does not know, zero the struct and fill it
+ * in.
  */
 int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
                        gpubuf_format *format);

@@ -31,7 +31,7 @@ int gpubuf_gpu_get_info(int gpu, gpubuf_gpu_info *info);
  * GPUBUF_ERROR_GPU names the first wrong byte. This overwrites the buffer, and zeroes it on
  * success. It loads a kernel and blocks: call it at start-up, before anything else uses the buffer.
  */
-int gpubuf_buffer_verify(const gpubuf_buffer *buffer, int gpu);
+int gpubuf_buffer_self_test(const gpubuf_buffer *buffer, int gpu);
 
 #ifdef __cplusplus
 }

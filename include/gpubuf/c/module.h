@@ -28,11 +28,11 @@ int gpubuf_module_get_info(gpubuf_module_info *info);
 /* One of the module's buffers. Its texts are users' own: escape them before printing. */
 typedef struct gpubuf_module_entry {
     uint32_t struct_size;
-    int32_t lingering; /* 1 if only a pin keeps it */
+    int32_t lingering;  /* 1 if only a pin keeps it */
+    const char *source; /* "buddy", "huge" or "reserve"; a constant */
     uint64_t id;
     uint64_t segment_size;
     uint64_t segment_count;
-    const char *source; /* "buddy", "huge" or "reserve"; a constant */
     uint32_t owner_uid;
     int32_t owner_pid; /* of the process that allocated it, which may have ended */
     char owner_name[16];

@@ -41,7 +41,7 @@ int gpubuf_pool_release(gpubuf_pool *pool, size_t index);
  * when the GPU has faulted. After GPUBUF_ERROR_INVALID the caller still holds the slot; after any
  * other error it has been released.
  */
-int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream);
+int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu);
 
 #ifdef __cplusplus
 }

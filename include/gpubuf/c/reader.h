@@ -19,13 +19,15 @@ typedef enum gpubuf_read_mode {
 
 typedef struct gpubuf_reader_options {
     uint32_t struct_size;
-    int32_t mode;     /* a gpubuf_read_mode */
-    int32_t gpu;      /* register with this GPU before joining; GPUBUF_NO_GPU waits for first use */
-    uint32_t spin_ns; /* how long a wait spins before it sleeps */
+    int32_t mode;    /* a gpubuf_read_mode */
+    int32_t gpu;     /* register with this GPU before joining; GPUBUF_NO_GPU waits for first use */
+    uint32_t flags;  /* none yet: 0 */
+    int64_t spin_ns; /* how long the wait for each frame spins before it sleeps; may be
+                        GPUBUF_FOREVER */
 } gpubuf_reader_options;
 
 #define GPUBUF_READER_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0 }
+    { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0, 0 }
 
 /* A reader gets the frames published after it joins, and may outlive the ring's handle. */
 int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *options,
@@ -52,9 +54,9 @@ typedef struct gpubuf_frame {
     uint64_t dropped;        /* published, but passed over by GPUBUF_READ_LATEST */
     uint64_t lost_at_source; /* lost by the camera or its link */
     uint64_t lost_to_stall;  /* never captured, because readers held the slots */
-    uint64_t slot;
-    gpubuf_plane planes[GPUBUF_MAX_PLANES]; /* the format's, where this frame has them */
+    uint64_t slot_index;
     const void *host;
+    gpubuf_plane planes[GPUBUF_MAX_PLANES]; /* the format's, where this frame has them */
 } gpubuf_frame;
 
 /*
@@ -71,7 +73,8 @@ int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame);
 
 /*
  * Takes no more frames, and so holds the writer back no longer. Held frames stay valid until they
- * are released. gpubuf_reader_next() gives GPUBUF_END from now on, also where it is waiting.
+ * are released. gpubuf_reader_next() gives GPUBUF_END from now on, also where it is waiting. The
+ * reader counts towards GPUBUF_MAX_READERS until destroyed. Not for signal handlers.
  */
 int gpubuf_reader_stop(gpubuf_reader *reader);
 
@@ -80,10 +83,10 @@ int gpubuf_reader_stop(gpubuf_reader *reader);
 
 /*
  * Ties a frame to `stream`, and gives its address for kernels there. The stream must last until
- * the frame is released. For a default stream, release it on the same thread.
+ * the frame is released. For a per-thread default stream, release it on the same thread.
  */
 int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
-                      const void **device);
+                      int gpu, const void **device);
 
 /*
  * For a kernel that reads a frame many times: queues one copy of it into `scratch`, as by

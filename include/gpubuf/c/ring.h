@@ -88,8 +88,8 @@ int gpubuf_ring_find_slot(const gpubuf_ring *ring, const void *host, gpubuf_slot
  * NULL. The slot is the SDK's until freed: after a publish, gpubuf_ring_acquire() gives it again to
  * requeue. Freeing releases it if it is acquired, and never takes it from a reader.
  */
-void *gpubuf_ring_allocate(void *ring, size_t size);
-void gpubuf_ring_free(void *ring, void *host);
+void *gpubuf_ring_allocate_slot(void *ring, size_t size);
+void gpubuf_ring_free_slot(void *ring, void *host);
 
 #ifdef __cplusplus
 }

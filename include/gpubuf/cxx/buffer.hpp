@@ -16,7 +16,7 @@ namespace gpubuf {
 enum class Backend { automatic, module, hugetlb, thp, pages, foreign };
 static_assert(static_cast<int>(Backend::foreign) == GPUBUF_BACKEND_FOREIGN);
 
-inline std::string_view name(Backend backend) noexcept {
+inline std::string_view backend_name(Backend backend) noexcept {
     const char *text = gpubuf_backend_name(static_cast<int>(backend));
     return text != nullptr ? text : "";
 }

@@ -17,7 +17,7 @@ struct CameraOptions {
     uint32_t width = 0;
     uint32_t height = 0;
     uint32_t fourcc = 0;
-    uint32_t frame_rate = 0;
+    Fraction frame_rate{};
     uint32_t slots = 0;
     int gpu = no_gpu; // short for memory.gpu
     Transport transport = Transport::automatic;

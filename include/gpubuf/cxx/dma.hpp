@@ -19,9 +19,9 @@ public:
 
     DmaBuf(const BufferView &buffer, size_t offset, size_t size, Access access = Access::read_write)
         : fd_{detail::get<int>(gpubuf_buffer_export, buffer.handle(), offset, size,
-                               access == Access::read_only ? GPUBUF_DMABUF_READ_ONLY : 0)} {}
+                               access == Access::read_only ? GPUBUF_EXPORT_READ_ONLY : 0)} {}
 
-    DmaBuf(DmaBuf &&other) noexcept : fd_{other.release()} {}
+    DmaBuf(DmaBuf &&other) noexcept : fd_{other.take_fd()} {}
 
     DmaBuf &operator=(DmaBuf other) noexcept {
         std::swap(fd_, other.fd_);
@@ -37,7 +37,7 @@ public:
     [[nodiscard]] int fd() const noexcept { return fd_; }
 
     /// Hands the fd to the caller to close.
-    [[nodiscard]] int release() noexcept { return std::exchange(fd_, -1); }
+    [[nodiscard]] int take_fd() noexcept { return std::exchange(fd_, -1); }
 
 private:
     int fd_;

@@ -9,6 +9,7 @@
 namespace gpubuf {
 
 using Format = gpubuf_format;
+using Fraction = gpubuf_fraction;
 
 /// V4L2's code for a pixel format: fourcc("GREY"), fourcc("NV12"), fourcc("Y16 ").
 constexpr uint32_t fourcc(const char (&code)[5]) noexcept {
@@ -23,7 +24,6 @@ inline Format make_format(uint32_t code, uint32_t width, uint32_t height, uint32
 /// For frames of up to `size` bytes that are no picture.
 inline Format raw_format(uint64_t size) noexcept {
     Format format{};
-    format.struct_size = sizeof format;
     format.frame_size = size;
     return format;
 }

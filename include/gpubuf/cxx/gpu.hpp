@@ -12,9 +12,9 @@ inline GpuInfo gpu_info(int gpu = 0) {
     return detail::get<GpuInfo>(gpubuf_gpu_get_info, gpu);
 }
 
-/// Overwrites the buffer: see gpubuf_buffer_verify.
-inline void verify(const BufferView &buffer, int gpu = 0) {
-    detail::check(gpubuf_buffer_verify(buffer.handle(), gpu));
+/// Overwrites the buffer: see gpubuf_buffer_self_test.
+inline void self_test(const BufferView &buffer, int gpu = 0) {
+    detail::check(gpubuf_buffer_self_test(buffer.handle(), gpu));
 }
 
 } // namespace gpubuf

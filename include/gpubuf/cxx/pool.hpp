@@ -79,8 +79,9 @@ public:
     using HeldSlot::HeldSlot;
 
     /// Returns at once. The slot is free again when `stream` has finished the work queued so far.
-    void release_after(Stream stream) {
-        const int status = gpubuf_pool_release_after(owner_, index(), stream);
+    /// `gpu` says whose default stream is meant: see gpubuf_stream.
+    void release_after(Stream stream, int gpu = no_gpu) {
+        const int status = gpubuf_pool_release_after(owner_, index(), stream, gpu);
         if (status != GPUBUF_ERROR_INVALID) {
             owner_ = nullptr;
         }

@@ -26,7 +26,9 @@ using ReaderStats = gpubuf_reader_stats;
 /// A frame that stays unchanged until this is released or destroyed, and the streams that it is
 /// tied to have done their work. Must not outlive its reader.
 class Frame {
-    struct Key {};
+    struct Key {
+        explicit Key() = default;
+    };
 
 public:
     /// For Reader, which fills it in where it lies.
@@ -52,7 +54,9 @@ public:
     [[nodiscard]] bool damaged() const noexcept {
         return (frame_.flags & GPUBUF_FRAME_DAMAGED) != 0;
     }
-    [[nodiscard]] size_t slot() const noexcept { return static_cast<size_t>(frame_.slot); }
+    [[nodiscard]] size_t slot_index() const noexcept {
+        return static_cast<size_t>(frame_.slot_index);
+    }
     [[nodiscard]] const Format &format() const noexcept { return *gpubuf_reader_format(reader_); }
 
     /// Frames missing between the reader's previous one and this, by cause: see gpubuf_frame.
@@ -70,8 +74,9 @@ public:
     [[nodiscard]] Image host() const noexcept { return at(frame_.host); }
 
     /// In place, for kernels on `stream`. Ties the slot to that stream.
-    [[nodiscard]] Image on(Stream stream) {
-        return at(detail::get<const void *>(gpubuf_reader_tie, reader_, &frame_, stream));
+    /// `gpu` says whose default stream is meant: see gpubuf_stream.
+    [[nodiscard]] Image on(Stream stream, int gpu = no_gpu) {
+        return at(detail::get<const void *>(gpubuf_reader_tie, reader_, &frame_, stream, gpu));
     }
 
     /// A copy in device memory, for kernels on `stream` that read the frame many times.
@@ -143,7 +148,7 @@ private:
         gpubuf_reader_options c = GPUBUF_READER_OPTIONS_INIT;
         c.mode = static_cast<int32_t>(options.mode);
         c.gpu = options.gpu;
-        c.spin_ns = static_cast<uint32_t>(std::clamp<int64_t>(options.spin.count(), 0, UINT32_MAX));
+        c.spin_ns = detail::timeout_ns(options.spin);
         handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));
     }
 

@@ -47,7 +47,7 @@ public:
     }
 
     /// Leaves the slot acquired for an SDK to fill. Ring::publish() then takes its address.
-    SlotView detach() noexcept {
+    SlotView keep_acquired() noexcept {
         owner_ = nullptr;
         return *this;
     }
@@ -138,16 +138,16 @@ public:
 
 private:
     void *do_allocate(size_t size, size_t alignment) override {
-        void *host = gpubuf_ring_allocate(ring_, size);
+        void *host = gpubuf_ring_allocate_slot(ring_, size);
         if (host == nullptr || reinterpret_cast<uintptr_t>(host) % alignment != 0) {
-            gpubuf_ring_free(ring_, host);
+            gpubuf_ring_free_slot(ring_, host);
             throw std::bad_alloc{};
         }
         return host;
     }
 
     void do_deallocate(void *host, size_t /*size*/, size_t /*alignment*/) override {
-        gpubuf_ring_free(ring_, host);
+        gpubuf_ring_free_slot(ring_, host);
     }
 
     [[nodiscard]] bool do_is_equal(const memory_resource &other) const noexcept override {

@@ -4,6 +4,8 @@
 
 #include <gpubuf/cxx/core.hpp>
 
+#include <type_traits>
+
 namespace gpubuf {
 
 class Scratch {
@@ -11,8 +13,10 @@ public:
     explicit Scratch(int gpu = 0)
         : handle_{detail::get<gpubuf_scratch *>(gpubuf_scratch_create, gpu)} {}
 
-    /// At least `size` bytes for work queued on `stream` before the next call.
-    template <class T = void> [[nodiscard]] T *get(size_t size, Stream stream) {
+    /// Room for `count` of T, or bytes, for work queued on `stream` before the next call.
+    template <class T = void> [[nodiscard]] T *get(size_t count, Stream stream) {
+        constexpr size_t each = sizeof(std::conditional_t<std::is_void_v<T>, char, T>);
+        const size_t size = count <= SIZE_MAX / each ? count * each : SIZE_MAX;
         return static_cast<T *>(detail::get<void *>(gpubuf_scratch_get, handle(), size, stream));
     }
 

@@ -6,7 +6,7 @@
 
 int main() try {
     const gpubuf::Buffer buffer{4 << 20};
-    std::cout << gpubuf_version() << ' ' << gpubuf::name(buffer.info().backend) << '\n';
+    std::cout << gpubuf_version() << ' ' << gpubuf::backend_name(buffer.info().backend) << '\n';
 } catch (const std::exception &error) {
     std::cout << error.what() << '\n';
     return 1;

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+// The numbers that programs compile in. abidiff sees none of them: they are macros, or enums that
+// travel as int.
+#include <gpubuf/gpubuf.h>
+#include <gpubuf/uapi.h>
+
+#include <cstddef>
+#include <initializer_list>
+
+namespace {
+
+constexpr bool count_from_0(int step, std::initializer_list<int> values) {
+    int expected = 0;
+    for (const int value : values) {
+        if (value != expected) {
+            return false;
+        }
+        expected += step;
+    }
+    return true;
+}
+
+} // namespace
+
+static_assert(count_from_0(-1,
+                           {GPUBUF_OK, GPUBUF_ERROR_INVALID, GPUBUF_ERROR_NO_MEMORY,
+                            GPUBUF_ERROR_LIMIT, GPUBUF_ERROR_PERMISSION, GPUBUF_ERROR_UNSUPPORTED,
+                            GPUBUF_ERROR_BUSY, GPUBUF_ERROR_TIMEOUT, GPUBUF_ERROR_SYSTEM,
+                            GPUBUF_ERROR_NO_GPU, GPUBUF_ERROR_GPU, GPUBUF_ERROR_GPU_RESET,
+                            GPUBUF_ERROR_FORKED, GPUBUF_ERROR_NO_DEVICE, GPUBUF_ERROR_UNREACHABLE,
+                            GPUBUF_ERROR_NO_WRITER, GPUBUF_ERROR_PROTOCOL, GPUBUF_END}));
+static_assert(count_from_0(1, {GPUBUF_BACKEND_AUTO, GPUBUF_BACKEND_MODULE, GPUBUF_BACKEND_HUGETLB,
+                               GPUBUF_BACKEND_THP, GPUBUF_BACKEND_PAGES, GPUBUF_BACKEND_FOREIGN}));
+static_assert(count_from_0(1, {GPUBUF_READ_EVERY, GPUBUF_READ_LATEST}));
+static_assert(count_from_0(1, {GPUBUF_TRANSPORT_AUTO, GPUBUF_TRANSPORT_DMABUF,
+                               GPUBUF_TRANSPORT_USERPTR}));
+
+// NOLINTBEGIN(misc-redundant-expression): each side is the other's expansion, which is the point
+static_assert(GPUBUF_NO_GPU == -1 && GPUBUF_ANY_NODE == -1 && GPUBUF_FOREVER == -1);
+static_assert(GPUBUF_MEMORY_CONTIGUOUS == 1 && GPUBUF_WRAP_READ_ONLY == 1);
+static_assert(GPUBUF_EXPORT_READ_ONLY == 1 && GPUBUF_FRAME_DAMAGED == 1);
+static_assert(GPUBUF_MAX_PLANES == 4);
+// NOLINTEND(misc-redundant-expression)
+static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
+              GPUBUF_MAX_FRAME_STREAMS >= 4);
+
+// With padding at its end, a struct could gain a field without its struct_size telling. So none
+// may end in a pointer either, which 32-bit machines would pad.
+#define ENDS_WITH(type, last)                                                                      \
+    static_assert(offsetof(type, last) + sizeof(type::last) == sizeof(type))
+
+ENDS_WITH(gpubuf_memory_options, max_phys_addr);
+ENDS_WITH(gpubuf_buffer_info, segment_count);
+ENDS_WITH(gpubuf_camera_options, transport);
+ENDS_WITH(gpubuf_frame, planes);
+ENDS_WITH(gpubuf_gpu_info, name);
+ENDS_WITH(gpubuf_module_info, reserve_free);
+ENDS_WITH(gpubuf_module_entry, label);
+ENDS_WITH(gpubuf_publish_options, lost_to_stall);
+ENDS_WITH(gpubuf_reader_options, spin_ns);
+ENDS_WITH(gpubuf_reader_stats, lost_to_stall);
+ENDS_WITH(gpubuf_ring_stats, lost_to_stall);
