@@ -4,6 +4,8 @@
 
 #include "cuda/driver.hpp"
 
+#include <gpubuf/gpubuf.h>
+
 namespace gpubuf::impl::cuda {
 
 /// One life of a context. cudaDeviceReset() keeps a primary context's handle, but changes its id.
