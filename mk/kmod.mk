@@ -15,7 +15,7 @@ define kbuild
 	ln -sfn $(CURDIR)/include $(KMOD_BUILD)/include
 	ln -sf $(abspath $(call kernel_sources,$(1)) $(wildcard $(1)/Kbuild $(1)/Makefile)) \
 		$(KMOD_BUILD)/$(notdir $(1))
-	+$(MAKE) -C $(KERNEL_HEADERS) M=$(abspath $(KMOD_BUILD)/$(notdir $(1))) \
+	+$(KBUILD_ENV) $(MAKE) -C $(KERNEL_HEADERS) M=$(abspath $(KMOD_BUILD)/$(notdir $(1))) \
 		$(if $(WERROR),W=1 KCFLAGS=$(WERROR)) CONFIG_DEBUG_INFO_BTF_MODULES= $(KBUILD_ARGS) modules
 endef
 
@@ -25,8 +25,11 @@ kernel_sources = $(filter-out %.mod.c,$(wildcard $(1)/*.[ch]))
 kmod: ## Build build/kmod/gpubuf.ko for the running kernel, or for KERNEL_HEADERS=FOLDER
 	$(call kbuild,kmod)
 
-# For scripts/guest. The headers ask for Debian's own gcc, which this machine need not have.
-guest-modules: KBUILD_ARGS += CC=$(CC)
+# For scripts/guest. The headers ask for Debian's own gcc, which this machine need not have: it
+# is either unpacked beside them, or replaced by this machine's.
+KERNEL_TOOLS = $(abspath $(wildcard $(dir $(KERNEL_HEADERS))tools))
+guest-modules: KBUILD_ENV = $(if $(KERNEL_TOOLS),PATH="$(KERNEL_TOOLS):$$PATH")
+guest-modules: KBUILD_ARGS += $(if $(KERNEL_TOOLS),,CC=$(CC))
 guest-modules: kmod
 	$(call kbuild,tests/kmod/pin)
 	$(call kbuild,tests/kmod/importer)

@@ -29,3 +29,10 @@ debian_sources() {
     echo "deb [signed-by=$keyring] $main $1 main"
     echo "deb [signed-by=$keyring] ${security:-$main-security} $1-security main"
 }
+
+# Prints the line that adds the backports of the suite $1.
+debian_backports() {
+    local main
+    main=$(main_mirror)
+    echo "deb [signed-by=$keyring] $main $1-backports main"
+}
