@@ -6,6 +6,7 @@
 #ifndef GPUBUF_COMPAT_H
 #define GPUBUF_COMPAT_H
 
+#include <linux/dma-buf.h>
 #include <linux/gfp.h>
 #include <linux/mm.h>
 #include <linux/version.h>
@@ -19,6 +20,13 @@
 #else
 #define GPUBUF_CONTIG_MODE	MIGRATE_MOVABLE
 #endif
+
+/*
+ * Before 5.19, alloc_contig_range() rounds its range out to blocks of this many
+ * pages, and fails if any page in them is immovable: even one that we just took.
+ */
+#define GPUBUF_CONTIG_BLOCK_PAGES \
+	(LINUX_VERSION_CODE < KERNEL_VERSION(5, 19, 0) ? GPUBUF_BUDDY_PAGES : 1UL)
 
 static inline int gpubuf_alloc_contig(unsigned long pfn, unsigned long nr_pages)
 {
@@ -51,6 +59,40 @@ static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
 static inline void vm_flags_clear(struct vm_area_struct *vma, unsigned long flags)
 {
 	vma->vm_flags &= ~flags;
+}
+#endif
+
+/* export.c defines these two. The first returns NULL on failure. */
+void *gpubuf_export_vmap(struct dma_buf *dmabuf);
+void gpubuf_export_vunmap(struct dma_buf *dmabuf);
+
+/* A dma-buf's kernel mapping was a pointer, then a dma_buf_map, and is now an iosys_map. */
+#if defined(DMA_BUF_MAP_INIT_VADDR) && !defined(IOSYS_MAP_INIT_VADDR)
+#define iosys_map		dma_buf_map
+#define iosys_map_set_vaddr	dma_buf_map_set_vaddr
+#endif
+
+#if defined(DMA_BUF_MAP_INIT_VADDR) || defined(IOSYS_MAP_INIT_VADDR)
+static inline int gpubuf_vmap_op(struct dma_buf *dmabuf, struct iosys_map *map)
+{
+	void *vaddr = gpubuf_export_vmap(dmabuf);
+
+	if (!vaddr)
+		return -ENOMEM;
+	iosys_map_set_vaddr(map, vaddr);
+	return 0;
+}
+
+static inline void gpubuf_vunmap_op(struct dma_buf *dmabuf, struct iosys_map *map)
+{
+	gpubuf_export_vunmap(dmabuf);
+}
+#else
+#define gpubuf_vmap_op		gpubuf_export_vmap
+
+static inline void gpubuf_vunmap_op(struct dma_buf *dmabuf, void *vaddr)
+{
+	gpubuf_export_vunmap(dmabuf);
 }
 #endif
 

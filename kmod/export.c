@@ -164,7 +164,7 @@ static int export_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 }
 
 /* The core counts users, so there is one kernel mapping at a time. */
-static int export_vmap(struct dma_buf *dmabuf, struct iosys_map *map)
+void *gpubuf_export_vmap(struct dma_buf *dmabuf)
 {
 	struct export *export = dmabuf->priv;
 	const struct gpubuf_range *range = &export->range;
@@ -174,22 +174,21 @@ static int export_vmap(struct dma_buf *dmabuf, struct iosys_map *map)
 
 	pages = kvmalloc_array(range->nr_pages, sizeof(*pages), GFP_KERNEL | __GFP_NOWARN);
 	if (!pages)
-		return -ENOMEM;
+		return NULL;
 	for (i = 0; i < range->nr_pages; i++)
 		pages[i] = gpubuf_page(range->buf, range->first + i);
 	vaddr = vmap(pages, range->nr_pages, VM_MAP, PAGE_KERNEL);
 	kvfree(pages);
 	if (!vaddr)
-		return -ENOMEM;
+		return NULL;
 
 	mutex_lock(&export->lock);
 	export->vaddr = vaddr;
 	mutex_unlock(&export->lock);
-	iosys_map_set_vaddr(map, vaddr);
-	return 0;
+	return vaddr;
 }
 
-static void export_vunmap(struct dma_buf *dmabuf, struct iosys_map *map)
+void gpubuf_export_vunmap(struct dma_buf *dmabuf)
 {
 	struct export *export = dmabuf->priv;
 
@@ -217,8 +216,8 @@ static const struct dma_buf_ops export_ops = {
 	.begin_cpu_access = export_begin_cpu_access,
 	.end_cpu_access = export_end_cpu_access,
 	.mmap = export_mmap,
-	.vmap = export_vmap,
-	.vunmap = export_vunmap,
+	.vmap = gpubuf_vmap_op,
+	.vunmap = gpubuf_vunmap_op,
 	.release = export_release,
 };
 

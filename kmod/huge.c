@@ -14,7 +14,7 @@
 #include "gpubuf.h"
 
 /* One call for gigabytes would neither reschedule nor notice a signal. */
-#define CHUNK_PAGES		((unsigned long)SZ_32M >> PAGE_SHIFT)
+#define CHUNK_PAGES		ALIGN((unsigned long)SZ_32M >> PAGE_SHIFT, GPUBUF_CONTIG_BLOCK_PAGES)
 /* A page under I/O, or in a moment's use, fails the first try. */
 #define CHUNK_TRIES		3
 
@@ -108,15 +108,16 @@ static int take_run(unsigned long start, unsigned long *end)
 static int scan_zone(struct zone *zone, const struct gpubuf_request *req,
 		     struct gpubuf_segment *segs, unsigned int *nr_segs)
 {
-	unsigned long align = max(req->align_pages, GPUBUF_GRANULE_PAGES);
+	unsigned long align = max3(req->align_pages, GPUBUF_GRANULE_PAGES,
+				   GPUBUF_CONTIG_BLOCK_PAGES);
+	unsigned long span = ALIGN(req->seg_pages, GPUBUF_CONTIG_BLOCK_PAGES);	/* must be clear */
 	unsigned long top = min(zone_end_pfn(zone), req->limit_pfn);
 	unsigned long bottom = ALIGN(zone->zone_start_pfn, align);
 	unsigned long seen = top;	/* [seen, top) has no blocker */
 
-	while (*nr_segs < req->nr_segs && top >= bottom + req->seg_pages) {
-		unsigned long start = ALIGN_DOWN(top - req->seg_pages, align);
-		unsigned long end = start + req->seg_pages;
-		unsigned long unseen_end = min(seen, end);
+	while (*nr_segs < req->nr_segs && top >= bottom + span) {
+		unsigned long start = ALIGN_DOWN(top - span, align);
+		unsigned long unseen_end = min(seen, start + span);
 		int err;
 
 		if (fatal_signal_pending(current))
@@ -135,7 +136,7 @@ static int scan_zone(struct zone *zone, const struct gpubuf_request *req,
 			if (gpubuf_zone_room(zone, req) < req->seg_pages)
 				return 0;
 
-			top = end;
+			top = start + req->seg_pages;
 			err = take_run(start, &top);
 			if (err == -EBUSY)
 				continue;

@@ -52,6 +52,7 @@ static int try_map(struct dma_buf *dmabuf, struct importer_map __user *uarg)
 	return err ?: copy_to_user(uarg, &arg, sizeof(arg)) ? -EFAULT : 0;
 }
 
+#ifdef IOSYS_MAP_INIT_VADDR
 static int try_vmap(struct dma_buf *dmabuf)
 {
 	struct iosys_map map;
@@ -62,6 +63,18 @@ static int try_vmap(struct dma_buf *dmabuf)
 		dma_buf_vunmap_unlocked(dmabuf, &map);
 	return err;
 }
+#else
+/* Linux 5.10 gives no reason for a refusal. */
+static int try_vmap(struct dma_buf *dmabuf)
+{
+	void *vaddr = dma_buf_vmap(dmabuf);
+
+	if (!vaddr)
+		return -EINVAL;
+	dma_buf_vunmap(dmabuf, vaddr);
+	return 0;
+}
+#endif
 
 static long importer_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
