@@ -58,8 +58,9 @@ class Gate:
         assert cuda.cuModuleLoadData(ctypes.byref(module), b"work") == 0
         assert cuda.cuModuleGetFunction(ctypes.byref(self.kernel), module, b"work") == 0
 
-    def block(self, stream):
-        work = (ctypes.c_uint64 * 6)(0, 0, 0, 0, self.word.on(None).address)  # app::Work
+    def block(self, stream, gpu=0):
+        word = self.word.on(None, gpu=gpu).address
+        work = (ctypes.c_uint64 * 6)(0, 0, 0, 0, word)  # app::Work
         arguments = (Pointer * 1)(ctypes.addressof(work))
         handle = stream and stream.handle
         assert self.cuda.cuLaunchKernel(self.kernel, *[1] * 6, 0, handle, arguments, None) == 0
@@ -136,7 +137,7 @@ def test_a_default_stream_is_that_of_the_views_gpu(cuda, ring, reader, kind):
     view = (take(reader) if kind == "frame" else pool.acquire()).on(None, gpu=1)
     with current_gpu(cuda, 1):
         gate = Gate(cuda)
-        gate.block(None)
+        gate.block(None, gpu=1)
     del view
     assert_held_until_open(ring if kind == "frame" else pool, gate)
 
