@@ -6,7 +6,8 @@ using namespace test;
 
 namespace {
 
-constexpr size_t segment_count = 2, size = segment_count * huge_size;
+constexpr size_t segment_count = 2;
+const size_t size = segment_count * huge_size;
 
 Fd open_scratch_disk(int flags) {
     modprobe("nvme");
