@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What QUERY and INFO report.
+// What QUERY, INFO and LIST report.
 #include <array>
 #include <cstring>
 
@@ -15,7 +15,7 @@ TEST(query_describes_the_module) {
     assert_int_equal(module.page_size, page);
     assert_int_equal(module.max_segments, 4096);
     assert_true(module.features & GPUBUF_FEATURE_HUGE);
-    assert_true(module.buddy_limit >= buddy_size);
+    assert_int_equal(module.buddy_limit, largest_buddy_block());
     assert_in_range(module.available, 1, uint64_t{page} * sysconf(_SC_PHYS_PAGES));
     assert_true(module.user_limit <= module.total_limit);
 }
@@ -80,4 +80,18 @@ TEST(info_refuses_physical_addresses_without_the_capability) {
     argument.segments = reinterpret_cast<uintptr_t>(&segment);
     assert_int_equal(try_ioctl(file, GPUBUF_IOC_INFO, &argument), EPERM);
     assert_int_equal(segment.phys_addr, 0);
+}
+
+TEST(list_describes_the_next_buffer) {
+    auto wanted = request(page + 1, 3);
+    wanted.label[0] = 'x';
+    const Fd file = allocate(wanted);
+    gpubuf_ioc_list entry{};
+    entry.id = info(file).id - 1;
+    assert_int_equal(try_ioctl(file, GPUBUF_IOC_LIST, &entry), 0);
+    assert_int_equal(entry.id, info(file).id);
+    assert_int_equal(entry.segment_size, 2 * page);
+    assert_int_equal(entry.segment_count, 3);
+    assert_int_equal(entry.owner_pid, getpid());
+    assert_string_equal(entry.label, "x");
 }

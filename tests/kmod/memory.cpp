@@ -8,6 +8,8 @@ using namespace test;
 
 namespace {
 
+const size_t buddy_limit = largest_buddy_block();
+
 // Memory that was never used is zero anyway, so go on until frames that we dirtied come back.
 // Small blocks can first spend a long time on the kernel's per-CPU lists.
 void assert_zero_after_dirtying(size_t size, uint32_t count = 1) {
@@ -16,7 +18,7 @@ void assert_zero_after_dirtying(size_t size, uint32_t count = 1) {
     std::vector<uint64_t> dirtied;
     for (size_t round = 0; round < (sees_frames ? most_rounds : 2); ++round) {
         const Fd file = allocate(size, count);
-        const Mapping memory{file, info(file).segment_size * count};
+        const Mapping memory{file, (size + page - 1) / page * page * count};
         assert_true(is_zero(memory));
         if (sees_frames) {
             const auto these = frames(memory);
@@ -36,7 +38,7 @@ void assert_contiguous(size_t size, uint32_t count = 1) {
     const Mapping memory{file, pages * page * count};
     const auto all = frames(memory);
     const auto list = segments(file, GPUBUF_INFO_PHYS_ADDR);
-    const bool is_buddy = size <= query().buddy_limit;
+    const bool is_buddy = size <= buddy_limit;
 
     assert_int_equal(list.size(), count);
     std::vector<uint64_t> earlier;
@@ -60,12 +62,12 @@ struct Shape {
 
 const Shape shapes[] = {
     {"1_byte", 1},
-    {"4_MiB", 4 * MiB},
-    {"4_MiB_and_a_page", 4 * MiB + 4 * KiB},
+    {"the_buddy_limit", buddy_limit},
+    {"the_buddy_limit_and_a_page", buddy_limit + page},
     {"a_4K_RGB_frame", 24'883'200},
     {"1_GiB", GiB},
     {"5_small_segments", 300 * KiB + 1, 5},
-    {"3_huge_segments", 5 * MiB + 1, 3},
+    {"3_huge_segments", buddy_limit + MiB + 1, 3},
     {"the_most_segments", 1, 4096},
 };
 
@@ -85,7 +87,7 @@ TEST(memory_of_one_page_mapped_twice_is_not_one_run) {
 
 TEST(memory_is_aligned_as_asked) {
     for (const size_t size : {page, buddy_size, huge_size}) {
-        for (const size_t alignment : {size_t{1}, 64 * KiB, 4 * MiB, 32 * MiB}) {
+        for (const size_t alignment : {size_t{1}, 16 * page, buddy_limit, 2 * buddy_limit}) {
             auto wanted = request(size, 2);
             wanted.alignment = alignment;
             for (const auto &segment : segments(allocate(wanted), GPUBUF_INFO_PHYS_ADDR)) {
@@ -105,6 +107,14 @@ TEST(memory_lies_below_the_address_limit) {
             }
         }
     }
+}
+
+// The run is taken in several chunks. Old kernels refuse one that shares a block with another.
+TEST(memory_is_found_below_a_limit_in_the_middle_of_a_buddy_block) {
+    auto wanted = request(128 * MiB);
+    wanted.max_phys_addr = GiB + buddy_limit / 2 - 1;
+    const auto segment = segments(allocate(wanted), GPUBUF_INFO_PHYS_ADDR).front();
+    assert_true(segment.phys_addr + wanted.segment_size - 1 <= wanted.max_phys_addr);
 }
 
 TEST(memory_below_an_impossible_limit_is_refused) {

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Each bad call gets the errno that docs/ioctls.md gives, at once, and keeps nothing.
+#include <algorithm>
 #include <array>
 #include <cstring>
+
+#include <linux/capability.h>
 
 #include "device.hpp"
 
@@ -10,6 +13,8 @@ using namespace test;
 namespace {
 
 constexpr uint64_t TiB = uint64_t{1} << 40;
+// A terabyte; or for a 32-bit program, half of its address space.
+constexpr size_t vast_mapping = std::min<uint64_t>(TiB, SIZE_MAX / 2 + 1);
 constexpr std::array<unsigned long, 3> struct_commands{GPUBUF_IOC_QUERY, GPUBUF_IOC_ALLOC,
                                                        GPUBUF_IOC_INFO};
 
@@ -79,7 +84,13 @@ TEST(refuses_a_terabyte) {
     }
     assert_int_equal(refusal_of(request(TiB)), EDQUOT);
     assert_int_equal(refusal_of(request(GiB, 1024)), EDQUOT);
-    assert_int_equal(try_map(open_device(), TiB), EDQUOT);
+}
+
+TEST(refuses_a_mapping_past_the_cap) {
+    if (query().user_limit >= vast_mapping) {
+        skip_because("this machine might give it");
+    }
+    assert_int_equal(try_map(open_device(), vast_mapping), EDQUOT);
 }
 
 TEST(refuses_bad_alignments) {
@@ -100,6 +111,19 @@ TEST(refuses_bad_nodes) {
         assert_int_equal(with_node(GPUBUF_ALLOC_ON_NODE, node), ENODEV);
         assert_int_equal(with_node(GPUBUF_ALLOC_NEAR_NODE, node), ENODEV);
     }
+}
+
+TEST(refuses_to_attach_a_card_that_is_not_there) {
+    const Fd file = allocate(page);
+    gpubuf_ioc_attach card{0, 64, INT32_MAX, 0, 0, 0, 0};
+    const int error = has_capability(CAP_SYS_RAWIO) ? ENODEV : EPERM;
+    const int answer = try_ioctl(file, GPUBUF_IOC_ATTACH, &card);
+    if (answer == EOPNOTSUPP || (answer == EPERM && error != EPERM && !in_guest())) {
+        skip_because("this kernel has no PCI, or is locked down");
+    }
+    assert_int_equal(answer, error);
+    card.reserved = 1;
+    assert_int_equal(try_ioctl(file, GPUBUF_IOC_ATTACH, &card), EINVAL);
 }
 
 TEST(refuses_a_reserved_field_and_an_endless_label) {
@@ -132,14 +156,15 @@ TEST(refuses_short_structs) {
 }
 
 TEST(refuses_long_structs_unless_the_rest_is_zero) {
+    const size_t longest = std::min<size_t>(page, _IOC_SIZEMASK);
     for (const auto command : struct_commands) {
         const ValidCall call{command};
-        for (const size_t extra : {call.size, page - 1}) {
+        for (const size_t extra : {call.size, longest - 1}) {
             call.argument[extra] = std::byte{1};
             assert_int_equal(call.with_size(extra + 1), E2BIG);
             call.argument[extra] = std::byte{0};
         }
-        assert_int_equal(call.with_size(page), 0);
+        assert_int_equal(call.with_size(longest), 0);
         assert_true(is_zero(call.argument.subspan(call.size)));
     }
 }
@@ -224,6 +249,6 @@ TEST(refuses_mappings_past_the_end) {
     assert_int_equal(try_map(file, 2 * page, 3 * page), EINVAL);
     assert_int_equal(try_map(file, page, 4 * page), EINVAL);
     assert_int_equal(try_map(file, page, off_t{1} << 62), EINVAL);
-    assert_int_equal(try_map(file, TiB), EINVAL);
+    assert_int_equal(try_map(file, vast_mapping), EINVAL);
     assert_int_equal(try_map(file, page, 3 * page), 0);
 }

@@ -17,7 +17,7 @@ namespace test {
 
 /// A segment size that the page allocator gives, and one that it does not.
 inline constexpr size_t buddy_size = 256 * KiB;
-inline constexpr size_t huge_size = 6 * MiB;
+inline const size_t huge_size = largest_buddy_block() / 2 * 3;
 
 Fd open_device(int access = O_RDWR);
 

@@ -5,6 +5,8 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
+#include <sstream>
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -52,6 +54,16 @@ struct Capabilities {
 };
 
 } // namespace
+
+size_t largest_buddy_block() noexcept {
+    constexpr ptrdiff_t heading_words = 4; // "Node 0, zone Normal", then a count for each order
+    constexpr ptrdiff_t usual_orders = 11; // for a sandbox that hides the file
+    const std::string text = read_file("/proc/buddyinfo");
+    std::istringstream line{text.substr(0, text.find('\n'))};
+    const ptrdiff_t orders =
+        std::distance(std::istream_iterator<std::string>{line}, {}) - heading_words;
+    return static_cast<size_t>(getpagesize()) << ((orders > 0 ? orders : usual_orders) - 1);
+}
 
 Fd::Fd(int fd) : fd_{fd} {
     assert_return_code(fd, errno);

@@ -16,6 +16,9 @@ namespace test {
 
 inline const size_t page = static_cast<size_t>(getpagesize());
 
+/// The largest block of the kernel's page allocator, by /proc/buddyinfo: 4 MiB on x86-64.
+size_t largest_buddy_block() noexcept;
+
 class Fd {
 public:
     explicit Fd(int fd);
