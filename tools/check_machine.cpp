@@ -24,8 +24,7 @@ std::optional<bool> has_transparent_huge_pages() {
 }
 
 Finding huge_pages(bool has_module) {
-    const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-    const uint64_t huge = page * (page / sizeof(uint64_t));
+    const uint64_t huge = huge_page_size();
     const auto folder = text::format("/sys/kernel/mm/hugepages/hugepages-{}kB/", huge / 1024);
     const uint64_t spare = number_in(folder + "free_hugepages");
     const std::optional<bool> transparent = has_transparent_huge_pages();
@@ -40,7 +39,8 @@ Finding huge_pages(bool has_module) {
                                                transparent ? verdict : "were not tried")};
     if (!has_module && transparent == false && spare == 0) {
         finding.detail += "; plain pages are slower to allocate and register";
-        finding.fix = "sudo sysctl vm.nr_hugepages=512";
+        constexpr uint64_t gibibyte = 1 << 30;
+        finding.fix = text::format("sudo sysctl vm.nr_hugepages={}", gibibyte / huge);
     }
     return finding;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The proof: allocate, register, move a pattern through each GPU, and compare.
 #include "doctor.hpp"
+#include "machine.hpp"
 #include "text.hpp"
 
 #include <algorithm>
@@ -20,8 +21,9 @@ std::string allocation_fix(const Diagnosis &diagnosis, Outcome outcome, size_t s
         return caps->fix;
     }
     // In whole huge pages, as the cap counts them.
+    const uint64_t huge = huge_page_size();
     return text::format("unset GPUBUF_PROCESS_MAX_PERCENT; export GPUBUF_PROCESS_MAX_SIZE={}M",
-                        ((size - 1) / (2 << 20) + 1) * 2);
+                        ((size - 1) / huge + 1) * (huge >> 20));
 }
 
 Finding prove(const Diagnosis &diagnosis, Proof &proof, size_t size) {

@@ -53,6 +53,12 @@ uint64_t ram_size() {
     return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }
 
+uint64_t huge_page_size() {
+    const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+    const uint64_t stated = number_in("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    return stated != 0 ? stated : page / sizeof(uint64_t) * page;
+}
+
 std::string kernel_release() {
     utsname system{};
     uname(&system);

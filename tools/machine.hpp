@@ -18,6 +18,10 @@ size_t count_entries(const std::string &folder);
 
 bool in_container();
 uint64_t ram_size();
+
+/// The size that the library's huge-page backends use.
+uint64_t huge_page_size();
+
 std::string kernel_release();
 
 /// The number, where there is no name.

@@ -2,6 +2,7 @@
 #include "os/mapping.hpp"
 
 #include "os/error.hpp"
+#include "os/procfs.hpp"
 
 #include <sys/mman.h>
 
@@ -11,8 +12,12 @@ size_t page_size() noexcept {
     return static_cast<size_t>(getpagesize());
 }
 
-size_t huge_page_size() noexcept {
-    return page_size() / sizeof(uint64_t) * page_size();
+// Where the kernel does not say, take a page table to be one page, which on POWER it is not.
+size_t huge_page_size() {
+    static const auto size =
+        static_cast<size_t>(read_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size")
+                                .value_or(page_size() / sizeof(uint64_t) * page_size()));
+    return size;
 }
 
 size_t round_up(size_t size, size_t unit) {

@@ -11,8 +11,8 @@ namespace gpubuf::impl {
 
 size_t page_size() noexcept;
 
-/// What one page-table page maps: 2 MiB with 4 KiB pages.
-size_t huge_page_size() noexcept;
+/// What one page table maps: 2 MiB on x86-64, and from 1 to 512 MiB elsewhere.
+size_t huge_page_size();
 
 /// These throw on overflow.
 size_t round_up(size_t size, size_t unit);
