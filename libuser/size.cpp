@@ -9,6 +9,9 @@
 namespace gpubuf::impl {
 namespace {
 
+constexpr size_t max_length = 256;
+constexpr size_t shown = 40; // of a text in a message
+
 constexpr std::string_view decimal = "0123456789";
 constexpr std::string_view hexadecimal = "0123456789abcdefABCDEF";
 
@@ -53,7 +56,7 @@ uint64_t bytes_in(std::string_view unit) {
     const std::string rest = lower.substr(1);
     if (power == std::string_view::npos ||
         !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) {
-        refuse(concat("has the unknown unit ", quote(unit), "; use K, M, G or T"));
+        refuse(concat("has the unknown unit ", quote(unit, shown), "; use K, M, G or T"));
     }
     // Someone who types "mb" has left the shift key alone. Someone who types "Mb" has not.
     if (unit.back() == 'b' && unit.front() != lower.front()) {
@@ -94,16 +97,15 @@ uint64_t parse(std::string_view text) {
     if (text.find_first_of(decimal) != std::string_view::npos) {
         refuse("is not one number and a unit; write it with no separators and no exponent");
     }
+    const uint64_t unit = bytes_in(text);
     if (fraction.size() == 3 && !whole.empty() && whole.size() <= 3 && whole.front() != '0') {
         refuse(concat("is ambiguous: the point can mark thousands or decimals; write ", whole,
-                      fraction, printable(text), " or ", whole, ".", fraction, "0",
-                      printable(text)));
+                      fraction, text, " or ", whole, ".", fraction, "0", text));
     }
     if (hex && text.empty() && whole.size() > 1 && (whole.back() == 'B' || whole.back() == 'b')) {
         refuse("is ambiguous: the B can be a digit or mean bytes; put a space and B after the "
                "last digit");
     }
-    const uint64_t unit = bytes_in(text);
     if (unit == 1 && fraction.find_first_not_of('0') != std::string_view::npos) {
         refuse("is not a whole number of bytes; add a unit, as in 1.5G");
     }
@@ -121,11 +123,12 @@ uint64_t parse(std::string_view text) {
 
 uint64_t parse_size(std::string_view text) {
     try {
+        if (text.size() > max_length) {
+            refuse(concat("is longer than ", max_length, " bytes"));
+        }
         return parse(trim(text));
     } catch (const Failure &failure) {
-        constexpr size_t shown = 40; // so that the cause is never cut off the message
-        fail(failure.code(), "the size ", quote(text.substr(0, shown)),
-             text.size() > shown ? "... " : " ", failure.what());
+        fail(failure.code(), "the size ", quote(text, shown), " ", failure.what());
     }
 }
 

@@ -72,12 +72,22 @@ std::string printable(std::string_view text) {
     return escaped;
 }
 
-std::string quote(std::string_view text) {
+std::string_view clip(std::string_view text, size_t limit) noexcept {
+    constexpr int most_continuation_bytes = 3;
+    for (int back = 0; back < most_continuation_bytes && limit != 0 && limit < text.size() &&
+                       (text[limit] & 0xc0) == 0x80;
+         ++back) {
+        --limit;
+    }
+    return text.substr(0, limit);
+}
+
+std::string quote(std::string_view text, size_t shown) {
     std::string quoted;
-    for (const char letter : text) {
+    for (const char letter : clip(text, shown)) {
         quoted.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
     }
-    return concat("\"", printable(quoted), "\"");
+    return concat("\"", printable(quoted), text.size() > shown ? "\"..." : "\"");
 }
 
 } // namespace gpubuf::impl

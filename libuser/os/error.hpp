@@ -63,7 +63,11 @@ std::string hex_text(uint64_t value);
 /// Text from elsewhere, with control characters escaped so that it stays text on a terminal.
 std::string printable(std::string_view text);
 
-/// A user's text in quotes and printable.
-std::string quote(std::string_view text);
+/// At most the first `limit` bytes, and never part of a UTF-8 character.
+std::string_view clip(std::string_view text, size_t limit) noexcept;
+
+/// A user's text in quotes and printable. Past `shown` bytes it ends in "...", so that it cannot
+/// push the cause off the end of gpubuf_last_error().
+std::string quote(std::string_view text, size_t shown = 160);
 
 } // namespace gpubuf::impl

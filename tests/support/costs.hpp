@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
-// What a process spends: heap allocations and wake-ups. Link costs/malloc.cpp for the first.
+// What a process spends: heap allocations, wake-ups, memory and time. Link costs/malloc.cpp for the
+// first.
 #pragma once
 
 #include <cstdint>
 
 #include <sys/resource.h>
+
+#include "machine.hpp"
 
 namespace test {
 
@@ -16,6 +19,14 @@ inline long sleeps() {
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
     return usage.ru_nvcsw;
+}
+
+/// From now on this process can map only so much more, and is killed after so much CPU time.
+inline void cap_memory_and_time(size_t more_bytes, unsigned cpu_seconds) {
+    const rlim_t bytes = number_after(read_file("/proc/self/status"), "VmSize:") * KiB + more_bytes;
+    const rlimit memory{bytes, bytes};
+    const rlimit time{cpu_seconds, cpu_seconds};
+    assert_true(setrlimit(RLIMIT_AS, &memory) == 0 && setrlimit(RLIMIT_CPU, &time) == 0);
 }
 
 } // namespace test

@@ -67,7 +67,10 @@ def test_exact_values(text: str, size: int) -> None:
         ("0x10000000000000000", "overflows"),
         ("16777216T", "overflows"),
         ("16777215.9999999999999T", "overflows"),
-        pytest.param("9" * 5000, "overflows", id="long"),
+        pytest.param("9" * 256, "overflows", id="long"),
+        pytest.param("1 " + "\u20ac" * 80, "use K, M, G or T", id="cut between characters"),
+        pytest.param("1" + "\x01" * 255, "use K, M, G or T", id="long once escaped"),
+        ("1.500X", 'unknown unit "X"'),
     ],
 )
 def test_a_refusal_names_its_cause(text: str, cause: str) -> None:
