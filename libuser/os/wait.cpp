@@ -21,7 +21,7 @@ Deadline::Deadline(int64_t timeout_ns) noexcept {
 
 Deadline Deadline::within(std::chrono::nanoseconds limit) const noexcept {
     const Deadline other{limit.count()};
-    return at_ && at_ < other.at_ ? *this : other;
+    return at_ && (!other.at_ || at_ < other.at_) ? *this : other;
 }
 
 std::optional<timespec> Deadline::remaining() const noexcept {

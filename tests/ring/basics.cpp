@@ -158,6 +158,13 @@ TEST(a_timeout_the_end_and_an_error_are_told_apart) {
     assert_error(GPUBUF_END, "ended", [&] { (void)ring.acquire(); });
 }
 
+TEST(a_reader_that_spins_for_ever_keeps_its_timeout) {
+    allow_seconds(10);
+    const Ring ring = make_ring();
+    Reader reader = ring.reader({.spin = std::chrono::nanoseconds::max()});
+    assert_false(reader.try_next(1ms).has_value());
+}
+
 TEST(ending_wakes_both_sides) {
     Ring ring = make_ring(2);
     Reader reader = ring.reader();
