@@ -6,7 +6,7 @@ RING_TESTS := $(call objects,$(wildcard tests/ring/*.cpp))
 CAMERA_TESTS := $(call objects,$(wildcard tests/camera/*.cpp))
 RACE_TESTS := $(call objects,tests/ring/basics.cpp tests/ring/stress.cpp)
 
-$(COUNTING_MALLOC) $(RING_TESTS) $(CAMERA_TESTS): LOCAL_FLAGS = $(TEST_FLAGS)
+$(COUNTING_MALLOC) $(RING_TESTS) $(CAMERA_TESTS): LOCAL_FLAGS = $(TEST_FLAGS) -Ilibuser
 
 $(BUILD)/tests/ring: $(RING_TESTS) $(HARNESS) $(COUNTING_MALLOC) $(LIBRARY)
 	$(call link,$(GPUBUF_LIBS) $(CMOCKA_LIBS))

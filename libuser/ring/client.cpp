@@ -10,7 +10,9 @@
 #include <map>
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 namespace gpubuf::impl {
 namespace {
@@ -80,25 +82,40 @@ Answer ask(const PrivateFd &socket, const Question &question, std::span<Fd> fds 
     return answer;
 }
 
-// Whether `size` bytes are there to stay: a mapping past the end would raise SIGBUS. Of the files
-// that cannot be sealed only a dma-buf will do, and that is never a regular file.
-bool holds_at_least(const Fd &fd, uint64_t size) {
+// Whether `size` bytes can be mapped, and are there to stay: a mapping past the end would raise
+// SIGBUS. Of the files that cannot be sealed only a dma-buf will do, and only for the frames.
+bool can_map(const Fd &fd, uint64_t size, bool to_write) {
     struct stat file {};
-    if (fstat(fd.get(), &file) != 0 || std::cmp_less(file.st_size, size)) {
+    const int access = fcntl(fd.get(), F_GETFL) & (O_ACCMODE | O_PATH);
+    if (fstat(fd.get(), &file) != 0 || std::cmp_less(file.st_size, size) ||
+        (access != O_RDWR && (to_write || access != O_RDONLY))) {
         return false;
     }
-    const int seals = fcntl(fd.get(), F_GET_SEALS);
-    return seals >= 0 ? (seals & F_SEAL_SHRINK) != 0 : !S_ISREG(file.st_mode);
+    if (const int seals = fcntl(fd.get(), F_GET_SEALS); seals >= 0) {
+        return (seals & F_SEAL_SHRINK) != 0 &&
+               !(to_write && (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) != 0);
+    }
+    struct statfs system {};
+    return !to_write && fstatfs(fd.get(), &system) == 0 && system.f_type == DMA_BUF_MAGIC;
+}
+
+// A sound writer has filled its frames. Faulting in holes would allocate them, at this process's
+// cost, and a writer can offer terabytes of those.
+bool has_holes(const Fd &fd) {
+    constexpr int block_size = 512;
+    struct stat file {};
+    return fstat(fd.get(), &file) != 0 || file.st_blocks < file.st_size / block_size;
 }
 
 void check_offer(const Offer &offer, const Fd &frames, const Fd &control) {
     const bool sound =
         offer.slot_count != 0 && offer.slot_count <= GPUBUF_MAX_SLOTS &&
         offer.mapped_size <= SIZE_MAX && offer.stride <= offer.mapped_size / offer.slot_count &&
-        offer.format.frame_size <= offer.stride && offer.segment_size != 0 &&
-        offer.segment_size <= offer.mapped_size && offer.backend >= GPUBUF_BACKEND_MODULE &&
-        offer.backend <= GPUBUF_BACKEND_PAGES && holds_at_least(frames, offer.mapped_size) &&
-        holds_at_least(control, Control::size_for(static_cast<size_t>(offer.slot_count)));
+        offer.stride % page_size() == 0 && offer.format.frame_size <= offer.stride &&
+        offer.segment_size != 0 && offer.segment_size <= offer.mapped_size &&
+        offer.backend >= GPUBUF_BACKEND_MODULE && offer.backend <= GPUBUF_BACKEND_PAGES &&
+        can_map(frames, offer.mapped_size, false) &&
+        can_map(control, Control::size_for(static_cast<size_t>(offer.slot_count)), true);
     if (!sound) {
         fail_garbled();
     }
@@ -114,7 +131,9 @@ std::shared_ptr<const RingMemory> map_ring(const Offer &offer, Fd frames, const 
     const auto stride = static_cast<size_t>(offer.stride);
     const auto segment_size = static_cast<size_t>(offer.segment_size);
     Mapping mapping{frames, static_cast<size_t>(offer.mapped_size), PROT_READ};
-    mapping.prefault();
+    if (!has_holes(frames)) {
+        mapping.prefault();
+    }
 
     Memory memory{.backend = static_cast<gpubuf_backend>(offer.backend),
                   .fd = std::move(frames),

@@ -5,7 +5,7 @@
 // "released". So forgetting a dead reader needs no repair, and since every reader can write here,
 // it matters that the writer takes no index, address or bound from this block. The worst that a
 // scribble does to the writer is to have a slot reused early, or kept until the
-// reader that had it leaves.
+// reader that had it leaves. And a reader who joins later does not inherit the scribble.
 //
 // Changing this layout changes protocol_version.
 #pragma once
@@ -41,6 +41,9 @@ struct Record {
 /// A record and its sequence number in one cache line: all that a waiting reader has to fetch.
 class alignas(cache_line) Posting {
 public:
+    /// The sequence number before the first post.
+    static constexpr uint64_t none = UINT64_MAX;
+
     void post(uint64_t sequence, const Record &record) noexcept {
         const auto words = std::bit_cast<Words<uint64_t>>(record);
         for (size_t i = 0; i < words.size(); ++i) {
@@ -58,7 +61,6 @@ public:
 #endif
     }
 
-    /// Wraps to UINT64_MAX before the first post.
     [[nodiscard]] uint64_t sequence() const noexcept {
         return tag_ - 1;
     }
@@ -97,7 +99,8 @@ struct ControlHeader {
     };
     std::array<Mailbox, GPUBUF_MAX_READERS> mailboxes;
 
-    std::array<std::atomic<char>, 256> end_message;
+    static constexpr size_t end_message_size = 256;
+    std::array<std::atomic<char>, end_message_size> end_message;
 };
 
 struct ControlSlot {

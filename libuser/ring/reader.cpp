@@ -138,7 +138,8 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
         }
     }
     if (record.slot >= control().slot_count() || record.bytes_used > format.frame_size ||
-        sequence < next_sequence_ || !holds_.begin(record.slot, sequence)) {
+        (record.flags & ~GPUBUF_FRAME_DAMAGED) != 0 || sequence < next_sequence_ ||
+        sequence == Posting::none || !holds_.begin(record.slot, sequence)) {
         fail_corrupt();
     }
 
@@ -185,10 +186,11 @@ void Reader::fail_over() const {
         fail(GPUBUF_ERROR_NO_WRITER, "the ring's writer has died; frames that are held stay valid",
              ", and a new reader can connect once it runs again");
     }
-    if (status > 0 || status < GPUBUF_END) {
+    const std::string message{control()->end_message.begin(), control()->end_message.end()};
+    // No writer ends with a timeout, which would have the caller try again for ever.
+    if (status > 0 || status < GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT || message[0] == '\0') {
         fail_corrupt();
     }
-    const std::string message{control()->end_message.begin(), control()->end_message.end()};
     fail(static_cast<gpubuf_status>(status), printable(message.c_str()));
 }
 

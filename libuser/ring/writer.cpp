@@ -65,7 +65,7 @@ bool Writer::in_use(size_t slot) const noexcept {
 
 std::optional<size_t> Writer::try_acquire(bool to_lend) {
     const std::lock_guard lock{mutex_};
-    if (ended_) {
+    if (ended()) {
         fail_ended();
     }
     for (size_t tried = 0; tried < states_.size(); ++tried) {
@@ -127,7 +127,7 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
     if (slot >= states_.size() || !states_[slot].acquired) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish slot ", slot, ": it is not acquired");
     }
-    if (ended_) {
+    if (ended()) {
         fail_ended();
     }
     const Record record{.slot = static_cast<uint32_t>(slot),
@@ -174,15 +174,23 @@ void Writer::nudge(ReaderSet readers) const noexcept {
     for_each_reader(readers, [this](size_t seat) { send_bytes(sockets_[seat].get(), "", 1); });
 }
 
+void Writer::post_end() const noexcept {
+    if (ended()) {
+        std::ranges::copy(end_message_, control()->end_message.begin());
+    }
+    control()->end_status = end_status_;
+}
+
 void Writer::end(gpubuf_status status, std::string_view message) noexcept {
     {
         const std::lock_guard lock{mutex_};
-        if (std::exchange(ended_, true)) {
+        if (ended()) {
             return;
         }
-        auto &text = control()->end_message;
-        std::copy_n(message.begin(), std::min(message.size(), text.size()), text.begin());
-        control()->end_status = status;
+        end_status_ = status;
+        message = message.empty() ? "the ring's writer has failed" : message;
+        std::ranges::copy(clip(message, end_message_.size() - 1), end_message_.begin());
+        post_end();
         nudge(readers_);
     }
     control()->frame_published.wake();
@@ -204,6 +212,23 @@ gpubuf_ring_stats Writer::stats() const noexcept {
     return stats;
 }
 
+// Writes afresh all that a new reader will go by, whatever an earlier one has left there. In a
+// sound block this changes nothing that another reader looks at.
+void Writer::clear_seat(size_t seat) const noexcept {
+    const ReaderSet others = ~(ReaderSet{1} << seat);
+    control()->mailboxes[seat].offer = 0;
+    control()->stopped &= others;
+    control()->published = published_;
+    post_end();
+    for (size_t slot = 0; slot < states_.size(); ++slot) {
+        control()[slot].released &= others;
+        Posting &posting = control()[slot].in_order;
+        if (posting.sequence() != Posting::none && posting.sequence() >= published_) {
+            posting.post(Posting::none, {});
+        }
+    }
+}
+
 std::optional<Seat> Writer::join(gpubuf_read_mode mode, PrivateFd &socket,
                                  const std::function<void(const Seat &)> &welcome) {
     const std::lock_guard lock{mutex_};
@@ -212,8 +237,7 @@ std::optional<Seat> Writer::join(gpubuf_read_mode mode, PrivateFd &socket,
         return std::nullopt;
     }
     const Seat seat{number, published_, lost_at_source_, lost_to_stall_};
-    control()->mailboxes[number].offer = 0;
-    control()->stopped &= ~(ReaderSet{1} << number);
+    clear_seat(number);
     if (welcome) {
         welcome(seat);
     }

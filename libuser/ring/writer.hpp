@@ -56,10 +56,13 @@ private:
 
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
     [[nodiscard]] ReaderSet listening() const noexcept { return readers_ & ~control()->stopped; }
+    [[nodiscard]] bool ended() const noexcept { return end_status_ != GPUBUF_OK; }
     [[nodiscard]] bool in_use(size_t slot) const noexcept;
     std::optional<size_t> try_acquire(bool to_lend);
     bool offer_to_latest_readers(size_t slot, const Record &record) noexcept;
     void nudge(ReaderSet readers) const noexcept;
+    void post_end() const noexcept;
+    void clear_seat(size_t seat) const noexcept;
 
     std::shared_ptr<const Slots> slots_;
     Fd control_fd_;
@@ -76,7 +79,8 @@ private:
     std::atomic<size_t> next_place_ = 0; // published_ % the slot count; a hint without the lock
     uint64_t lost_at_source_ = 0;
     uint64_t lost_to_stall_ = 0;
-    bool ended_ = false;
+    gpubuf_status end_status_ = GPUBUF_OK; // while the stream runs
+    std::array<char, ControlHeader::end_message_size> end_message_{};
 };
 
 [[noreturn]] void fail_no_seat();

@@ -6,48 +6,12 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
-#include "frames.hpp"
+#include "handshake.hpp"
 
 using namespace gpubuf;
 using namespace test;
 using namespace std::chrono_literals;
-
-namespace {
-
-Fd socket_at(const std::string &path, int (*bind_or_connect)(int, const sockaddr *, socklen_t)) {
-    Fd fd{socket(AF_UNIX, SOCK_SEQPACKET, 0)};
-    sockaddr_un address{AF_UNIX, {}};
-    path.copy(address.sun_path, sizeof address.sun_path - 1);
-    assert_return_code(
-        bind_or_connect(fd, reinterpret_cast<const sockaddr *>(&address), sizeof address), errno);
-    return fd;
-}
-
-// The handshake's first half, by hand, with the words that must never change.
-struct Handshake {
-    static constexpr uint64_t magic = 0x667562757067;
-
-    Fd socket;
-    std::array<uint64_t, 128> answer{};
-    std::array<int, 2> fds{-1, -1}; // the frames, and the control block
-
-    explicit Handshake(const std::string &path, uint64_t version = 1)
-        : socket{socket_at(path, connect)} {
-        const std::array hello{magic, version};
-        assert_int_equal(write(socket, hello.data(), sizeof hello), sizeof hello);
-        iovec bytes{answer.data(), sizeof answer};
-        alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
-        msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};
-        assert_true(recvmsg(socket, &header, 0) > 0);
-        if (const cmsghdr *rights = CMSG_FIRSTHDR(&header)) {
-            std::copy_n(reinterpret_cast<const int *>(CMSG_DATA(rights)), 2, fds.begin());
-        }
-    }
-};
-
-} // namespace
 
 TEST(frames_reach_another_process_read_only) {
     for (const auto backend : {Backend::automatic, Backend::pages}) {

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+// Either side of a ring's socket, by hand.
+#pragma once
+
+#include <cstring>
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "ring/protocol.hpp"
+
+#include "frames.hpp"
+
+namespace test {
+
+inline Fd socket_at(const std::string &path,
+                    int (*bind_or_connect)(int, const sockaddr *, socklen_t)) {
+    Fd fd{socket(AF_UNIX, SOCK_SEQPACKET, 0)};
+    sockaddr_un address{AF_UNIX, {}};
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+    assert_return_code(
+        bind_or_connect(fd, reinterpret_cast<const sockaddr *>(&address), sizeof address), errno);
+    return fd;
+}
+
+// The handshake's first half, by hand, with the words that must never change.
+struct Handshake {
+    static constexpr uint64_t magic = 0x667562757067;
+
+    Fd socket;
+    std::array<uint64_t, 128> answer{};
+    std::array<int, 2> fds{-1, -1}; // the frames, and the control block
+
+    explicit Handshake(const std::string &path, uint64_t version = 1)
+        : socket{socket_at(path, connect)} {
+        const std::array hello{magic, version};
+        assert_int_equal(write(socket, hello.data(), sizeof hello), sizeof hello);
+        iovec bytes{answer.data(), sizeof answer};
+        alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
+        msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};
+        assert_true(recvmsg(socket, &header, 0) > 0);
+        if (const cmsghdr *rights = CMSG_FIRSTHDR(&header)) {
+            std::copy_n(reinterpret_cast<const int *>(CMSG_DATA(rights)), 2, fds.begin());
+        }
+    }
+};
+
+/// A writer that passes on a real ring's offer, after a test has changed it.
+struct Forgery {
+    std::string path;
+    gpubuf::impl::Offer offer;
+    size_t length = sizeof offer;
+    std::array<int, 2> fds{};
+
+    explicit Forgery(const std::string &real_path) : path{real_path + "-forged"} {
+        const Handshake real{real_path};
+        std::memcpy(static_cast<void *>(&offer), real.answer.data(), sizeof offer);
+        fds = real.fds;
+    }
+
+    [[nodiscard]] gpubuf::Reader join() const {
+        unlink(path.c_str());
+        const Fd listener = socket_at(path, bind);
+        assert_return_code(listen(listener, 1), errno);
+        const std::jthread writer{[&] { answer(Fd{accept(listener, nullptr, nullptr)}); }};
+        return gpubuf::Reader{path};
+    }
+
+    void assert_refused() const {
+        assert_error(GPUBUF_ERROR_PROTOCOL, "a broken one", [this] { (void)join(); });
+    }
+
+private:
+    void answer(const Fd &socket) const {
+        std::vector<char> message(std::max(length, sizeof offer));
+        std::memcpy(message.data(), &offer, sizeof offer);
+        iovec bytes{message.data(), length};
+        alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
+        const msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};
+        cmsghdr *rights = CMSG_FIRSTHDR(&header);
+        *rights = {CMSG_LEN(sizeof fds), SOL_SOCKET, SCM_RIGHTS};
+        std::memcpy(CMSG_DATA(rights), fds.data(), sizeof fds);
+        assert_int_equal(sendmsg(socket, &header, 0), length);
+        const gpubuf::impl::Reply reply;
+        send(socket, &reply, sizeof reply, MSG_NOSIGNAL);
+    }
+};
+
+} // namespace test
