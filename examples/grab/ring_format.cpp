@@ -63,7 +63,7 @@ FrameInfo load_info(const gpubuf::Frame &frame) {
     }
     const std::string tag{bytes.last(info_size).data(), info_size};
     // Another writer's bytes must not break the FRAME line.
-    return {tag.find_first_of(" \n") == std::string::npos ? tag : ""};
+    return {y4m::is_frame_interlacing(tag) ? tag : ""};
 }
 
 } // namespace grab

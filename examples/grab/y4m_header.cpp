@@ -184,11 +184,16 @@ FrameInfo parse_frame_line(std::string_view line) {
     }
     FrameInfo info;
     for (auto word = take_word(tags); !word.empty(); word = take_word(tags)) {
-        if (word.size() == 4 && word.front() == 'I') {
+        if (word.front() == 'I' && is_frame_interlacing(word.substr(1))) {
             info.interlace = word.substr(1);
         }
     }
     return info;
+}
+
+bool is_frame_interlacing(std::string_view text) {
+    const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+    return text.size() == 3 && std::ranges::all_of(text, is_visible);
 }
 
 std::string header_without_sampling(const Format &format) {

@@ -33,6 +33,9 @@ void check_magic(std::string_view start);
 Header parse_header(std::string_view line);
 FrameInfo parse_frame_line(std::string_view line);
 
+/// Whether this can be a frame's I tag, less the I, and so can be written out again as it is.
+bool is_frame_interlacing(std::string_view text);
+
 /// A header with no C tag and no newline.
 std::string header_without_sampling(const Format &format);
 

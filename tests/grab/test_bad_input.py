@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 from grabber import CPU_EDGES, TIMEOUT, grab, message, summary
-from video import assert_frames, encode, noise, sobel
+from video import assert_frames, decode, encode, noise, sobel
 
 BAD_HEADERS = [
     (b"", "empty"),
@@ -109,3 +109,9 @@ def test_padded_rows_are_named() -> None:
 def test_unreadable_sources(tmp_path: Path) -> None:
     assert "No such file" in message(grab(tmp_path / "absent.y4m", status=1))
     assert "Is a directory" in message(grab(tmp_path, status=1))
+
+
+@pytest.mark.parametrize("tag", [b"Iti\r", b"I\x1b[J", b"I\0\0\0"])
+def test_a_frame_tag_that_is_not_text_stays_out_of_the_output(tag: bytes) -> None:
+    data = encode(noise(8, 4), frame_line=b"FRAME " + tag + b" X")
+    assert decode(grab("-", "-o", "-", input=data).stdout).frame_lines == [b"FRAME"] * 3
