@@ -5,10 +5,13 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,6 +31,41 @@ struct Case {
 std::vector<Case> &cases() {
     static std::vector<Case> all;
     return all;
+}
+
+#ifdef UNDER_ADDRESS_SANITIZER
+// Clang 14's AddressSanitizer does not make its locks safe for fork(), so a child would hang on
+// one that another thread held. Threads that are asleep hold none.
+void let_other_threads_settle() {
+    const auto is_another_busy = [](const std::filesystem::path &task) {
+        std::string line;
+        std::getline(std::ifstream{task / "stat"}, line);
+        return task.filename() != std::to_string(gettid()) && line.find(") S ") == line.npos;
+    };
+    eventually(
+        [&] {
+            const std::filesystem::directory_iterator tasks{"/proc/self/task"};
+            return std::none_of(begin(tasks), end(tasks), is_another_busy);
+        },
+        1);
+}
+
+const int settles_before_fork = pthread_atfork(let_other_threads_settle, nullptr, nullptr);
+#endif
+
+// A filter is part of a name. One that starts with - leaves those tests out.
+bool is_selected(std::string_view name, std::span<char *> filters) {
+    bool any_wanted = false;
+    bool wanted = false;
+    for (const std::string_view filter : filters) {
+        if (!filter.starts_with('-')) {
+            any_wanted = true;
+            wanted |= name.find(filter) != name.npos;
+        } else if (name.find(filter.substr(1)) != name.npos) {
+            return false;
+        }
+    }
+    return wanted || !any_wanted;
 }
 
 // A failed assertion in the child must abort it, not jump back into the parent's test loop.
@@ -91,7 +129,7 @@ Register::Register(std::string name, std::function<void()> body) noexcept {
 void skip_because(const std::string &reason) {
     std::printf("# skipping: %s\n", reason.c_str());
     std::fflush(nullptr);
-    _exit(skipped_status);
+    std::quick_exit(skipped_status);
 }
 
 void allow_seconds(unsigned seconds) {
@@ -102,7 +140,7 @@ void in_child(const std::function<void()> &body) {
     assert_ended_well(wait_for(start([&body] {
         body();
         std::fflush(nullptr);
-        _exit(0);
+        std::quick_exit(0);
     })));
 }
 
@@ -143,10 +181,7 @@ int main(int argc, char **argv) {
     const std::span filters{argv + 1, static_cast<size_t>(argc - 1)};
     std::vector<CMUnitTest> selected;
     for (auto &one : test::cases()) {
-        const auto matches = [&one](const char *filter) {
-            return one.name.find(filter) != std::string::npos;
-        };
-        if (filters.empty() || std::any_of(filters.begin(), filters.end(), matches)) {
+        if (test::is_selected(one.name, filters)) {
             selected.push_back({one.name.c_str(), test::run_case, nullptr, nullptr, &one});
         }
     }

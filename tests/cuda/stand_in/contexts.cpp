@@ -2,6 +2,7 @@
 // Start-up, devices and contexts.
 #include "state.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
@@ -148,8 +149,9 @@ Result cuDevicePrimaryCtxReset_v2(int device) {
     Lock lock = enter();
     RawContext context = &state().contexts[device];
     drain(lock, context);
-    std::erase_if(state().streams,
-                  [=](Stream stream) { return stream->queue->context == context; });
+    const auto is_reset = [=](Stream stream) { return stream->queue->context == context; };
+    std::ranges::copy_if(state().streams, std::back_inserter(state().reset_streams), is_reset);
+    std::erase_if(state().streams, is_reset);
     std::erase_if(state().regions, [=](const auto &one) { return one.second.owner == context; });
     for (Event event : state().events) {
         event->context = event->context == context ? nullptr : event->context;

@@ -86,6 +86,7 @@ struct State {
     Id last_id = 0;
     CUctx_st contexts[gpus];
     std::set<Stream> streams;
+    std::vector<Stream> reset_streams; // kept, so that no new stream gets a stale handle's address
     std::set<Event> events;
     std::set<CUmod_st *> modules;
     std::map<uintptr_t, Region> regions; // by host address

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Counts calls to the C library's allocator. Not for a sanitized build, which has its own.
+// Counts calls to the allocator: the C library's, or AddressSanitizer's. Not for ThreadSanitizer.
 #include "costs.hpp"
 
 #include <atomic>
@@ -12,6 +12,14 @@ std::atomic<uint64_t> count;
 } // namespace
 
 extern "C" {
+
+#ifdef UNDER_ADDRESS_SANITIZER
+
+void __sanitizer_malloc_hook(const volatile void * /*memory*/, size_t /*size*/) {
+    ++count;
+}
+
+#else
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t items, size_t size);
@@ -37,6 +45,8 @@ void *aligned_alloc(size_t alignment, size_t size) noexcept {
     ++count;
     return __libc_memalign(alignment, size);
 }
+
+#endif
 
 } // extern "C"
 

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+// A reader connects to a writer that sends it any messages and fds. It must join a ring that is
+// safe to read or say why not, keep no fd, and spend no memory on the writer's word.
+#include "ring.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+namespace {
+
+using namespace fuzz;
+using gpubuf::impl::Control;
+using gpubuf::impl::Offer;
+using gpubuf::impl::Reply;
+using gpubuf::impl::Verdict;
+
+constexpr size_t offered_slots = 3;
+
+Offer sound_offer() {
+    const auto page = static_cast<uint64_t>(getpagesize());
+    return {.slot_count = offered_slots,
+            .stride = page,
+            .segment_size = page,
+            .mapped_size = offered_slots * page,
+            .backend = GPUBUF_BACKEND_PAGES,
+            .format = small_picture()};
+}
+
+// With no pages behind it. It is never so long that filling it would harm this machine, unless it
+// is too long to map at all.
+Fd sealed_file(uint64_t size, int seals = F_SEAL_SHRINK) {
+    constexpr uint64_t harmless = uint64_t{64} << 20;
+    constexpr uint64_t unmappable = uint64_t{1} << 58;
+    size = std::min<uint64_t>(size, size >= unmappable ? INT64_MAX : harmless);
+    Fd fd{memfd_create("offered", MFD_ALLOW_SEALING)};
+    REQUIRE(ftruncate(fd.get(), static_cast<off_t>(size)) == 0);
+    REQUIRE(fcntl(fd.get(), F_ADD_SEALS, seals) == 0);
+    return fd;
+}
+
+Fd reopened(const Fd &fd, int flags) {
+    return Fd{open(("/proc/self/fd/" + std::to_string(fd.get())).c_str(), flags)};
+}
+
+// Kind 0 is what a sound writer sends.
+Fd file_of_kind(size_t kind, uint64_t size) {
+    switch (kind) {
+    case 1:
+        return sealed_file(size - 1);
+    case 2:
+        return sealed_file(size, F_SEAL_GROW);
+    case 3:
+        return sealed_file(size, F_SEAL_SHRINK | F_SEAL_WRITE);
+    case 4:
+        return reopened(sealed_file(size), O_RDONLY);
+    case 5:
+        return reopened(sealed_file(size), O_WRONLY);
+    case 6:
+        return reopened(sealed_file(size), O_PATH);
+    case 7:
+        return Fd{open("/proc/self/exe", O_RDONLY)};
+    case 8:
+        return Fd{open("/tmp", O_RDONLY)};
+    case 9:
+        return Fd{open("/dev/zero", O_RDWR)};
+    case 10:
+        return Fd{eventfd(0, 0)};
+    case 11:
+        return Fd{socket(AF_UNIX, SOCK_SEQPACKET, 0)};
+    default:
+        return sealed_file(size);
+    }
+}
+
+struct Script {
+    std::vector<Message> messages; // the offer, the reply, and what a reader takes for nudges
+    bool hangs_up = false;
+    bool is_sound = true;
+
+    explicit Script(Choices &choices) {
+        messages.push_back(Message::like(sound_offer(), choices));
+        messages.push_back(Message::like(Reply{}, choices));
+        const auto offer = read_as<Offer>(messages[0].bytes);
+        const uint64_t control_size = Control::size_for(offer.slot_count);
+        const size_t fd_count = (choices.below(Message::max_fds + 1) + 2) % (Message::max_fds + 1);
+        for (size_t i = 0; i < fd_count; ++i) {
+            const size_t kind = choices.below(12);
+            messages[0].fds.push_back(
+                file_of_kind(kind, i == 0 ? offer.mapped_size : control_size));
+            is_sound &= kind == 0;
+        }
+        is_sound &= fd_count == 2 && messages[0].bytes == bytes_of(sound_offer()) &&
+                    messages[1].bytes == bytes_of(Reply{});
+
+        messages.resize((choices.below(5) + 2) % 5);
+        for (size_t i = 1; i < messages.size(); ++i) {
+            messages[i].bytes.resize(i == 1 ? messages[i].bytes.size() : choices.below(4));
+            if (choices.flag()) {
+                messages[i].fds.push_back(sealed_file(1));
+            }
+        }
+        is_sound &= messages.size() >= 2;
+        hangs_up = choices.flag() || messages.size() < 2; // or the reader would wait ten seconds
+    }
+
+    [[nodiscard]] bool says(Verdict::Code code) const {
+        return std::ranges::any_of(messages, [code](const Message &message) {
+            return read_as<Verdict>(message.bytes).code == code;
+        });
+    }
+
+    [[nodiscard]] Fd play(const Fd &listener) const {
+        Fd connection{accept(listener.get(), nullptr, nullptr)};
+        REQUIRE(connection);
+        for (const Message &message : messages) {
+            message.send(connection);
+        }
+        if (hangs_up) {
+            shutdown(connection.get(), SHUT_RDWR);
+        }
+        return connection;
+    }
+};
+
+void check_refusal(const gpubuf::Error &error, const Script &script) {
+    REQUIRE(!script.is_sound);
+    require_cause(error.what(), {socket_path().c_str()});
+    if (error.code() == GPUBUF_ERROR_PERMISSION && script.says(Verdict::not_allowed)) {
+        require_cause(error.what(), {"refuses this user"});
+    } else if (error.code() == GPUBUF_ERROR_LIMIT && script.says(Verdict::no_seat)) {
+        require_cause(error.what(), {"32 readers"});
+    } else if (error.code() == GPUBUF_ERROR_NO_WRITER) {
+        require_cause(error.what(), {"has just ended"});
+    } else if (error.code() == GPUBUF_ERROR_NO_MEMORY) {
+        require_cause(error.what(), {"of address space"});
+    } else {
+        require_cause(error.what(), {"a broken one", "protocol version"});
+        REQUIRE(error.code() == GPUBUF_ERROR_PROTOCOL);
+    }
+}
+
+void read_frames(gpubuf::Reader &reader, const Script &script, Choices &choices) {
+    const std::vector<Fd> &fds = script.messages[0].fds;
+    struct stat frames {};
+    REQUIRE(fstat(fds.at(0).get(), &frames) == 0 && frames.st_blocks == 0);
+    REQUIRE(ftruncate(fds[0].get(), 0) != 0 && ftruncate(fds.at(1).get(), 0) != 0);
+
+    const gpubuf::Format &format = reader.format();
+    REQUIRE(std::memchr(format.metadata, 0, sizeof format.metadata) != nullptr);
+    if (choices.flag()) {
+        REQUIRE(reader.fd() >= 0);
+    }
+
+    const size_t slots = read_as<Offer>(script.messages[0].bytes).slot_count;
+    const auto seat = read_as<Reply>(script.messages[1].bytes).seat;
+    REQUIRE(slots >= 1 && slots <= GPUBUF_MAX_SLOTS && seat.number < GPUBUF_MAX_READERS);
+    const ControlBlock control{fds[1], slots};
+    for (uint64_t count = 0; count < 4; ++count) {
+        const uint64_t sequence = seat.first_sequence + count;
+        gpubuf::impl::Record record{};
+        record.slot = static_cast<uint32_t>((slots - 1 + count) % slots);
+        control[sequence % slots].in_order.post(sequence, record);
+        control[record.slot].contents.post(sequence, record);
+        control->mailboxes[seat.number].offer = record.slot + 1;
+        const bool scribbles = choices.flag();
+        if (scribbles) {
+            control.scribble(choices);
+        }
+
+        gpubuf_frame frame{};
+        if (next_frame(reader, 0, frame) == GPUBUF_OK) {
+            check_bounds(frame, reader, slots);
+            REQUIRE(gpubuf_reader_release(reader.handle(), &frame) == GPUBUF_OK);
+        } else {
+            REQUIRE(!script.is_sound || scribbles || count != 0);
+        }
+    }
+}
+
+void connect_once(const Fd &listener, Choices choices) {
+    const auto mode = choices.flag() ? gpubuf::ReadMode::latest : gpubuf::ReadMode::every;
+    const Script script{choices};
+    Fd connection;
+    std::thread writer{[&] { connection = script.play(listener); }};
+    std::optional<gpubuf::Reader> reader;
+    try {
+        reader.emplace(socket_path(), gpubuf::ReaderOptions{.mode = mode});
+    } catch (const gpubuf::Error &error) {
+        check_refusal(error, script);
+    }
+    writer.join();
+    if (reader) {
+        read_frames(*reader, script, choices);
+    }
+}
+
+} // namespace
+
+FUZZER(join_a_bad_writer) {
+    static const Fd listener = open_socket(bind);
+    REQUIRE(listen(listener.get(), 1) == 0);
+    const int fds = open_fds();
+    connect_once(listener, Choices{bytes});
+    REQUIRE(open_fds() == fds);
+}
