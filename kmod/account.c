@@ -76,40 +76,74 @@ static struct gpubuf_account *find_account(kuid_t uid)
 	return NULL;
 }
 
-/* Charges the caller. @nr_pages is not zero, and its size in bytes fits a u64. */
-struct gpubuf_account *gpubuf_charge(u64 nr_pages)
+/* Charges the buffer's owner for its pages. */
+int gpubuf_charge(struct gpubuf_buffer *buf)
 {
+	unsigned long nr_pages = buf->whole.nr_pages;
 	struct gpubuf_account *account, *spare;
-	kuid_t uid = current_euid();
+	kuid_t uid = buf->uid;
 
 	spare = kzalloc(sizeof(*spare), GFP_KERNEL);
 	if (!spare)
-		return ERR_PTR(-ENOMEM);
+		return -ENOMEM;
 	spare->uid = uid;
 
 	spin_lock(&account_lock);
 	account = find_account(uid) ?: spare;
-	if (total_pages + nr_pages > total_limit() ||
-	    account->nr_pages + nr_pages > user_limit(uid)) {
-		account = ERR_PTR(-EDQUOT);
-	} else {
+	if (total_pages + nr_pages <= total_limit() &&
+	    account->nr_pages + nr_pages <= user_limit(uid)) {
 		if (account == spare)
 			list_add(&account->entry, &accounts);
 		account->nr_pages += nr_pages;
 		total_pages += nr_pages;
+		buf->account = account;
 	}
 	spin_unlock(&account_lock);
 
-	if (account != spare)
+	if (buf->account != spare)
 		kfree(spare);
-	return account;
+	return buf->account ? 0 : -EDQUOT;
 }
 
-void gpubuf_uncharge(struct gpubuf_account *account, unsigned long nr_pages)
+/*
+ * A small segment spoils the whole aligned block that it starts, and a few
+ * thousand would leave no long run anywhere. So a user's cap also counts the rest
+ * of each block. That memory is still free, so the total does not.
+ *
+ * @buf is charged already. A second call may only raise @align_pages.
+ */
+int gpubuf_charge_gaps(struct gpubuf_buffer *buf, unsigned long align_pages)
 {
+	u64 nr_segs = buf->whole.nr_pages / buf->seg_pages;
+	u64 more = (ALIGN(buf->seg_pages, align_pages) - buf->seg_pages) * nr_segs - buf->gap_pages;
+	int err = -EDQUOT;
+
+	if (!more || uid_eq(buf->uid, GLOBAL_ROOT_UID))
+		return 0;
+
 	spin_lock(&account_lock);
-	total_pages -= nr_pages;
-	account->nr_pages -= nr_pages;
+	if (buf->account->nr_pages + more <= user_limit(buf->uid)) {
+		buf->account->nr_pages += more;
+		buf->gap_pages += more;
+		err = 0;
+	}
+	spin_unlock(&account_lock);
+	return err;
+}
+
+/* Takes back whatever has been charged for @buf, which may be nothing. */
+void gpubuf_uncharge(struct gpubuf_buffer *buf)
+{
+	struct gpubuf_account *account = buf->account;
+
+	if (!account)
+		return;
+
+	spin_lock(&account_lock);
+	total_pages -= buf->whole.nr_pages;
+	account->nr_pages -= buf->whole.nr_pages + buf->gap_pages;
+	buf->account = NULL;
+	buf->gap_pages = 0;
 	if (!account->nr_pages) {
 		list_del(&account->entry);
 		kfree(account);

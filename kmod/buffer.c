@@ -51,9 +51,7 @@ static bool buffer_is_idle(struct gpubuf_buffer *buf)
 static void buffer_empty(struct gpubuf_buffer *buf)
 {
 	gpubuf_segments_free(buf);
-	if (buf->account)
-		gpubuf_uncharge(buf->account, buf->whole.nr_pages);
-	buf->account = NULL;
+	gpubuf_uncharge(buf);
 }
 
 static void buffer_destroy(struct gpubuf_buffer *buf)
@@ -118,12 +116,8 @@ static void buffer_release(struct kref *ref)
 
 static int fill_charged(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
 {
-	struct gpubuf_account *account = gpubuf_charge(buf->whole.nr_pages);
-
-	if (IS_ERR(account))
-		return PTR_ERR(account);
-	buf->account = account;
-	return gpubuf_segments_alloc(buf, req);
+	return gpubuf_charge(buf) ?: gpubuf_charge_gaps(buf, req->align_pages) ?:
+	       gpubuf_segments_alloc(buf, req);
 }
 
 /*

@@ -84,6 +84,7 @@ struct gpubuf_range {
  * @idle_pages:	once @ref is zero, how many leading pages are known unpinned
  * @whole:	the range that covers the buffer
  * @account:	who is charged; NULL if the buffer is from the reserve
+ * @gap_pages:	charged to @account besides the buffer's own: see gpubuf_charge_gaps()
  * @uid:	who allocated it
  * @pid:	in which process
  * @comm:	that process's name: user's text, like @label
@@ -101,6 +102,7 @@ struct gpubuf_buffer {
 	pgoff_t idle_pages;
 	struct gpubuf_range whole;
 	struct gpubuf_account *account;
+	unsigned long gap_pages;
 	kuid_t uid;
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
@@ -140,8 +142,9 @@ static inline bool gpubuf_fits_buddy(const struct gpubuf_request *req)
 }
 
 /* account.c */
-struct gpubuf_account *gpubuf_charge(u64 nr_pages);
-void gpubuf_uncharge(struct gpubuf_account *account, unsigned long nr_pages);
+int gpubuf_charge(struct gpubuf_buffer *buf);
+int gpubuf_charge_gaps(struct gpubuf_buffer *buf, unsigned long align_pages);
+void gpubuf_uncharge(struct gpubuf_buffer *buf);
 void gpubuf_account_query(struct gpubuf_ioc_query *query);
 
 /* attach.c */

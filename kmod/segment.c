@@ -146,7 +146,8 @@ int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request
 
 		err = buddy_alloc(buf, req);
 		if (err == -ERANGE)
-			return huge_alloc(buf, req);
+			return gpubuf_charge_gaps(buf, max(req->align_pages, GPUBUF_GRANULE_PAGES)) ?:
+			       huge_alloc(buf, req);
 		if (err)
 			return err;
 	}

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Who may have how much, and what happens when memory runs out.
+#include <array>
+
 #include <sys/stat.h>
 
 #include "machine.hpp"
@@ -72,6 +74,64 @@ TEST(caps_count_lingering_buffers_until_the_moment_the_pin_ends) {
         assert_int_equal(try_alloc(open_device(), request(page)), EDQUOT);
         pipe.close();
         assert_int_equal(try_alloc(open_device(), request(page)), 0);
+    });
+}
+
+// One page of each buffer is pinned, through each way to map it, and then every holder lets go.
+TEST(caps_cannot_be_passed_by_pinning_and_closing) {
+    const Parameter cap{"user_max_percent", 1};
+    const uint64_t quarter = percent_of_ram(1) / 4 / page * page;
+    std::array pins{open_pin_device(), open_pin_device(), open_pin_device(), open_pin_device()};
+    as_user(alice, [&] {
+        assert_int_equal(try_pin(pins[0], Mapping{open_device(), quarter}.last(page)), 0);
+        assert_int_equal(try_pin(pins[1], Mapping{allocate(quarter), page}), 0);
+        assert_int_equal(try_pin(pins[2], Mapping{export_range(allocate(quarter), 0, page), page}),
+                         0);
+        const Fd file = allocate(quarter);
+        assert_int_equal(try_pin(pins[3], Mapping{file, page}), 0);
+        assert_int_equal(try_free(file), 0);
+        assert_int_equal(try_alloc(file, request(quarter)), EDQUOT);
+    });
+    // Her process has gone, and the pins have not.
+    as_user(alice, [&] {
+        assert_int_equal(query().user_used, 4 * quarter);
+        assert_int_equal(query().lingering, 4 * quarter);
+        assert_int_equal(try_alloc(open_device(), request(quarter)), EDQUOT);
+    });
+    for (Fd &pinned : pins) {
+        pinned.close();
+    }
+    assert_true(eventually([] { return query().total_used == 0; }));
+}
+
+TEST(caps_count_the_gaps_that_a_users_alignment_leaves) {
+    auto sparse = request(page, 4096);
+    sparse.alignment = 4 * MiB; // a page in every block of 16 GiB
+    as_user(alice, [&] {
+        assert_int_equal(try_alloc(open_device(), sparse), EDQUOT);
+        sparse.segment_count = 3;
+        const Fd file = allocate(sparse);
+        assert_int_equal(query().user_used, 3 * sparse.alignment);
+        assert_int_equal(query().total_used, 3 * page);
+        assert_int_equal(try_free(file), 0);
+        assert_int_equal(query().user_used, 0);
+    });
+    sparse.segment_count = 3;
+    const Fd roots = allocate(sparse);
+    assert_int_equal(query().user_used, 3 * page);
+}
+
+// The page allocator cannot keep to such a limit, and the search starts each segment at 2 MiB.
+TEST(caps_count_the_gaps_that_a_users_address_limit_leaves) {
+    const Parameter cap{"user_max_percent", 1};
+    as_user(alice, [] {
+        auto low = request(page, 100);
+        low.max_phys_addr = 16 * MiB - 1;
+        assert_int_equal(try_alloc(open_device(), low), EDQUOT);
+        low.segment_count = 3;
+        const Fd file = allocate(low);
+        assert_int_equal(segments(file).back().source, GPUBUF_SOURCE_HUGE);
+        assert_int_equal(query().user_used, 3 * 2 * MiB);
     });
 }
 
