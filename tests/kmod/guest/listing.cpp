@@ -94,10 +94,26 @@ TEST(listings_cannot_be_forged_by_a_label_or_a_name) {
     assert_string_equal(list().at(0).label, hostile.c_str());
 }
 
+TEST(listings_have_only_printable_text_whatever_byte_a_label_has) {
+    std::vector<Fd> files;
+    std::string all_fdinfo;
+    for (int byte = 1; byte <= UINT8_MAX; ++byte) {
+        files.push_back(allocate_labelled(page, 1, std::string(63, static_cast<char>(byte))));
+        all_fdinfo += fdinfo(files.back());
+    }
+    const std::string listing = read_file(list_path);
+    assert_int_equal(lines_of(listing), 1 + files.size());
+    assert_int_equal(std::ranges::count(listing, '"'), 4 * files.size());
+    assert_int_equal(lines_of(all_fdinfo), lines_of(fdinfo(allocate(page))) * files.size());
+    assert_true(std::ranges::all_of(listing + all_fdinfo, [](char byte) {
+        return byte == '\n' || byte == '\t' || (byte >= ' ' && byte <= '~');
+    }));
+}
+
 TEST(tracepoints_follow_a_buffer) {
     const std::string tracing = "/sys/kernel/debug/tracing/";
     write_file(tracing + "events/gpubuf/enable", "1");
-    Fd file = allocate(huge_size, 2);
+    Fd file = allocate_labelled(huge_size, 2, "\nforged");
     const std::string fields =
         ": id=" + std::to_string(info(file).id) + " size=12582912 segments=2 source=huge uid=0\n";
     Fd pinned = pin(Mapping{file, page});
@@ -110,4 +126,5 @@ TEST(tracepoints_follow_a_buffer) {
     for (const char *event : {"gpubuf_alloc", "gpubuf_linger", "gpubuf_free"}) {
         assert_contains(trace, event + fields);
     }
+    assert_int_equal(trace.find("forged"), std::string::npos);
 }
