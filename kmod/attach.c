@@ -75,11 +75,13 @@ static void stop_card(struct pci_dev *pdev)
 
 static void unmap_segments(struct attachment *att)
 {
+	struct device *dev = &att->pdev->dev;
 	unsigned int i;
 
 	for (i = 0; i < att->nr_segs; i++) {
-		dma_unmap_page(&att->pdev->dev, att->bus_addrs[i], att->seg_size,
-			       DMA_BIDIRECTIONAL);
+		dma_sync_single_for_cpu(dev, att->bus_addrs[i], att->seg_size, DMA_BIDIRECTIONAL);
+		dma_unmap_page_attrs(dev, att->bus_addrs[i], att->seg_size, DMA_BIDIRECTIONAL,
+				     GPUBUF_DMA_SHARED);
 		cond_resched();
 	}
 }
@@ -93,12 +95,14 @@ static int map_segments(struct attachment *att)
 	err = gpubuf_dma_check(dev, &att->buf->whole);
 	while (!err && att->nr_segs < att->buf->nr_segs) {
 		struct page *page = pfn_to_page(att->buf->segs[att->nr_segs].pfn);
-		dma_addr_t bus_addr = dma_map_page(dev, page, 0, att->seg_size, DMA_BIDIRECTIONAL);
+		dma_addr_t bus_addr = dma_map_page_attrs(dev, page, 0, att->seg_size,
+							 DMA_BIDIRECTIONAL, GPUBUF_DMA_SHARED);
 
 		if (dma_mapping_error(dev, bus_addr)) {
 			err = -ENOSPC;
 			break;
 		}
+		dma_sync_single_for_device(dev, bus_addr, att->seg_size, DMA_BIDIRECTIONAL);
 		att->bus_addrs[att->nr_segs++] = bus_addr;
 		err = fatal_signal_pending(current) ? -EINTR : 0;
 		cond_resched();

@@ -92,9 +92,10 @@ static struct sg_table *export_map(struct dma_buf_attachment *importer, enum dma
 	err = build_table(&mapping->table, &export->range, mapping->dev);
 	if (err)
 		goto free_mapping;
-	err = dma_map_sgtable(mapping->dev, &mapping->table, dir, 0);
+	err = dma_map_sgtable(mapping->dev, &mapping->table, dir, GPUBUF_DMA_SHARED);
 	if (err)
 		goto free_table;
+	dma_sync_sgtable_for_device(mapping->dev, &mapping->table, dir);
 
 	mutex_lock(&export->lock);
 	list_add(&mapping->entry, &export->mappings);
@@ -118,7 +119,8 @@ static void export_unmap(struct dma_buf_attachment *importer, struct sg_table *t
 	list_del(&mapping->entry);
 	mutex_unlock(&export->lock);
 
-	dma_unmap_sgtable(mapping->dev, table, mapping->dir, 0);
+	dma_sync_sgtable_for_cpu(mapping->dev, table, mapping->dir);
+	dma_unmap_sgtable(mapping->dev, table, mapping->dir, GPUBUF_DMA_SHARED);
 	sg_free_table(table);
 	kfree(mapping);
 }

@@ -42,6 +42,12 @@ struct seq_file;
 /* The first page that a 32-bit card cannot reach. */
 #define GPUBUF_PFN_4G		(1UL << (32 - PAGE_SHIFT))
 
+/*
+ * Several devices may map a buffer at once. The DMA API allows that only to those
+ * who synchronize for themselves, so each map and unmap comes with a sync.
+ */
+#define GPUBUF_DMA_SHARED	DMA_ATTR_SKIP_CPU_SYNC
+
 /**
  * struct gpubuf_request - a checked ALLOC
  * @seg_pages:	 pages in each segment

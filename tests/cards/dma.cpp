@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // A card reads and writes a buffer at the bus addresses given. `card_` tests run with and without
 // an IOMMU, `direct_` only without, and `iommu_` only with.
+#include <cstring>
 #include <filesystem>
 
 #include <linux/capability.h>
@@ -53,6 +54,26 @@ TEST(card_of_32_bits_reaches_a_buffer_limited_to_4_gib) {
     for (const size_t size : {2 * page, 24 * MiB}) {
         assert_reaches_both_ends(Buffer{size, {.max_phys_addr = UINT32_MAX}}, narrow_card, 32);
     }
+}
+
+// The debug kernel takes two mappings of a page for a mistake, unless it is told that they are
+// meant.
+TEST(card_shares_a_buffer_with_another_card) {
+    bind(wide_card);
+    bind(narrow_card);
+    const Buffer buffer{2 * page, {.max_phys_addr = UINT32_MAX}};
+    const Attachment other{buffer, narrow_card, 32};
+    assert_reaches_both_ends(buffer, wide_card, 64);
+}
+
+TEST(card_fdinfo_cannot_be_forged_by_a_label) {
+    bind(wide_card);
+    auto wanted = request(page);
+    std::strcpy(wanted.label, "\ngpubuf-card:\t\x1b[2J");
+    const gpubuf_ioc_attach card{0, 64, 0, 0, 16, 0, 0};
+    const Fd attachment{ioctl(allocate(wanted), GPUBUF_IOC_ATTACH, &card)};
+    assert_contains(read_file("/proc/self/fdinfo/" + std::to_string(attachment)),
+                    R"("\x0agpubuf-card:\x09\x1b[2J")");
 }
 
 TEST(direct_a_high_buffer_is_refused_for_32_address_bits) {
