@@ -83,7 +83,7 @@ int gpubuf_charge(struct gpubuf_buffer *buf)
 	struct gpubuf_account *account, *spare;
 	kuid_t uid = buf->uid;
 
-	spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	spare = kzalloc(sizeof(*spare), GPUBUF_GFP);
 	if (!spare)
 		return -ENOMEM;
 	spare->uid = uid;

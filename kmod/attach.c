@@ -296,7 +296,7 @@ int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg
 	if (ret)
 		return ret;
 
-	att = kvzalloc(struct_size(att, bus_addrs, buf->nr_segs), GFP_KERNEL_ACCOUNT);
+	att = kvzalloc(struct_size(att, bus_addrs, buf->nr_segs), GPUBUF_GFP_ACCOUNT);
 	if (!att)
 		return -ENOMEM;
 	att->buf = buf;

@@ -156,7 +156,7 @@ struct gpubuf_buffer *gpubuf_buffer_create(const struct gpubuf_request *req)
 	if (nr_pages > totalram_pages())
 		return ERR_PTR(-EDQUOT);
 
-	buf = kvzalloc(struct_size(buf, segs, req->nr_segs), GFP_KERNEL_ACCOUNT);
+	buf = kvzalloc(struct_size(buf, segs, req->nr_segs), GPUBUF_GFP_ACCOUNT);
 	if (!buf)
 		return ERR_PTR(-ENOMEM);
 

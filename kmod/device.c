@@ -333,7 +333,7 @@ static int gpubuf_open(struct inode *inode, struct file *file)
 {
 	struct gpubuf_file *gf;
 
-	gf = kzalloc(sizeof(*gf), GFP_KERNEL_ACCOUNT);
+	gf = kzalloc(sizeof(*gf), GPUBUF_GFP_ACCOUNT);
 	if (!gf)
 		return -ENOMEM;
 

@@ -57,7 +57,7 @@ static int build_table(struct sg_table *table, const struct gpubuf_range *range,
 
 	for (done = 0; done < range->nr_pages; done += entry_pages(range, done, dev))
 		entries++;
-	err = sg_alloc_table(table, entries, GFP_KERNEL);
+	err = sg_alloc_table(table, entries, GPUBUF_GFP);
 	if (err)
 		return err;
 
@@ -83,7 +83,7 @@ static struct sg_table *export_map(struct dma_buf_attachment *importer, enum dma
 	if (err)
 		return ERR_PTR(err);
 
-	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL);
+	mapping = kzalloc(sizeof(*mapping), GPUBUF_GFP);
 	if (!mapping)
 		return ERR_PTR(-ENOMEM);
 	mapping->dev = importer->dev;
@@ -174,7 +174,7 @@ void *gpubuf_export_vmap(struct dma_buf *dmabuf)
 	void *vaddr;
 	pgoff_t i;
 
-	pages = kvmalloc_array(range->nr_pages, sizeof(*pages), GFP_KERNEL | __GFP_NOWARN);
+	pages = kvmalloc_array(range->nr_pages, sizeof(*pages), GPUBUF_GFP);
 	if (!pages)
 		return NULL;
 	for (i = 0; i < range->nr_pages; i++)
@@ -250,7 +250,7 @@ int gpubuf_export(struct gpubuf_buffer *buf, const struct gpubuf_ioc_export *arg
 	    !arg->size || arg->offset > total || arg->size > total - arg->offset)
 		return -EINVAL;
 
-	export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
+	export = kzalloc(sizeof(*export), GPUBUF_GFP_ACCOUNT);
 	if (!export)
 		return -ENOMEM;
 	gpubuf_buffer_get(buf);

@@ -42,6 +42,10 @@ struct seq_file;
 /* The first page that a 32-bit card cannot reach. */
 #define GPUBUF_PFN_4G		(1UL << (32 - PAGE_SHIFT))
 
+/* For whatever a call allocates: it fails, and neither logs nor calls the out-of-memory killer. */
+#define GPUBUF_GFP		(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define GPUBUF_GFP_ACCOUNT	(GPUBUF_GFP | __GFP_ACCOUNT)
+
 /*
  * Several devices may map a buffer at once. The DMA API allows that only to those
  * who synchronize for themselves, so each map and unmap comes with a sync.

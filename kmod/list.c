@@ -27,7 +27,7 @@ int gpubuf_list_add(struct gpubuf_buffer *buf)
 	int err;
 
 	buf->id = atomic_long_inc_return(&last_id);
-	err = xa_insert(&buffers, buf->id, buf, GFP_KERNEL);
+	err = xa_insert(&buffers, buf->id, buf, GPUBUF_GFP);
 	if (err)
 		buf->id = 0;
 	return err;

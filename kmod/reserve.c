@@ -177,7 +177,7 @@ static int add_region(struct gpubuf_request *req, unsigned long granules)
 	struct region *region;
 	int err;
 
-	region = kvzalloc(struct_size(region, bits, 2 * longs), GFP_KERNEL);
+	region = kvzalloc(struct_size(region, bits, 2 * longs), GPUBUF_GFP);
 	if (!region)
 		return -ENOMEM;
 
