@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "ageing.hpp"
+#include "debug_kernel.hpp"
 #include "stopwatch.hpp"
 
 using namespace test;
@@ -42,7 +43,7 @@ void assert_refused_at_once(size_t count, size_t size, const std::string &reserv
                  [=] { contiguous(count, size, alignment); });
     const double seconds = watch.seconds();
     std::printf("# %zu x %zu MiB: refused in %.2f s\n", count, size / MiB, seconds);
-    assert_true(seconds < 1);
+    assert_true(seconds < (is_debug_kernel() ? 20 : 1));
     assert_int_equal(usage.bytes(), 0);
 }
 

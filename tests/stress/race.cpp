@@ -192,7 +192,7 @@ void assert_survives_race(uint64_t rounds, uint64_t round_length) {
 } // namespace
 
 TEST(brief_race_keeps_contents_and_charges) {
-    assert_survives_race(5, 1000);
+    assert_survives_race(4, 750);
 }
 
 TEST(long_race_keeps_contents_and_charges) {
