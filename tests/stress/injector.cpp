@@ -8,26 +8,27 @@ namespace {
 
 constexpr const char *counter_path = "/proc/self/fail-nth";
 
-void set(const std::string &injector, const char *name, const std::string &value) {
+void set(const std::string &injector, const std::string &name, const std::string &value) {
     write_file("/sys/kernel/debug/" + injector + "/" + name, value);
 }
 
-void set_in_all(const char *name, const std::string &value) {
+void set_in_all(const std::string &name, const std::string &value) {
     for (const char *injector : {"failslab", "fail_page_alloc", "fail_usercopy"}) {
         set(injector, name, value);
     }
 }
 
-// /proc/kallsyms is sorted, so the next line has the function's end.
-void require_caller(const std::string &function) {
+// `filter` is "require" or "reject". /proc/kallsyms is sorted, so the next line has the function's
+// end.
+void filter_by_caller(const std::string &filter, const std::string &function) {
     const std::string symbols = read_file("/proc/kallsyms");
     const size_t name = symbols.find(" " + function + "\n");
     assert_int_not_equal(name, std::string::npos);
     const auto address_after = [&symbols](size_t newline) {
         return "0x" + symbols.substr(newline + 1, 16);
     };
-    set_in_all("require-start", address_after(symbols.rfind('\n', name)));
-    set_in_all("require-end", address_after(symbols.find('\n', name)));
+    set_in_all(filter + "-start", address_after(symbols.rfind('\n', name)));
+    set_in_all(filter + "-end", address_after(symbols.find('\n', name)));
 }
 
 } // namespace
@@ -41,8 +42,9 @@ Injecting::Injecting(const std::string &only_under) {
     expect_kernel_warning("SLUB: Unable to allocate|  cache: |debugging increased min order|"
                           "  node [0-9]+: slabs: |kobject_add_internal failed for gpubuf|"
                           "gpubuf: cannot reserve");
+    filter_by_caller("reject", "add_dma_entry"); // DMA debugging would turn itself off
     if (!only_under.empty()) {
-        require_caller(only_under);
+        filter_by_caller("require", only_under);
     }
     // These apply once the counter has run out, and only to a task that is marked.
     for (const char *allocator : {"failslab", "fail_page_alloc"}) {
