@@ -7,6 +7,7 @@
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 
 #include "cards.hpp"
 
@@ -64,6 +65,20 @@ TEST(card_shares_a_buffer_with_another_card) {
     const Buffer buffer{2 * page, {.max_phys_addr = UINT32_MAX}};
     const Attachment other{buffer, narrow_card, 32};
     assert_reaches_both_ends(buffer, wide_card, 64);
+}
+
+TEST(card_attachment_or_export_that_gets_no_fd_keeps_nothing) {
+    bind(wide_card);
+    const Usage usage;
+    in_child([] {
+        const Fd file = allocate(page);
+        const rlimit none{0, 0};
+        assert_return_code(setrlimit(RLIMIT_NOFILE, &none), errno);
+        gpubuf_ioc_attach card{0, 64, 0, 0, 16, 0, 0};
+        assert_int_equal(try_ioctl(file, GPUBUF_IOC_ATTACH, &card), EMFILE);
+        assert_int_equal(try_export(file, {0, 0, 0, page}), EMFILE);
+    });
+    assert_true(usage.returns_to_zero());
 }
 
 TEST(card_fdinfo_cannot_be_forged_by_a_label) {
