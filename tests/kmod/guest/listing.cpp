@@ -111,7 +111,7 @@ TEST(listings_have_only_printable_text_whatever_byte_a_label_has) {
 }
 
 TEST(tracepoints_follow_a_buffer) {
-    const std::string tracing = "/sys/kernel/debug/tracing/";
+    const std::string tracing = "/sys/kernel/tracing/";
     write_file(tracing + "events/gpubuf/enable", "1");
     Fd file = allocate_labelled(huge_size, 2, "\nforged");
     const std::string fields =

@@ -127,7 +127,7 @@ TEST(privacy_a_dmabufs_mapping_cannot_be_slid_onto_its_neighbours) {
 }
 
 TEST(privacy_no_answer_listing_trace_or_log_has_a_physical_address) {
-    const std::string tracing = "/sys/kernel/debug/tracing/";
+    const std::string tracing = "/sys/kernel/tracing/";
     write_file("/dev/kmsg", "<6>privacy: from here\n");
     write_file(tracing + "trace", "\n");
     write_file(tracing + "events/gpubuf/enable", "1");
