@@ -5,6 +5,7 @@
 
 #include <sched.h>
 
+#include "collapse.hpp"
 #include "machine.hpp"
 
 using namespace gpubuf;
@@ -33,18 +34,35 @@ const char *last_source() {
     return module_entries().back().source;
 }
 
-} // namespace
-
-TEST(numa_each_node_gives_what_was_asked_of_it) {
+void assert_each_node_gives(Backend backend) {
     for (const int node : {0, 1}) {
         run_on_node(1 - node);
-        for (const auto backend : {Backend::module, Backend::thp, Backend::pages}) {
-            for (const size_t size : {2 * MiB, 16 * MiB}) {
-                assert_on_node(Buffer{size, {.node = node, .backend = backend}}, node);
-            }
+        for (const size_t size : {2 * MiB, 16 * MiB}) {
+            assert_on_node(Buffer{size, {.node = node, .backend = backend}}, node);
         }
         assert_on_node(Buffer{16 * MiB}, 1 - node);
     }
+}
+
+void assert_follows_the_gpu(Backend backend) {
+    assert_contains(read_file(std::string{"/sys/bus/pci/devices/"} + far_card + "/numa_node"), "1");
+    setenv("STAND_IN_PCI_ADDRESS", far_card, 1);
+    run_on_node(0);
+    assert_on_node(Buffer{16 * MiB, {.gpu = 0, .backend = backend}}, 1);
+    assert_on_node(Buffer{16 * MiB, {.gpu = 0, .node = 0, .backend = backend}}, 0);
+}
+
+} // namespace
+
+TEST(numa_each_node_gives_what_was_asked_of_it) {
+    assert_each_node_gives(Backend::module);
+    assert_each_node_gives(Backend::pages);
+}
+
+TEST(numa_places_transparent_huge_pages_too) {
+    require_collapse();
+    assert_each_node_gives(Backend::thp);
+    assert_follows_the_gpu(Backend::thp);
 }
 
 TEST(numa_a_node_that_does_not_exist_or_cannot_serve_is_an_error) {
@@ -62,13 +80,7 @@ TEST(numa_a_node_that_does_not_exist_or_cannot_serve_is_an_error) {
 }
 
 TEST(numa_the_default_is_the_node_nearest_the_gpu) {
-    assert_contains(read_file(std::string{"/sys/bus/pci/devices/"} + far_card + "/numa_node"), "1");
-    setenv("STAND_IN_PCI_ADDRESS", far_card, 1);
-    run_on_node(0);
-    for (const auto backend : {Backend::module, Backend::thp}) {
-        assert_on_node(Buffer{16 * MiB, {.gpu = 0, .backend = backend}}, 1);
-        assert_on_node(Buffer{16 * MiB, {.gpu = 0, .node = 0, .backend = backend}}, 0);
-    }
+    assert_follows_the_gpu(Backend::module);
     assert_on_node(Buffer{16 * MiB, {.gpu = 0, .max_phys_addr = UINT32_MAX}}, 0); // only preferred
 }
 
