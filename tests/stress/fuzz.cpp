@@ -62,6 +62,11 @@ private:
     Mapping memory_{6 * page};
 };
 
+struct Attached {
+    uint64_t buffer_id;
+    int fd;
+};
+
 class Fuzzer {
 public:
     Fuzzer() {
@@ -72,8 +77,8 @@ public:
 
     ~Fuzzer() {
         become(0);
-        for (const int attachment : attachments_) {
-            close(attachment);
+        for (const Attached &attached : attachments_) {
+            close(attached.fd);
         }
     }
 
@@ -85,7 +90,7 @@ public:
         const Call call = make_call(random_, list);
         const bool on_attachment =
             !attachments_.empty() && call.ioctl->is_for_attachments != random_.one_in(50);
-        const int fd = on_attachment ? attachments_[random_.below(attachments_.size())]
+        const int fd = on_attachment ? attachments_[random_.below(attachments_.size())].fd
                                      : int{files_[random_.below(files_.size())]};
         const size_t size = _IOC_SIZE(call.command);
         const bool takes_flags = _IOC_DIR(call.ioctl->command) == _IOC_NONE;
@@ -198,12 +203,22 @@ private:
             assert_true(user_ == 0 || entry.owner_uid == user_);
         } else if (call.is(GPUBUF_IOC_ATTACH)) {
             assert_int_equal(user_, 0);
-            attachments_.push_back(result);
-            if (attachments_.size() > 3) {
-                assert_return_code(close(attachments_.front()), errno);
-                attachments_.erase(attachments_.begin());
-            }
+            keep_attachment({info(fd).id, result});
         }
+    }
+
+    // One for each buffer. Without an IOMMU two would have the same addresses, and the kernel's DMA
+    // debugging, unable to tell which one a SYNC means, would report it.
+    void keep_attachment(Attached attached) {
+        auto old = std::ranges::find(attachments_, attached.buffer_id, &Attached::buffer_id);
+        if (old == attachments_.end() && attachments_.size() == 3) {
+            old = attachments_.begin();
+        }
+        if (old != attachments_.end()) {
+            assert_return_code(close(old->fd), errno);
+            attachments_.erase(old);
+        }
+        attachments_.push_back(attached);
     }
 
     // The effective capabilities go and come back with the effective user.
@@ -216,7 +231,7 @@ private:
     Random random_{chosen_seed()};
     Arena structs_, lists_;
     std::vector<Fd> files_;
-    std::vector<int> attachments_;
+    std::vector<Attached> attachments_;
     uid_t user_ = 0;
     std::map<const Ioctl *, std::map<int, uint64_t>> outcomes_;
 };
