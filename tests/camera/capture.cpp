@@ -5,6 +5,7 @@
 
 #include <linux/videodev2.h>
 
+#include "collapse.hpp"
 #include "costs.hpp"
 #include "frames.hpp"
 #include "vivid.hpp"
@@ -67,6 +68,9 @@ void assert_shows(const Frame &frame, const Pieces &expected) {
 }
 
 void assert_captures(bool multiplanar, Transport transport, Backend backend) {
+    if (backend == Backend::thp) {
+        require_collapse();
+    }
     const std::string node = load_vivid(multiplanar ? "multiplanar=2" : "");
     for (const auto &[width, height] : {std::pair{1920U, 1080U}, {3840U, 2160U}}) {
         std::optional<Camera> camera{

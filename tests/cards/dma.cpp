@@ -108,6 +108,7 @@ TEST(iommu_lets_32_address_bits_reach_a_high_buffer) {
     const Buffer buffer{GiB};
     assert_true(buffer.phys_addr() > UINT32_MAX);
     assert_reaches_both_ends(buffer, narrow_card, 32);
+    expect_kernel_warning("DMAR: (Allocating .* iova|Device request: .*) failed"); // Linux 5.10
     assert_error(GPUBUF_ERROR_UNREACHABLE, "no room", [&] { Attachment(buffer, narrow_card, 28); });
 }
 

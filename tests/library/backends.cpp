@@ -4,25 +4,11 @@
 #include <fcntl.h>
 
 #include "backends.hpp"
+#include "collapse.hpp"
 
 using gpubuf::Backend;
 
 namespace test {
-namespace {
-
-// MADV_COLLAPSE on one huge page of shared memory.
-bool can_collapse() {
-    constexpr int madv_collapse = 25;
-    const Fd memfd{memfd_create("probe", 0)};
-    assert_int_equal(ftruncate(memfd, 2 * MiB), 0);
-    const Mapping room{4 * MiB};
-    auto *start = room.data() + -reinterpret_cast<uintptr_t>(room.data()) % (2 * MiB);
-    assert_ptr_equal(mmap(start, 2 * MiB, PROT_WRITE, MAP_SHARED | MAP_FIXED, memfd, 0), start);
-    *start = std::byte{1};
-    return madvise(start, 2 * MiB, madv_collapse) == 0;
-}
-
-} // namespace
 
 void require(Backend backend) {
     if (backend == Backend::module && !has_module()) {
@@ -35,8 +21,8 @@ void require(Backend backend) {
     if (backend == Backend::hugetlb && proc_number("/proc/meminfo", "HugePages_Free:") < 48) {
         skip_because("needs 48 reserved huge pages");
     }
-    if (backend == Backend::thp && !can_collapse()) {
-        skip_because("needs MADV_COLLAPSE");
+    if (backend == Backend::thp) {
+        require_collapse();
     }
 }
 

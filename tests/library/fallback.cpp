@@ -30,6 +30,7 @@ TEST(the_best_backend_serves_and_says_why_not_a_better_one) {
 
 TEST(a_user_without_access_falls_back_or_is_told_how_to_get_it) {
     require_guest();
+    require(Backend::thp);
     become(nobody);
     const BufferInfo info = Buffer{8 * MiB}.info();
     assert_true(info.backend == Backend::thp);
@@ -108,10 +109,13 @@ TEST(more_than_the_cgroup_allows_is_refused_and_not_killed) {
     write_file("/sys/fs/cgroup/small/memory.max", "32M");
     write_file("/sys/fs/cgroup/small/inner/cgroup.procs", "0");
 
-    for (const auto backend : {Backend::automatic, Backend::module, Backend::thp, Backend::pages}) {
+    for (const auto backend : {Backend::automatic, Backend::module, Backend::pages, Backend::thp}) {
         const MemoryOptions options{.backend = backend, .segment_size = MiB};
         assert_error(GPUBUF_ERROR_NO_MEMORY, "small/memory.max",
                      [&] { Buffer(64 * MiB, options); });
+        if (backend == Backend::thp) {
+            require(backend);
+        }
         assert_int_equal(Buffer(8 * MiB, options).size(), 8 * MiB);
     }
 }

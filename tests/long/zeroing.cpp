@@ -21,7 +21,10 @@ uint64_t clear_page_address() {
     static const uint64_t address = [] {
         const std::string symbols = read_file("/proc/kallsyms");
         const size_t name = symbols.find(" T clear_page_rep\n");
-        assert_int_not_equal(name, std::string::npos);
+        if (name == std::string::npos) {
+            assert_contains(symbols, " __clear_pages_unrolled\n");
+            skip_because("this kernel clears pages inline, where no breakpoint can count them");
+        }
         return std::stoull(symbols.substr(symbols.rfind('\n', name) + 1, 16), nullptr, 16);
     }();
     return address;
