@@ -48,3 +48,15 @@ test-fuzz: ## Run each fuzzer for five minutes, or for FUZZ_SECONDS
 	scripts/install-deps build test
 	+$(call make_sanitized,$(FUZZERS))
 	BUILD=$(BUILD) FUZZ_SECONDS=$(FUZZ_SECONDS) $(VENV)/bin/python -m pytest -s tests/fuzz
+
+ifdef IS_COVERED
+$(BUILD)/$(SONAME): $(call objects,tests/support/costs/coverage.cpp)
+endif
+
+.PHONY: covered-library coverage
+covered-library:
+	$(MAKE) BUILD=$(BUILD)/coverage IS_COVERED=1 \
+		CXXFLAGS="-O0 --coverage -fprofile-update=atomic" $(BUILD)/coverage/libgpubuf.so
+
+coverage: ## Print the library's line coverage, from the host suites and one guest
+	BUILD=$(BUILD) scripts/coverage
