@@ -15,11 +15,13 @@ namespace {
 [[noreturn]] void fail_past_cap(const gpubuf_ioc_query &state, uint64_t size) {
     const bool total = state.user_limit == state.total_limit ||
                        size > state.total_limit - std::min(state.total_used, state.total_limit);
+    const bool by_gaps = !total && state.user_used + size <= state.user_limit;
     fail(GPUBUF_ERROR_LIMIT, total ? "all users hold " : "this user holds ",
          size_text(total ? state.total_used : state.user_used), ", and the cap is ",
          size_text(total ? state.total_limit : state.user_limit),
          state.lingering != 0 ? concat(" (", size_text(state.lingering), " lingers, still pinned)")
                               : "",
+         by_gaps ? "; each segment counts as its size rounded up to its alignment" : "",
          "; raise /sys/module/gpubuf/parameters/", total ? "max_percent" : "user_max_percent");
 }
 

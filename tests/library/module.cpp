@@ -26,6 +26,15 @@ TEST(only_the_module_has_dmabufs) {
                  [] { DmaBuf{Buffer(page, {.backend = Backend::pages})}; });
 }
 
+TEST(a_cap_that_only_the_alignment_passes_says_so) {
+    require_guest();
+    as_user(nobody, [] {
+        const MemoryOptions scattered{.segment_size = page, .alignment = 2 * MiB};
+        assert_error(GPUBUF_ERROR_LIMIT, "rounded up to its alignment",
+                     [&] { Buffer(4096 * page, scattered); });
+    });
+}
+
 TEST(the_list_has_a_buffer_while_it_lives) {
     require(Backend::module);
     const uint64_t used = module_info().user_used;
