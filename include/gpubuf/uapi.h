@@ -36,7 +36,7 @@
  * @total_limit:  the cap on all buffers together
  * @total_used:	  charged against it, lingering buffers included
  * @user_limit:	  the cap on the caller's effective user
- * @user_used:	  charged against it, lingering buffers included
+ * @user_used:	  charged against it: lingering buffers and alignment gaps too
  * @lingering:	  released by every holder, but still pinned
  * @reserve_size: taken at load. Buffers from it are outside the caps.
  * @reserve_free: the part of it that no buffer has

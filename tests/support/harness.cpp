@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "debug_kernel.hpp"
 #include "harness.hpp"
 
 namespace test {
@@ -74,7 +75,7 @@ bool is_selected(std::string_view name, std::span<char *> filters) {
     for (const int caught_by_cmocka : {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS}) {
         std::signal(caught_by_cmocka, SIG_DFL);
     }
-    alarm(default_seconds);
+    alarm(is_debug_kernel() ? 10 * default_seconds : default_seconds);
     try {
         body();
     } catch (const std::exception &error) {

@@ -35,7 +35,7 @@ Fd pin(Bytes bytes);
 int try_pin(int pin_file, Bytes bytes);
 Fd open_pin_device();
 
-/// Tells scripts/guest that a warning with this text in it is meant to happen.
+/// Tells scripts/guest that a warning that matches this regular expression is meant to happen.
 void expect_kernel_warning(const std::string &text);
 
 std::string parameter_path(const std::string &name);
