@@ -105,7 +105,7 @@ int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message) {
             owned(ring).end();
         } else {
             writer_of(ring).end(static_cast<gpubuf_status>(status),
-                                message != nullptr ? message : "the ring's writer has failed");
+                                message != nullptr ? message : "");
         }
     });
 }
