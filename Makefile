@@ -20,7 +20,10 @@ include mk/tests.mk
 include mk/library-tests.mk
 include mk/long-tests.mk
 include mk/ring-tests.mk
-include $(wildcard mk/*-checks.mk)
+include mk/abi-checks.mk
+include mk/debug-checks.mk
+include mk/kernel-checks.mk
+include mk/sanitizer-checks.mk
 include mk/lint.mk
 
 .PHONY: all clean help
