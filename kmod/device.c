@@ -108,6 +108,17 @@ static int parse_request(struct gpubuf_request *req, const struct gpubuf_ioc_all
 	return parse_node(req, arg);
 }
 
+/*
+ * Alignment gives away an address's low bits. A limit gives away the high ones,
+ * because the search takes the highest place below it. So anyone may ask only for
+ * what the page allocator does anyway: a block's own alignment, and a zone.
+ */
+static bool reveals_address(const struct gpubuf_request *req)
+{
+	return req->align_pages > GPUBUF_BUDDY_PAGES ||
+	       (req->limit_pfn != ULONG_MAX && req->limit_pfn != GPUBUF_PFN_4G);
+}
+
 static int ioctl_alloc(struct file *file, unsigned int cmd, void __user *uarg)
 {
 	struct gpubuf_file *gf = file->private_data;
@@ -121,6 +132,8 @@ static int ioctl_alloc(struct file *file, unsigned int cmd, void __user *uarg)
 		return err;
 	if (!(file->f_mode & FMODE_WRITE))
 		return -EBADF;
+	if (reveals_address(&req) && !capable(CAP_SYS_RAWIO))
+		return -EPERM;
 
 	if (mutex_lock_killable(&gf->lock))
 		return -EINTR;

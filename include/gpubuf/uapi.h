@@ -69,8 +69,9 @@ struct gpubuf_ioc_query {
  * @segment_count: 1 to max_segments
  * @segment_size:  bytes, rounded up to whole pages
  * @alignment:	   of each segment's physical address: a power of two up to
- *		   1 GiB, or 0 for a page
- * @max_phys_addr: the highest physical address that a byte may have, or 0 for any
+ *		   1 GiB, or 0 for a page. Above buddy_limit it needs CAP_SYS_RAWIO.
+ * @max_phys_addr: the highest physical address that a byte may have, or 0 for
+ *		   any. A limit other than 0xffffffff needs CAP_SYS_RAWIO.
  * @node:	   a NUMA node; must be 0 without a flag that uses it
  * @reserved:	   must be 0
  * @label:	   any NUL-terminated text, for listings

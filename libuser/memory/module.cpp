@@ -102,6 +102,9 @@ void allocate_on(const Fd &device, const Request &request) {
         fail_past_cap(query(device), request.size());
     case ENOMEM:
         fail_no_memory(query(device), request);
+    case EPERM:
+        fail(GPUBUF_ERROR_PERMISSION, "an alignment above ", size_text(query(device).buddy_limit),
+             ", or an address limit other than 0xffffffff, needs CAP_SYS_RAWIO; run as root");
     case ENODEV:
         fail(GPUBUF_ERROR_INVALID, "node ", request.node, " has no memory");
     default:

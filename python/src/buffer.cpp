@@ -69,6 +69,7 @@ void bind_buffer(nb::module_ &module) {
         "contiguous: each segment must be one physical run, which needs the module.\n"
         "segment_size: whole pages. 0 is one segment a buffer, or one a slot.\n"
         "alignment, max_phys_addr: for each segment's physical address; 0 is any.\n"
+        "    A large alignment, or a limit other than 0xffffffff, needs CAP_SYS_RAWIO.\n"
         "label: up to 63 bytes, for listings.",
         "nbytes"_a, nb::kw_only());
     def_host(type, "A writable view for the CPU.");

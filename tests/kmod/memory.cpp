@@ -86,6 +86,7 @@ TEST(memory_of_one_page_mapped_twice_is_not_one_run) {
 }
 
 TEST(memory_is_aligned_as_asked) {
+    require_physical_addresses();
     for (const size_t size : {page, buddy_size, huge_size}) {
         for (const size_t alignment : {size_t{1}, 16 * page, buddy_limit, 2 * buddy_limit}) {
             auto wanted = request(size, 2);
@@ -98,6 +99,7 @@ TEST(memory_is_aligned_as_asked) {
 }
 
 TEST(memory_lies_below_the_address_limit) {
+    require_physical_addresses();
     for (const size_t size : {buddy_size, huge_size}) {
         for (const uint64_t limit : {4 * uint64_t{GiB} - 1, uint64_t{512 * MiB - 1}}) {
             auto wanted = request(size, 2);
@@ -111,6 +113,7 @@ TEST(memory_lies_below_the_address_limit) {
 
 // The run is taken in several chunks. Old kernels refuse one that shares a block with another.
 TEST(memory_is_found_below_a_limit_in_the_middle_of_a_buddy_block) {
+    require_physical_addresses();
     auto wanted = request(128 * MiB);
     wanted.max_phys_addr = GiB + buddy_limit / 2 - 1;
     const auto segment = segments(allocate(wanted), GPUBUF_INFO_PHYS_ADDR).front();
@@ -118,6 +121,7 @@ TEST(memory_is_found_below_a_limit_in_the_middle_of_a_buddy_block) {
 }
 
 TEST(memory_below_an_impossible_limit_is_refused) {
+    require_physical_addresses();
     const Usage usage;
     auto wanted = request(buddy_size);
     wanted.max_phys_addr = page - 1;

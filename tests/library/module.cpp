@@ -2,6 +2,8 @@
 // The parts of the library that only the module has: dma-bufs and the list.
 #include <algorithm>
 
+#include <linux/capability.h>
+
 #include "backends.hpp"
 
 using namespace gpubuf;
@@ -33,6 +35,17 @@ TEST(a_cap_that_only_the_alignment_passes_says_so) {
         assert_error(GPUBUF_ERROR_LIMIT, "rounded up to its alignment",
                      [&] { Buffer(4096 * page, scattered); });
     });
+}
+
+TEST(options_that_would_give_an_address_away_name_the_capability) {
+    require(Backend::module);
+    drop_capability(CAP_SYS_RAWIO);
+    for (const MemoryOptions &narrow : {MemoryOptions{.alignment = GiB}, {.max_phys_addr = GiB}}) {
+        assert_error(GPUBUF_ERROR_PERMISSION, "0xffffffff, needs CAP_SYS_RAWIO",
+                     [&] { Buffer(page, narrow); });
+    }
+    const Buffer low{page, {.alignment = 2 * MiB, .max_phys_addr = UINT32_MAX}};
+    assert_true(low.info().contiguous);
 }
 
 TEST(the_list_has_a_buffer_while_it_lives) {

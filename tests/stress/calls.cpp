@@ -110,7 +110,7 @@ const std::vector<Ioctl> &all_ioctls() {
          {FIELD(alloc, flags), FIELD(alloc, segment_count), FIELD(alloc, segment_size),
           FIELD(alloc, alignment), FIELD(alloc, max_phys_addr), FIELD(alloc, node),
           FIELD(alloc, reserved), FIELD(alloc, label)},
-         {EOVERFLOW, ENODEV, EBADF, EBUSY, EDQUOT, ENOMEM}},
+         {EOVERFLOW, ENODEV, EBADF, EPERM, EBUSY, EDQUOT, ENOMEM}},
         {"FREE", GPUBUF_IOC_FREE, false, 7, {}, {EBADF, ENXIO}},
         {"INFO",
          GPUBUF_IOC_INFO,

@@ -95,9 +95,15 @@ gpubuf_ioc_info info(int fd) {
     return result;
 }
 
-std::vector<gpubuf_ioc_segment> segments(int fd, uint32_t flags) {
-    if ((flags & GPUBUF_INFO_PHYS_ADDR) != 0 && !has_capability(CAP_SYS_RAWIO)) {
+void require_physical_addresses() {
+    if (!has_capability(CAP_SYS_RAWIO)) {
         skip_because("physical addresses need CAP_SYS_RAWIO");
+    }
+}
+
+std::vector<gpubuf_ioc_segment> segments(int fd, uint32_t flags) {
+    if ((flags & GPUBUF_INFO_PHYS_ADDR) != 0) {
+        require_physical_addresses();
     }
     gpubuf_ioc_info argument = info(fd);
     std::vector<gpubuf_ioc_segment> list(argument.segment_count);

@@ -39,6 +39,9 @@ Fd export_range(int fd, uint64_t offset, uint64_t size, uint32_t flags = 0);
 gpubuf_ioc_query query();
 gpubuf_ioc_info info(int fd);
 
+/// Skips the test if the caller may neither see nor choose them.
+void require_physical_addresses();
+
 /// With GPUBUF_INFO_PHYS_ADDR, skips the test without the privilege.
 std::vector<gpubuf_ioc_segment> segments(int fd, uint32_t flags = 0);
 

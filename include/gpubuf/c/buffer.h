@@ -26,7 +26,10 @@ const char *gpubuf_backend_name(int backend);
 /* Each segment must be physically contiguous. */
 #define GPUBUF_MEMORY_CONTIGUOUS (1U << 0)
 
-/* Whatever is asked for here is given exactly, or the call fails. */
+/*
+ * Whatever is asked for here is given exactly, or the call fails. An alignment above 4 MiB (on
+ * x86-64), or an address limit other than UINT32_MAX, needs CAP_SYS_RAWIO.
+ */
 typedef struct gpubuf_memory_options {
     uint32_t struct_size;
     int32_t gpu;            /* register with this GPU now; GPUBUF_NO_GPU waits for first use */

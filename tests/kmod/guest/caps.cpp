@@ -2,6 +2,8 @@
 // Who may have how much, and what happens when memory runs out.
 #include <array>
 
+#include <linux/securebits.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "machine.hpp"
@@ -124,6 +126,7 @@ TEST(caps_count_the_gaps_that_a_users_alignment_leaves) {
 // The page allocator cannot keep to such a limit, and the search starts each segment at 2 MiB.
 TEST(caps_count_the_gaps_that_a_users_address_limit_leaves) {
     const Parameter cap{"user_max_percent", 1};
+    assert_return_code(prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP), errno); // CAP_SYS_RAWIO
     as_user(alice, [] {
         auto low = request(page, 100);
         low.max_phys_addr = 16 * MiB - 1;

@@ -161,6 +161,31 @@ TEST(privacy_no_answer_listing_trace_or_log_has_a_physical_address) {
     assert_int_equal(access("/sys/kernel/debug/gpubuf", F_OK), -1);
 }
 
+TEST(privacy_no_request_can_choose_a_physical_address) {
+    const auto ask = [](uint64_t alignment, uint64_t limit) {
+        auto wanted = request(page);
+        wanted.alignment = alignment;
+        wanted.max_phys_addr = limit;
+        return try_alloc(open_device(), wanted);
+    };
+    const uint64_t block = query().buddy_limit, low = UINT32_MAX;
+    assert_int_equal(ask(2 * block, 512 * MiB - 1), 0);
+
+    as_user(first_user, [&] {
+        for (const uint64_t limit : {uint64_t{0}, low, UINT64_MAX}) {
+            for (uint64_t alignment = 1; alignment <= GiB; alignment *= 2) {
+                assert_int_equal(ask(alignment, limit), alignment > block ? EPERM : 0);
+            }
+        }
+        // The answer is the same with or without memory there, so it maps nothing either.
+        for (uint64_t limit = 1; limit != UINT64_MAX; limit = 2 * limit + 1) {
+            assert_int_equal(ask(0, limit), limit == low ? 0 : EPERM);
+        }
+        assert_int_equal(ask(0, low - 1), EPERM);
+        assert_int_equal(ask(0, low + page), EPERM);
+    });
+}
+
 TEST(privacy_root_of_a_user_namespace_is_an_ordinary_user) {
     const Fd roots = allocate(page);
     as_user(first_user, [] {
@@ -172,6 +197,9 @@ TEST(privacy_root_of_a_user_namespace_is_an_ordinary_user) {
         assert_true(geteuid() == 0 && has_capability(CAP_SYS_RAWIO));
 
         assert_int_equal(try_physical_addresses(own), EPERM);
+        auto placed = request(page);
+        placed.max_phys_addr = 512 * MiB - 1;
+        assert_int_equal(try_alloc(open_device(), placed), EPERM);
         gpubuf_ioc_attach card{0, 64, 0, 0, 0, 0, 0};
         assert_int_equal(try_ioctl(own, GPUBUF_IOC_ATTACH, &card), EPERM);
         assert_int_equal(query().user_limit, cap);
