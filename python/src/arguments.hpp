@@ -4,8 +4,6 @@
 
 #include "binding.hpp"
 
-#include <limits>
-
 namespace gpubuf::python {
 
 template <class T = uint64_t> T natural(int64_t value, const char *name) {

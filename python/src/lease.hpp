@@ -41,32 +41,4 @@ private:
     int default_gpu_;
 };
 
-/// Releases that had to wait, because a tied stream was being captured into a graph.
-/// Item::release() returns false while that lasts.
-template <class Item> class Overdue {
-public:
-    Overdue() = default;
-    Overdue(const Overdue &) = delete;
-    Overdue &operator=(const Overdue &) = delete;
-    ~Overdue() { retry(); }
-
-    void release(Item item) {
-        if (!item.release()) {
-            items_.push_back(std::move(item));
-        }
-    }
-
-    // A release lets other threads run, so the list is not walked in place.
-    void retry() {
-        if (!items_.empty()) {
-            for (Item &item : std::exchange(items_, {})) {
-                release(std::move(item));
-            }
-        }
-    }
-
-private:
-    std::vector<Item> items_;
-};
-
 } // namespace gpubuf::python

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "gil.hpp"
+#include "overdue.hpp"
 #include "view.hpp"
 
 namespace gpubuf::python {
@@ -79,18 +79,12 @@ struct PoolObject : Closable<PoolState> {
 
     [[nodiscard]] SlotObject acquire(std::optional<double> timeout) const {
         auto state = get();
-        state->overdue.retry();
         gpubuf_slot slot{};
         const auto attempt = [&](std::chrono::nanoseconds time) {
             return gpubuf_pool_acquire(state->pool->handle(), detail::timeout_ns(time), &slot);
         };
-        detail::check(wait_for("slot of the pool", timeout, attempt, [&](int status) {
-            if (status == GPUBUF_ERROR_TIMEOUT) {
-                require_open();
-                state->overdue.retry();
-            }
-            return status != GPUBUF_ERROR_TIMEOUT;
-        }));
+        detail::check(
+            state->overdue.wait("slot of the pool", timeout, attempt, [this] { require_open(); }));
         return {{"slot", std::make_shared<SlotLease>(std::move(state), slot)}, slot.index};
     }
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "reader.hpp"
 
+#include "overdue.hpp"
 #include "view.hpp"
 
 namespace gpubuf::python {
@@ -66,18 +67,13 @@ std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<do
         return std::nullopt;
     }
     auto state = self.get();
-    state->overdue.retry();
     gpubuf_frame frame{};
     frame.struct_size = sizeof frame;
     const auto attempt = [&](std::chrono::nanoseconds time) {
         return gpubuf_reader_next(state->reader->handle(), detail::timeout_ns(time), &frame);
     };
-    const int status = wait_for("frame", timeout, attempt, [&](int result) {
-        if (result == GPUBUF_ERROR_TIMEOUT) {
-            state->overdue.retry();
-        }
-        return result != GPUBUF_ERROR_TIMEOUT;
-    });
+    // Closing the reader ends the library's own wait, so there is nothing to check.
+    const int status = state->overdue.wait("frame", timeout, attempt, [] {});
     if (status == GPUBUF_END) {
         return std::nullopt;
     }
