@@ -47,15 +47,9 @@ def test_the_wheel(tmp_path):
     install_and_run(tmp_path, *DIST.glob("*.whl"))
 
 
-def test_from_git(tmp_path):
-    # A commit of the working tree, so that changes are tested before they are committed.
-    origin = tmp_path / "origin.git"
-    run(tmp_path, "git", "init", "--bare", origin)
-    git = ["git", f"--git-dir={origin}", f"--work-tree={REPO}"]
-    run(tmp_path, *git, "add", "--all")
-    run(tmp_path, *git, "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Snapshot")
+def test_from_git(tmp_path, origin):
     unoptimized = ["--config-settings=cmake.build-type=None"]
-    install_and_run(tmp_path, f"git+{origin.as_uri()}", *unoptimized)
+    install_and_run(tmp_path, f"git+{origin}", *unoptimized)
 
 
 def test_the_stubs_catch_a_users_mistakes(tmp_path):

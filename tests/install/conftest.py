@@ -18,23 +18,16 @@ def quick_flags(folder: Path) -> str:
 
 
 @pytest.fixture(scope="session")
-def work(tmp_path_factory: pytest.TempPathFactory) -> Path:
+def work(tmp_path_factory: pytest.TempPathFactory, origin: str) -> Path:
     folder = tmp_path_factory.mktemp("install")
-    origin, clone = folder / "origin.git", folder / "clone"
-
-    # A commit of the working tree, so that changes are tested before they are committed.
-    run("git", "init", "--bare", origin)
-    git = ["git", f"--git-dir={origin}", f"--work-tree={REPO}"]
-    run(*git, "add", "--all")
-    run(*git, "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Snapshot")
-    run("git", "clone", origin.as_uri(), clone)
+    clone = folder / "clone"
+    run("git", "clone", origin, clone)
 
     make(clone, "install", f"PREFIX={folder}/prefix", f"CXXFLAGS={quick_flags(folder)}")
     # The prefix is the test's own too, in case DESTDIR were ignored.
     staged = [f"DESTDIR={folder}/a stage", f"PREFIX={folder}/usr", f"LIBDIR={folder}/usr/lib/arch"]
     make(clone, "install", *staged)
     shutil.rmtree(clone)
-    shutil.rmtree(origin)
     return folder
 
 
