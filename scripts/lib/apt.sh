@@ -85,3 +85,14 @@ code_name() {
         die "cannot ask the mirror for Debian $1: $answer"
     fi
 }
+
+# unpack_linux_source LEVELS [FILE...]: Debian's source of 6.12, or only those files, into $root,
+# less the first LEVELS folders of each path.
+unpack_linux_source() {
+    local source=linux-source-6.12 sources files=("${@:2}")
+    sources=$(debian_sources bookworm)
+    set_up_apt "$sources"
+    download "$source"
+    dpkg-deb --fsys-tarfile "$work"/*.deb | tar -xO "./usr/src/$source.tar.xz" | xz -d -T0 |
+        tar -x -C "$root" --strip-components=$((1 + $1)) "${files[@]/#/$source/}"
+}
