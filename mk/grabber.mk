@@ -19,4 +19,4 @@ all: $(GRAB)
 
 .PHONY: demo
 demo: ## Run the grabber here, and on the real module in a guest
-	+GPUBUF_BUILD=$(BUILD) scripts/demo
+	+BUILD=$(BUILD) scripts/demo

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 REPO = Path(__file__).parents[2]
-BENCH = REPO / os.environ.get("GPUBUF_BUILD", "build") / "gpubuf-bench"
+BENCH = REPO / os.environ.get("BUILD", "build") / "gpubuf-bench"
 
 
 def run(*command):

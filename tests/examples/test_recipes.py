@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 REPO = Path(__file__).parents[2]
-BUILD = REPO / os.environ.get("GPUBUF_BUILD", "build")
+BUILD = REPO / os.environ.get("BUILD", "build")
 SAMPLES = re.findall(r"^```(c|cpp)\n(.*?)^```", (REPO / "README.md").read_text(), re.M | re.S)
 
 # What the README's C++ takes to be there, and the function that its statements go in.

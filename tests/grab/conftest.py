@@ -10,11 +10,6 @@ import pytest
 from grabber import GRAB, REPO, grab, summary
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "gpu: needs a real GPU, and a grabber built with nvcc")
-    config.addinivalue_line("markers", "guest: boots a guest with the module")
-
-
 @pytest.fixture(scope="session")
 def no_gpu_reason() -> str | None:
     """Why the grabber falls back to the CPU here, if it does."""

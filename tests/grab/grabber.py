@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 REPO = Path(__file__).resolve().parents[2]
-BUILD = REPO / os.environ.get("GPUBUF_BUILD", "build")
+BUILD = REPO / os.environ.get("BUILD", "build")
 GRAB = BUILD / "gpubuf-grab"
 TIMEOUT = 60
 CPU_EDGES = ("--filter", "edges", "--processor", "cpu")

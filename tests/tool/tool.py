@@ -22,7 +22,7 @@ HOSTILE = b'a\n9  forged\x1b[2J\xc2\x9b"\xff\x9b'
 def run(
     *args: str | bytes, env: dict[str, str] | None = None, program: Path = TOOL, **options: Any
 ) -> subprocess.CompletedProcess[bytes]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GPUBUF_MAX_")}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GPUBUF_PROCESS_")}
     return subprocess.run(
         [program, *args], env=inherited | (env or {}), capture_output=True, timeout=120, **options
     )
