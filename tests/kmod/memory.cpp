@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // What a buffer is made of: contiguous, zeroed, and placed as asked. pagemap is the judge.
 #include <algorithm>
+#include <deque>
 
 #include "device.hpp"
 
@@ -10,24 +11,28 @@ namespace {
 
 const size_t buddy_limit = largest_buddy_block();
 
-// Memory that was never used is zero anyway, so go on until frames that we dirtied come back.
-// Small blocks can first spend a long time on the kernel's per-CPU lists.
+// Memory that was never used is zero anyway, so go on until frames that we dirtied come back. The
+// last ones freed wait on the kernel's per-CPU lists, where anyone can take one and so break up its
+// block. Each round therefore frees twice as many buffers at once.
 void assert_zero_after_dirtying(size_t size, uint32_t count = 1) {
-    const size_t most_rounds = std::clamp<size_t>(GiB / (size * count), 8, 1000);
+    const size_t total = (size + page - 1) / page * page * count;
+    const size_t most_held = std::clamp<size_t>(128 * MiB / total, 1, 512);
     const bool sees_frames = can_see_frames();
     std::vector<uint64_t> dirtied;
-    for (size_t round = 0; round < (sees_frames ? most_rounds : 2); ++round) {
-        const Fd file = allocate(size, count);
-        const Mapping memory{file, (size + page - 1) / page * page * count};
-        assert_true(is_zero(memory));
-        if (sees_frames) {
-            const auto these = frames(memory);
-            if (have_common_frame(dirtied, these)) {
-                return;
+    for (size_t round = 0; round < (sees_frames ? 12 : 2); ++round) {
+        std::deque<Mapping> held;
+        while (held.size() < std::min(size_t{1} << round, most_held)) {
+            const Mapping &memory = held.emplace_back(allocate(size, count), total);
+            assert_true(is_zero(memory));
+            if (sees_frames) {
+                const auto these = frames(memory);
+                if (have_common_frame(dirtied, these)) {
+                    return;
+                }
+                dirtied.insert(dirtied.end(), these.begin(), these.end());
             }
-            dirtied.insert(dirtied.end(), these.begin(), these.end());
+            fill(memory, round);
         }
-        fill(memory, round);
     }
     assert_false(sees_frames && in_guest());
 }
