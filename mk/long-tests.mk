@@ -12,7 +12,7 @@ $(BUILD)/gpubuf-bench-alloc: $(call objects,bench/alloc.cpp) $(LIBRARY)
 	$(call link,$(GPUBUF_LIBS))
 
 .PHONY: test-long bench-alloc
-test-long: ## Run the slow suites: installing from a clone, and fresh and aged guests
+test-long: ## Run the slow suites: installing from a clone, sanitized commands, aged guests
 	BUILD=$(BUILD) scripts/run-tests long
 
 bench-alloc: ## Time large allocations beside transparent huge pages, in guests

@@ -38,11 +38,14 @@ $(BUILD)/tests/fuzz-%: $(call objects,tests/fuzz/%.cpp) $(LIBRARY)
 	$(call link,-fsanitize=fuzzer $(GPUBUF_LIBS))
 endif
 
-.PHONY: address-sanitized test-fuzz
+.PHONY: address-sanitized sanitized-commands test-fuzz
 address-sanitized:
 	+$(call make_sanitized,$(FUZZERS) tests/library tests/ring tests/cuda)
 
 kmod-test-programs: address-sanitized
+
+sanitized-commands: address-sanitized
+	+$(call make_sanitized,gpubuf gpubuf-grab)
 
 test-fuzz: ## Run each fuzzer for five minutes, or for FUZZ_SECONDS
 	scripts/install-deps build test

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 REPO = Path(__file__).resolve().parents[2]
 BUILD = REPO / os.environ.get("BUILD", "build")
-GRAB = BUILD / "gpubuf-grab"
+GRAB = BUILD / os.environ.get("VARIANT", "") / "gpubuf-grab"
 TIMEOUT = 60
 CPU_EDGES = ("--filter", "edges", "--processor", "cpu")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 REPO = Path(__file__).resolve().parents[2]
 BUILD = REPO / os.environ.get("BUILD", "build")
-TOOL = BUILD / "gpubuf"
+TOOL = BUILD / os.environ.get("VARIANT", "") / "gpubuf"
 STAND_IN = {"LD_LIBRARY_PATH": str(BUILD / "tests/stand-in")}
 MIB = 1 << 20
 
