@@ -49,6 +49,13 @@ static inline bool gpubuf_contig_is_zeroed(void)
 		want_init_on_alloc(GFP_KERNEL));
 }
 
+/* Before 5.11, being charged to a cgroup is a page type, and vm_insert_page() refuses those. */
+#ifdef PG_kmemcg
+#define GPUBUF_ACCOUNT_MAPPED	0
+#else
+#define GPUBUF_ACCOUNT_MAPPED	__GFP_ACCOUNT
+#endif
+
 /* VM_LOCKED_MASK came with the series that made vm_flags read-only. */
 #ifndef VM_LOCKED_MASK
 static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)

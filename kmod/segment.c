@@ -92,7 +92,7 @@ bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs)
 /* Returns -ERANGE if the block lay past the limit: the allocator knows only zones. */
 static int buddy_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
 {
-	gfp_t gfp = GPUBUF_GFP_ACCOUNT | __GFP_HARDWALL | __GFP_ZERO;
+	gfp_t gfp = GPUBUF_GFP | GPUBUF_ACCOUNT_MAPPED | __GFP_HARDWALL | __GFP_ZERO;
 	unsigned int order = order_base_2(max(buf->seg_pages, req->align_pages));
 	unsigned long pfn, used;
 	struct page *page;

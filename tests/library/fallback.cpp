@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "backends.hpp"
+#include "kernel.hpp"
 
 using namespace gpubuf;
 using namespace test;
@@ -104,6 +105,7 @@ TEST(more_than_is_available_is_refused_and_not_killed) {
 
 TEST(more_than_the_cgroup_allows_is_refused_and_not_killed) {
     require_guest();
+    require_cgroup_charges();
     write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
     std::filesystem::create_directories("/sys/fs/cgroup/small/inner");
     write_file("/sys/fs/cgroup/small/memory.max", "32M");

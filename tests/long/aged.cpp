@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "ageing.hpp"
-#include "debug_kernel.hpp"
+#include "kernel.hpp"
 #include "stopwatch.hpp"
 
 using namespace test;

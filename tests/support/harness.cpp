@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "debug_kernel.hpp"
 #include "harness.hpp"
+#include "kernel.hpp"
 
 namespace test {
 namespace {

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "kernel.hpp"
 #include "machine.hpp"
 
 using namespace test;
@@ -26,6 +27,15 @@ void assert_stops_at(uint64_t size) {
     assert_int_equal(try_map(open_device(), page), EDQUOT);
     assert_int_equal(try_free(last), 0);
     assert_int_equal(try_alloc(last, request(page)), 0);
+}
+
+std::string enter_cgroup_of_32_mib() {
+    std::string group = "/sys/fs/cgroup/limited";
+    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+    assert_true(mkdir(group.c_str(), 0755) == 0 || errno == EEXIST);
+    write_file(group + "/memory.max", "32M");
+    write_file(group + "/cgroup.procs", "0");
+    return group;
 }
 
 } // namespace
@@ -172,13 +182,18 @@ TEST(more_than_is_available_is_refused_without_killing) {
     assert_int_equal(query().total_used, 0);
 }
 
-TEST(more_than_the_cgroup_allows_is_refused_without_killing) {
-    const std::string group = "/sys/fs/cgroup/limited";
-    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
-    assert_true(mkdir(group.c_str(), 0755) == 0 || errno == EEXIST);
-    write_file(group + "/memory.max", "32M");
-    write_file(group + "/cgroup.procs", "0");
+TEST(a_process_in_a_cgroup_can_map_its_buffers) {
+    enter_cgroup_of_32_mib();
+    for (const size_t size : {page, buddy_size, huge_size}) {
+        const Fd file = allocate(size);
+        fill(Mapping{file, size}, size);
+        assert_true(is_filled(Mapping{export_range(file, 0, size), size}, size));
+    }
+}
 
+TEST(more_than_the_cgroup_allows_is_refused_without_killing) {
+    require_cgroup_charges();
+    const std::string group = enter_cgroup_of_32_mib();
     assert_int_equal(try_alloc(open_device(), request(MiB, 64)), ENOMEM);
     assert_int_equal(query().total_used, 0);
     const Fd file = allocate(MiB, 16);

@@ -6,7 +6,7 @@
 
 #include <sys/wait.h>
 
-#include "debug_kernel.hpp"
+#include "kernel.hpp"
 #include "machine.hpp"
 
 using namespace test;
