@@ -201,21 +201,6 @@ TEST(frames_that_the_camera_drops_are_counted_apart_from_a_stall) {
     assert_int_equal(reader.stats().dropped, 0);
 }
 
-TEST(a_disconnect_and_a_fatal_error_each_end_the_stream_by_name) {
-    const auto assert_ends = [](const char *control, gpubuf_status code, const char *cause) {
-        const std::string node = load_vivid();
-        const Camera camera{node, small_and_fast};
-        Reader reader = camera.reader();
-        const Frame held = reader.next().value();
-        set_control(Fd{node, O_RDWR}, control, 1);
-        assert_error(code, cause, [&] { read_until(reader, [](const Frame &) { return false; }); });
-        assert_int_not_equal(held.bytes<uint8_t>().back(), 0);
-    };
-    assert_ends("Disconnect", GPUBUF_ERROR_NO_DEVICE,
-                "\"/dev/video0\": the camera has been disconnected");
-    assert_ends("Inject Fatal Streaming Error", GPUBUF_ERROR_SYSTEM, "Input/output error");
-}
-
 TEST(a_camera_that_cannot_be_used_says_why) {
     const std::string node = load_vivid();
     assert_error(GPUBUF_ERROR_NO_DEVICE, "no such camera", [] { Camera{"/dev/video99"}; });
@@ -232,4 +217,20 @@ TEST(a_camera_that_cannot_be_used_says_why) {
     set_control(Fd{node, O_RDWR}, "Inject VIDIOC_STREAMON Error", 1);
     assert_error(GPUBUF_ERROR_SYSTEM, "cannot start", [&] { Camera{node}; });
     assert_int_equal(usage.bytes(), 0);
+}
+
+// The disconnect comes last: after one, Linux 5.10's vivid crashes when it is loaded again.
+TEST(a_disconnect_and_a_fatal_error_each_end_the_stream_by_name) {
+    const auto assert_ends = [](const char *control, gpubuf_status code, const char *cause) {
+        const std::string node = load_vivid();
+        const Camera camera{node, small_and_fast};
+        Reader reader = camera.reader();
+        const Frame held = reader.next().value();
+        set_control(Fd{node, O_RDWR}, control, 1);
+        assert_error(code, cause, [&] { read_until(reader, [](const Frame &) { return false; }); });
+        assert_int_not_equal(held.bytes<uint8_t>().back(), 0);
+    };
+    assert_ends("Inject Fatal Streaming Error", GPUBUF_ERROR_SYSTEM, "Input/output error");
+    assert_ends("Disconnect", GPUBUF_ERROR_NO_DEVICE,
+                "\"/dev/video0\": the camera has been disconnected");
 }

@@ -67,10 +67,16 @@ void cache_sparse_file(const std::string &name, size_t size, int sink) {
 Bytes anonymous_memory(size_t size) {
     void *address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(address, MAP_FAILED);
-    for (const int advice : {MADV_NOHUGEPAGE, MADV_DONTFORK, MADV_POPULATE_WRITE}) {
+    for (const int advice : {MADV_NOHUGEPAGE, MADV_DONTFORK}) {
         assert_return_code(madvise(address, size, advice), errno);
     }
-    return {static_cast<std::byte *>(address), size};
+    const Bytes bytes{static_cast<std::byte *>(address), size};
+    if (madvise(address, size, MADV_POPULATE_WRITE) != 0) { // before Linux 5.14
+        for (size_t offset = 0; offset < size; offset += page) {
+            bytes[offset] = std::byte{1};
+        }
+    }
+    return bytes;
 }
 
 } // namespace

@@ -99,7 +99,7 @@ private:
         pids_[process] = fork();
         assert_return_code(pids_[process], errno);
         if (pids_[process] == 0) {
-            assert_return_code(setuid(user_of_process[process]), errno);
+            become(user_of_process[process], getgid()); // the device's group
             for (size_t thread = 1; thread < desks.size(); ++thread) {
                 std::thread{&Race::work, this, std::ref(desks[thread]), seed + thread}.detach();
             }

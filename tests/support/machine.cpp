@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include <grp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -93,6 +94,7 @@ void become(uid_t uid, std::optional<gid_t> extra_group) {
                        errno);
     assert_return_code(setgid(uid), errno);
     assert_return_code(setuid(uid), errno);
+    assert_return_code(prctl(PR_SET_DUMPABLE, 1), errno); // or /proc/self stays root's
 }
 
 void as_user(uid_t uid, const std::function<void()> &body) {

@@ -5,7 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 namespace stand_in {
@@ -35,11 +38,26 @@ auto overlapping(uintptr_t start, size_t size) {
     return found->first + found->second.size > start ? found : regions.end();
 }
 
+// Reading through the kernel takes a pin. Adding 0 to a futex writes, and changes nothing.
+bool can_pin_page(uint8_t *page, bool read_only) {
+    uint8_t byte = 0;
+    const iovec to{&byte, 1}, from{page, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 &&
+           (read_only || syscall(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE, 0, nullptr, page,
+                                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0);
+}
+
 // Faulting the pages in is refused for the same mappings as a pin: unmapped, read-only, VM_PFNMAP.
 bool can_pin(uintptr_t start, size_t size, bool read_only) {
-    const uintptr_t page = start / getpagesize() * getpagesize();
-    return madvise(as_bytes(page), start + size - page,
-                   read_only ? MADV_POPULATE_READ : MADV_POPULATE_WRITE) == 0;
+    const int advice = read_only ? MADV_POPULATE_READ : MADV_POPULATE_WRITE;
+    uintptr_t page = start / getpagesize() * getpagesize();
+    if (madvise(as_bytes(page), 0, advice) == 0) { // since Linux 5.14
+        return madvise(as_bytes(page), start + size - page, advice) == 0;
+    }
+    while (page < start + size && can_pin_page(as_bytes(page), read_only)) {
+        page += getpagesize();
+    }
+    return page >= start + size;
 }
 
 Result allocate(DevicePointer *address, size_t size, RawContext context, bool pooled) {

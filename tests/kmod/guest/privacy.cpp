@@ -6,7 +6,6 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/klog.h>
-#include <sys/prctl.h>
 
 #include "machine.hpp"
 
@@ -191,7 +190,6 @@ TEST(privacy_root_of_a_user_namespace_is_an_ordinary_user) {
     as_user(first_user, [] {
         const Fd own = allocate(page);
         const uint64_t cap = query().user_limit;
-        assert_return_code(prctl(PR_SET_DUMPABLE, 1), errno); // or uid_map stays root's
         assert_return_code(unshare(CLONE_NEWUSER), errno);
         write_file("/proc/self/uid_map", "0 " + std::to_string(first_user) + " 1");
         assert_true(geteuid() == 0 && has_capability(CAP_SYS_RAWIO));
