@@ -29,7 +29,7 @@ kmod: ## Build build/kmod/gpubuf.ko for the running kernel, or for KERNEL_HEADER
 # is either unpacked beside them, or replaced by this machine's.
 KERNEL_TOOLS = $(abspath $(wildcard $(dir $(KERNEL_HEADERS))tools))
 guest-modules: KBUILD_ENV = $(if $(KERNEL_TOOLS),PATH="$(KERNEL_TOOLS):$$PATH")
-guest-modules: KBUILD_ARGS += $(if $(KERNEL_TOOLS),,CC=$(CC))
+guest-modules: KBUILD_ARGS += $(if $(KERNEL_TOOLS),,CC=gcc)
 guest-modules: kmod
 	$(call kbuild,tests/kmod/pin)
 	$(call kbuild,tests/kmod/importer)
