@@ -30,7 +30,7 @@ TEST(reserve_is_passed_over_where_it_does_not_suit) {
     assert_int_equal(source_of(allocate(buddy_size)), GPUBUF_SOURCE_BUDDY);
     assert_int_equal(source_of(allocate(66 * MiB)), GPUBUF_SOURCE_HUGE);
     auto low = request(huge_size);
-    low.max_phys_addr = UINT32_MAX;
+    low.max_phys_addr = segments(allocate(64 * MiB), GPUBUF_INFO_PHYS_ADDR)[0].phys_addr - 1;
     assert_int_equal(source_of(allocate(low)), GPUBUF_SOURCE_HUGE);
 
     // Two of the three segments fit, and have to go back.
