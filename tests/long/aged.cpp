@@ -12,7 +12,12 @@ using namespace test;
 namespace {
 
 constexpr uid_t user = 1000;
-constexpr size_t full_file_count = 200'000, full_excess = 33 * GiB / 10;
+constexpr size_t full_excess = 33 * GiB / 10;
+
+// The debug kernel is some ten times slower at making a file.
+size_t full_file_count() {
+    return is_debug_kernel() ? 20'000 : 200'000;
+}
 
 gpubuf::Buffer contiguous(size_t count, size_t size, size_t alignment = 0) {
     return gpubuf::Buffer{count * size,
@@ -51,7 +56,7 @@ void assert_refused_at_once(size_t count, size_t size, const std::string &reserv
 
 TEST(aged_machine_gives_long_runs_or_refuses_at_once) {
     allow_seconds(1500);
-    AgedMachine machine{full_file_count};
+    AgedMachine machine{full_file_count()};
     assert_given(1, GiB, "huge");
 
     machine.churn(full_excess);
@@ -66,7 +71,7 @@ TEST(aged_machine_gives_long_runs_or_refuses_at_once) {
 TEST(reserve_gives_an_ordinary_user_a_gibibyte_after_churn) {
     allow_seconds(1500);
     const Reloaded module{"reserve=2G"};
-    AgedMachine machine{full_file_count};
+    AgedMachine machine{full_file_count()};
     machine.churn(full_excess);
     as_user(user, [] { assert_given(1, GiB, "reserve"); });
 }

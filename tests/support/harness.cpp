@@ -75,7 +75,7 @@ bool is_selected(std::string_view name, std::span<char *> filters) {
     for (const int caught_by_cmocka : {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS}) {
         std::signal(caught_by_cmocka, SIG_DFL);
     }
-    alarm(is_debug_kernel() ? 10 * default_seconds : default_seconds);
+    allow_seconds(default_seconds);
     try {
         body();
     } catch (const std::exception &error) {
@@ -134,7 +134,7 @@ void skip_because(const std::string &reason) {
 }
 
 void allow_seconds(unsigned seconds) {
-    alarm(seconds);
+    alarm(is_debug_kernel() ? 10 * seconds : seconds);
 }
 
 void in_child(const std::function<void()> &body) {

@@ -31,7 +31,8 @@ struct Register {
 /// Ends the test as skipped, and prints why.
 [[noreturn]] void skip_because(const std::string &reason);
 
-/// Gives the test this long from now, in place of the default two minutes.
+/// Gives the test this long from now, in place of the default two minutes. The debug kernel
+/// gets ten times as long.
 void allow_seconds(unsigned seconds);
 
 /// Runs `body`, which may assert, in a forked child, and asserts that it ends well.

@@ -63,7 +63,7 @@ pid_t start_allocating(unsigned seed) {
 TEST(a_thousand_killed_processes_leave_nothing_behind) {
     // Each held at least buddy_size, so one leak in ten would be well past this.
     constexpr uint64_t slack = 16 * MiB;
-    allow_seconds(is_debug_kernel() ? 3000 : 300);
+    allow_seconds(300);
     std::mt19937 random{1};
     const uint64_t before = free_memory();
 
