@@ -91,8 +91,13 @@ AgedMachine::AgedMachine(size_t file_count) {
     const size_t free_now = meminfo("MemFree");
     assert_true(free_now > spoken_for);
     grow(file_count, free_now - spoken_for);
+    // The kernel may have let go of its own memory meanwhile, such as KASAN's quarantine.
+    const size_t most_free = left_free + left_free / 4;
+    if (const size_t still_free = meminfo("MemFree"); still_free >= most_free) {
+        anonymous_.push_back(anonymous_memory((still_free - left_free) / page * page));
+    }
     report("grown", watch);
-    assert_true(meminfo("MemFree") < left_free + left_free / 4);
+    assert_true(meminfo("MemFree") < most_free);
 
     delete_half(file_count);
     report("filled", watch);
