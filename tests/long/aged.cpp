@@ -78,6 +78,9 @@ TEST(reserve_gives_an_ordinary_user_a_gibibyte_after_churn) {
 
 // For a guest of 4 GiB. The large reserve leaves less to age.
 TEST(brief_ageing_leaves_long_runs_and_the_reserve) {
+    if (is_debug_kernel()) {
+        skip_because("the earlier suites leave this kernel no long run; the full forms run on it");
+    }
     const Reloaded module{"reserve=2G"};
     AgedMachine machine{2'000};
     machine.churn(128 * MiB);
