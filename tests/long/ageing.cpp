@@ -71,7 +71,8 @@ Bytes anonymous_memory(size_t size) {
         assert_return_code(madvise(address, size, advice), errno);
     }
     const Bytes bytes{static_cast<std::byte *>(address), size};
-    if (madvise(address, size, MADV_POPULATE_WRITE) != 0) { // before Linux 5.14
+    if (madvise(address, size, MADV_POPULATE_WRITE) != 0) {
+        assert_int_equal(errno, EINVAL); // before Linux 5.14
         for (size_t offset = 0; offset < size; offset += page) {
             bytes[offset] = std::byte{1};
         }
@@ -91,13 +92,8 @@ AgedMachine::AgedMachine(size_t file_count) {
     const size_t free_now = meminfo("MemFree");
     assert_true(free_now > spoken_for);
     grow(file_count, free_now - spoken_for);
-    // The kernel may have let go of its own memory meanwhile, such as KASAN's quarantine.
-    const size_t most_free = left_free + left_free / 4;
-    if (const size_t still_free = meminfo("MemFree"); still_free >= most_free) {
-        anonymous_.push_back(anonymous_memory((still_free - left_free) / page * page));
-    }
     report("grown", watch);
-    assert_true(meminfo("MemFree") < most_free);
+    assert_true(meminfo("MemFree") < left_free + left_free / 4);
 
     delete_half(file_count);
     report("filled", watch);
