@@ -69,37 +69,44 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, unsigned long flag
 }
 #endif
 
-/* export.c defines these two. The first returns NULL on failure. */
-void *gpubuf_export_vmap(struct dma_buf *dmabuf);
-void gpubuf_export_vunmap(struct dma_buf *dmabuf);
-
 /* A dma-buf's kernel mapping was a pointer, then a dma_buf_map, and is now an iosys_map. */
 #if defined(DMA_BUF_MAP_INIT_VADDR) && !defined(IOSYS_MAP_INIT_VADDR)
 #define iosys_map		dma_buf_map
 #define iosys_map_set_vaddr	dma_buf_map_set_vaddr
 #endif
 
+/*
+ * These define name_op(), with this kernel's signature for dma_buf_ops, around
+ * "void *name(struct dma_buf *)", which fails with NULL, and "void name(struct dma_buf *)".
+ */
 #if defined(DMA_BUF_MAP_INIT_VADDR) || defined(IOSYS_MAP_INIT_VADDR)
-static inline int gpubuf_vmap_op(struct dma_buf *dmabuf, struct iosys_map *map)
-{
-	void *vaddr = gpubuf_export_vmap(dmabuf);
-
-	if (!vaddr)
-		return -ENOMEM;
-	iosys_map_set_vaddr(map, vaddr);
-	return 0;
+#define GPUBUF_DEFINE_VMAP_OP(name)						\
+static int name##_op(struct dma_buf *dmabuf, struct iosys_map *map)		\
+{										\
+	void *vaddr = name(dmabuf);						\
+										\
+	if (!vaddr)								\
+		return -ENOMEM;							\
+	iosys_map_set_vaddr(map, vaddr);					\
+	return 0;								\
 }
 
-static inline void gpubuf_vunmap_op(struct dma_buf *dmabuf, struct iosys_map *map)
-{
-	gpubuf_export_vunmap(dmabuf);
+#define GPUBUF_DEFINE_VUNMAP_OP(name)						\
+static void name##_op(struct dma_buf *dmabuf, struct iosys_map *map)		\
+{										\
+	name(dmabuf);								\
 }
 #else
-#define gpubuf_vmap_op		gpubuf_export_vmap
+#define GPUBUF_DEFINE_VMAP_OP(name)						\
+static void *name##_op(struct dma_buf *dmabuf)					\
+{										\
+	return name(dmabuf);							\
+}
 
-static inline void gpubuf_vunmap_op(struct dma_buf *dmabuf, void *vaddr)
-{
-	gpubuf_export_vunmap(dmabuf);
+#define GPUBUF_DEFINE_VUNMAP_OP(name)						\
+static void name##_op(struct dma_buf *dmabuf, void *vaddr)			\
+{										\
+	name(dmabuf);								\
 }
 #endif
 

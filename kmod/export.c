@@ -166,7 +166,7 @@ static int export_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 }
 
 /* The core counts users, so there is one kernel mapping at a time. */
-void *gpubuf_export_vmap(struct dma_buf *dmabuf)
+static void *export_vmap(struct dma_buf *dmabuf)
 {
 	struct export *export = dmabuf->priv;
 	const struct gpubuf_range *range = &export->range;
@@ -189,8 +189,9 @@ void *gpubuf_export_vmap(struct dma_buf *dmabuf)
 	mutex_unlock(&export->lock);
 	return vaddr;
 }
+GPUBUF_DEFINE_VMAP_OP(export_vmap)
 
-void gpubuf_export_vunmap(struct dma_buf *dmabuf)
+static void export_vunmap(struct dma_buf *dmabuf)
 {
 	struct export *export = dmabuf->priv;
 
@@ -199,6 +200,7 @@ void gpubuf_export_vunmap(struct dma_buf *dmabuf)
 	export->vaddr = NULL;
 	mutex_unlock(&export->lock);
 }
+GPUBUF_DEFINE_VUNMAP_OP(export_vunmap)
 
 static void export_free(struct export *export)
 {
@@ -218,8 +220,8 @@ static const struct dma_buf_ops export_ops = {
 	.begin_cpu_access = export_begin_cpu_access,
 	.end_cpu_access = export_end_cpu_access,
 	.mmap = export_mmap,
-	.vmap = gpubuf_vmap_op,
-	.vunmap = gpubuf_vunmap_op,
+	.vmap = export_vmap_op,
+	.vunmap = export_vunmap_op,
 	.release = export_release,
 };
 

@@ -2,6 +2,18 @@
 /*
  * What the module's files share.
  *
+ * Calls go one way. A file calls only those on lower lines:
+ *
+ *   main.c
+ *   device.c
+ *   attach.c, export.c
+ *   dma.c, mmap.c
+ *   buffer.c
+ *   list.c, segment.c
+ *   account.c, reserve.c
+ *   huge.c
+ *   pages.c
+ *
  * Lock order:
  *
  *   mmap_lock
@@ -203,6 +215,13 @@ void gpubuf_list_exit(void);
 /* mmap.c */
 int gpubuf_range_mmap(struct gpubuf_range *range, struct vm_area_struct *vma);
 
+/* pages.c */
+bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req);
+unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req);
+bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs);
+int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages);
+void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
+
 /* reserve.c */
 int gpubuf_reserve_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req,
 			 bool any_node);
@@ -214,11 +233,6 @@ void gpubuf_reserve_exit(void);
 /* segment.c */
 int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req);
 void gpubuf_segments_free(struct gpubuf_buffer *buf);
-bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req);
-unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req);
-bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs);
-int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages);
-void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
 
 /* Every zone of every node, nearest to @node first. Hotplug rewrites the list in place. */
 #define gpubuf_for_each_zone(z, ref, node) \

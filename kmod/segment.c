@@ -6,88 +6,10 @@
  * of a movable page that cannot be migrated retries until its process is killed.
  */
 
-#include <linux/cpuset.h>
-#include <linux/highmem.h>
 #include <linux/log2.h>
 #include <linux/sched/signal.h>
-#include <linux/vmstat.h>
 
 #include "gpubuf.h"
-
-/* Pages zeroed between two offers to reschedule. */
-#define ZERO_BATCH	64
-
-int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
-{
-	while (nr_pages--) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		clear_highpage(pfn_to_page(pfn++));
-		if (nr_pages % ZERO_BATCH == 0)
-			cond_resched();
-	}
-	return 0;
-}
-
-/*
- * free_contig_range() warns about a page that a scanner holds for a moment.
- *
- * Going upwards leaves the run's highest block at the head of the free list,
- * where the kernel's next immovable page comes from. huge.c put that end against
- * a blocker. The other end is in open memory, which one such page would halve.
- */
-void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages)
-{
-	while (nr_pages--) {
-		put_page(pfn_to_page(pfn++));
-		if (nr_pages % GPUBUF_BUDDY_PAGES == 0)
-			cond_resched();
-	}
-}
-
-bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req)
-{
-	int node = zone_to_nid(zone);
-
-	return zone_idx(zone) <= ZONE_NORMAL && zone->zone_start_pfn < req->limit_pfn &&
-	       node_isset(node, cpuset_current_mems_allowed) &&
-	       (node == req->node || !req->strict_node);
-}
-
-/*
- * Pages that are free or can make way, less what the kernel keeps for itself,
- * and for those who can use no higher zone unless @req is one of them.
- */
-unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req)
-{
-	unsigned long room = zone_page_state(zone, NR_FREE_PAGES);
-	unsigned long kept = high_wmark_pages(zone);
-	enum lru_list lru;
-
-	if (req->limit_pfn > GPUBUF_PFN_4G)
-		kept += zone->lowmem_reserve[ZONE_NORMAL];
-	for_each_evictable_lru(lru)
-		room += zone_page_state(zone, NR_ZONE_LRU_BASE + lru);
-	return room - min(room, kept);
-}
-
-/*
- * Whether the machine can spare @nr_segs more segments. alloc_contig_range()
- * checks no watermark, and would leave the OOM killer to the next allocation.
- */
-bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs)
-{
-	u64 wanted = req->seg_pages * nr_segs;
-	unsigned long room = 0;
-	struct zoneref *ref;
-	struct zone *zone;
-
-	gpubuf_for_each_zone(zone, ref, req->node)
-		if (gpubuf_zone_suits(zone, req))
-			room += gpubuf_zone_room(zone, req);
-
-	return wanted <= room && wanted <= si_mem_available();
-}
 
 /* Returns -ERANGE if the block lay past the limit: the allocator knows only zones. */
 static int buddy_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
