@@ -20,7 +20,8 @@ constexpr int madv_collapse = 25;       // Linux 6.1
 
 constexpr size_t max_threads = 32;
 constexpr size_t huge_pages_a_turn = 2;
-constexpr int collapse_tries = 4;
+constexpr int collapse_tries_at_once = 4;
+constexpr int collapse_tries = 12;
 
 using Range = std::span<std::byte>;
 
@@ -38,10 +39,14 @@ int populate(Range range) noexcept {
     return 0;
 }
 
+// EAGAIN means that a page is in use for a moment, which on a busy machine can be milliseconds.
 int try_collapse(Range range) noexcept {
     for (int tries = 1; madvise(range.data(), range.size(), madv_collapse) != 0; ++tries) {
         if (errno != EAGAIN || tries == collapse_tries) {
             return errno;
+        }
+        if (tries >= collapse_tries_at_once) {
+            std::this_thread::sleep_for(std::chrono::milliseconds{tries});
         }
     }
     return 0;
