@@ -25,7 +25,10 @@ typedef struct gpubuf_module_info {
 /* GPUBUF_ERROR_UNSUPPORTED where the module is not loaded. */
 int gpubuf_module_get_info(gpubuf_module_info *info);
 
-/* One of the module's buffers. Its texts are users' own: escape them before printing. */
+/*
+ * One of the module's buffers. Its texts are users' own: escape them before printing. This struct
+ * never grows, because C++ programs built with different releases share one std::vector of it.
+ */
 typedef struct gpubuf_module_entry {
     uint32_t struct_size;
     int32_t lingering;  /* 1 if only a pin keeps it */

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 // On one line, because nvcc warns about a line that starts with `module`.
 enum class Backend { automatic, module, hugetlb, thp, pages, foreign };
@@ -125,4 +125,4 @@ private:
     }
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

@@ -4,7 +4,7 @@
 
 #include <gpubuf/cxx/ring.hpp>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 enum class Transport {
     automatic = GPUBUF_TRANSPORT_AUTO,
@@ -52,4 +52,4 @@ private:
     }
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

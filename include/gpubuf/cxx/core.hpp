@@ -10,13 +10,15 @@
 #include <stdexcept>
 #include <string>
 
+// The inline namespace of every C++ type but Error. A program exports the inline functions that it
+// uses, and the loader merges those of one name. So a release that changes these headers takes a
+// new name here, and a plug-in built with another release keeps its own code for its own layouts.
+#define GPUBUF_CXX_ABI abi2
+
 namespace gpubuf {
 
-using Stream = gpubuf_stream;
-
-inline constexpr int no_gpu = GPUBUF_NO_GPU;
-inline constexpr int any_node = GPUBUF_ANY_NODE;
-
+/// The same type in every release, so that a host can catch what an older plug-in throws. It can
+/// therefore never gain a field.
 class Error : public std::runtime_error {
 public:
     Error(gpubuf_status code, const std::string &message)
@@ -27,6 +29,15 @@ public:
 private:
     gpubuf_status code_;
 };
+
+} // namespace gpubuf
+
+namespace gpubuf::inline GPUBUF_CXX_ABI {
+
+using Stream = gpubuf_stream;
+
+inline constexpr int no_gpu = GPUBUF_NO_GPU;
+inline constexpr int any_node = GPUBUF_ANY_NODE;
 
 namespace detail {
 
@@ -102,4 +113,4 @@ inline uint64_t parse_size(const std::string &text) {
     return detail::get<uint64_t>(gpubuf_parse_size, text.c_str());
 }
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

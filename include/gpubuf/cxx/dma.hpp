@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 /// A range of a buffer as a dma-buf. Owns the fd, which keeps the memory.
 class DmaBuf {
@@ -72,4 +72,4 @@ private:
     detail::Handle<gpubuf_attachment, gpubuf_attachment_destroy> handle_;
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 using Format = gpubuf_format;
 using Fraction = gpubuf_fraction;
@@ -68,4 +68,4 @@ private:
     gpubuf_plane planes_[GPUBUF_MAX_PLANES]{};
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

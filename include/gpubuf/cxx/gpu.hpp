@@ -4,7 +4,7 @@
 
 #include <gpubuf/cxx/buffer.hpp>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 using GpuInfo = gpubuf_gpu_info;
 
@@ -17,4 +17,4 @@ inline void self_test(const BufferView &buffer, int gpu = 0) {
     detail::check(gpubuf_buffer_self_test(buffer.handle(), gpu));
 }
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 using ModuleInfo = gpubuf_module_info;
 using ModuleEntry = gpubuf_module_entry;
@@ -25,4 +25,4 @@ inline std::vector<ModuleEntry> module_entries() {
     return entries;
 }
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

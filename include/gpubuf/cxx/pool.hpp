@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 /// Where a slot is.
 class SlotView {
@@ -117,4 +117,4 @@ private:
     detail::Handle<gpubuf_pool, gpubuf_pool_destroy> handle_;
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

@@ -10,7 +10,7 @@
 #include <optional>
 #include <utility>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 enum class ReadMode { every = GPUBUF_READ_EVERY, latest = GPUBUF_READ_LATEST };
 
@@ -171,4 +171,4 @@ private:
     bool ended_ = false; // accessed atomically; a std::atomic would not move
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

@@ -9,7 +9,7 @@
 #include <new>
 #include <vector>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 using RingStats = gpubuf_ring_stats;
 
@@ -157,4 +157,4 @@ private:
     gpubuf_ring *ring_;
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI

@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-namespace gpubuf {
+namespace gpubuf::inline GPUBUF_CXX_ABI {
 
 class Scratch {
 public:
@@ -26,4 +26,4 @@ private:
     detail::Handle<gpubuf_scratch, gpubuf_scratch_destroy> handle_;
 };
 
-} // namespace gpubuf
+} // namespace gpubuf::inline GPUBUF_CXX_ABI
