@@ -1,33 +1,59 @@
 # SPDX-License-Identifier: MIT
-# The one entry. Each directory's rules are in mk/.
+# The entry for people. CMakeLists.txt defines what is built, and kmod/Kbuild the module.
 
 BUILD ?= build
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
 
-include mk/compile.mk
-include mk/library.mk
-include mk/tools.mk
-include mk/grabber.mk
-include mk/examples.mk
-include mk/aravis.mk
-include mk/bench.mk
-include mk/python.mk
+ifndef V
+MAKEFLAGS += --silent --no-print-directory
+endif
+
+VENV = $(shell bash -c '. scripts/lib/common.sh && echo "$$venv"')
+
 include mk/kmod.mk
 include mk/install.mk
-include mk/tests.mk
-include mk/library-tests.mk
-include mk/long-tests.mk
-include mk/ring-tests.mk
-include mk/abi-checks.mk
-include mk/debug-checks.mk
-include mk/kernel-checks.mk
-include mk/sanitizer-checks.mk
+include mk/variants.mk
 include mk/lint.mk
+include mk/tests.mk
+include mk/cmake.mk
 
-.PHONY: all clean help
+.PHONY: all examples wheel demo bench bench-python bench-alloc clean help
 all: ## Build the library and the programs (the default)
+examples: ## Build the short examples into build/examples
+all examples: configured
+	$(call cmake_build,$@)
+
+wheel: ## Build the Python wheel into build/python/dist
+wheel: python-package
+	@echo "  WHEEL $(BUILD)/python/dist"
+	rm -rf $(BUILD)/python/dist
+	$(PYTHON) -m pip --quiet --disable-pip-version-check wheel \
+		--no-build-isolation --no-deps --wheel-dir $(BUILD)/python/dist . \
+		--config-settings build-dir=$(abspath $(BUILD))/python/{wheel_tag} \
+		--config-settings cmake.define.GPUBUF_WERROR=$(WERROR)
+
+demo: ## Run the grabber here, and on the real module in a guest
+	+BUILD=$(BUILD) scripts/demo
+
+bench: ## Measure gpubuf beside the alternatives; needs nvcc
+bench: configured
+	$(if $(NVCC),,$(error gpubuf-bench needs the CUDA toolkit: put nvcc on PATH))
+	$(call cmake_build,gpubuf-bench)
+	$(BUILD)/gpubuf-bench $(BENCH_ARGS)
+
+bench-python: ## Measure the Python binding beside PyTorch and CuPy; needs both, and a GPU
+bench-python: python-package
+	PYTHONPATH=$(BUILD)/python/site python3 bench/python_peers.py $(BENCH_ARGS)
+
+bench-alloc: ## Time large allocations beside transparent huge pages, in guests
+bench-alloc: configured
+	$(call cmake_build,gpubuf-bench-alloc)
+	scripts/install-deps guest
+	for series in 6.1 6.12; do for zeroing in 0 1; do \
+		BUILD=$(BUILD) scripts/guest --kernel $$series --memory 8G \
+			--append init_on_alloc=$$zeroing -- $(BUILD)/gpubuf-bench-alloc || exit; \
+	done; done
 
 clean: ## Remove the build folder
 	rm -rf $(BUILD)

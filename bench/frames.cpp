@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The latency of one frame, and frames a second, through the ring and by hand.
-#include "../examples/grab/sobel.cuh"
+#include "grab/sobel.cuh"
 #include "loops.hpp"
 #include "parts.hpp"
 #include "transfers.hpp"

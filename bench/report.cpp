@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "report.hpp"
 
-#include "../examples/grab/formatting.hpp"
+#include "common/formatting.hpp"
 
 #include <nlohmann/json.hpp>
 

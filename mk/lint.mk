@@ -8,14 +8,17 @@ LINTED := $(shell find . \( -name '.?*' -o -path './build' -o -path './$(BUILD)'
 KERNEL_STYLE := $(filter kmod/% tests/kmod/pin/% tests/kmod/importer/% include/gpubuf/uapi.h,$(filter %.c %.h,$(LINTED)))
 USER_STYLE := $(filter-out $(KERNEL_STYLE),$(filter %.c %.h %.cpp %.hpp %.cu %.cuh,$(LINTED)))
 PYTHON_FILES := $(filter %.py,$(LINTED))
-SHELL_FILES := .ci/run $(filter-out %.txt %.py,$(filter scripts/%,$(LINTED)))
+SHELL_FILES := .ci/run $(filter-out %.awk %.txt %.py,$(filter scripts/%,$(LINTED)))
 
-TIDY_FLAGS = $(INCLUDES) -Ilibuser -Itests/cuda $(TEST_FLAGS) -w
+C_LANGUAGE := -std=c11 -D_GNU_SOURCE
+CXX_LANGUAGE := -std=c++20
+TIDY_FLAGS = -D_FILE_OFFSET_BITS=64 -w $(INCLUDES) $(CMOCKA_CFLAGS) \
+	$(addprefix -I,include libuser libuser/base tools tests/cuda tests/support)
 TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
-TIDY_BATCHES := libuser tools bench examples/grab python/src \
+TIDY_BATCHES := libuser tools/gpubuf tools/grab bench python/src \
 	$(addprefix tests/,cards cuda kmod library long ring stress support)
 TIDY_APART := bench/alloc.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
@@ -45,9 +48,10 @@ $(LINT)/shellcheck: $(SHELL_FILES)
 	$(stamp)
 
 # The package is checked where it is installed, because its stubs are made by its build.
-$(LINT)/ruff-mypy: MYPY = MYPYPATH=$(PYTHON_SITE) $(VENV)/bin/mypy --no-error-summary \
+$(LINT)/ruff-mypy: MYPY = MYPYPATH=$(BUILD)/python/site $(VENV)/bin/mypy --no-error-summary \
 	--cache-dir $(LINT)/mypy
-$(LINT)/ruff-mypy: $(PYTHON_FILES) pyproject.toml scripts/requirements.txt $(PYTHON_PACKAGE)
+$(LINT)/ruff-mypy: $(PYTHON_FILES) pyproject.toml scripts/requirements.txt \
+	$(filter python/%,$(LINTED)) | python-package
 	@echo "  LINT  ruff, mypy"
 	$(VENV)/bin/ruff check --quiet --no-cache $(PYTHON_FILES)
 	$(VENV)/bin/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
@@ -71,6 +75,9 @@ $(LINT)/sparse: $(KERNEL_STYLE)
 
 $(LINT)/python/%: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \
 	'import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path("include"))'))
+
+$(LINT)/examples/recipes/opencv_mat.cpp.tidy: INCLUDES += -isystem /usr/include/opencv4
+$(LINT)/examples/aravis/%: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags aravis-0.8))
 
 # clang-tidy cannot list the headers that a file reads, so the preprocessor does.
 $(LINT)/%.tidy: LANGUAGE_FLAGS = $(if $(filter %.c,$*),$(C_LANGUAGE),$(CXX_LANGUAGE))

@@ -1,36 +1,52 @@
 # SPDX-License-Identifier: MIT
-# The Python extension, for scikit-build-core. Everything else is built by the Makefile.
-cmake_minimum_required(VERSION 3.18...3.31)
-project(gpubuf LANGUAGES CXX)
+# The Python extension. scikit-build-core puts it in the wheel. Any other build has the target
+# `python-package`, which lays the package out in python/site for the tests and the type checker.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(nanobind CONFIG REQUIRED)
-find_package(Threads REQUIRED)
+if(SKBUILD)
+  set(required REQUIRED)
+else()
+  set(required QUIET)
+endif()
+find_package(Python 3.10 ${required} COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind 3.1 CONFIG ${required} HINTS ${hint})
+endif()
+if(NOT nanobind_FOUND)
+  add_custom_target(python-package
+    COMMAND echo "This needs Python 3.10, its headers and nanobind 3.1: see docs/python.md."
+    COMMAND false VERBATIM)
+  return()
+endif()
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-set(root ${CMAKE_CURRENT_SOURCE_DIR}/..)
-add_compile_definitions(_FILE_OFFSET_BITS=64)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/site/gpubuf)
 
-# Linked in and hidden, so that a libgpubuf.so of another version in the process does no harm.
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${root}/libuser/*.cpp)
-add_library(library STATIC ${library_sources})
-target_include_directories(library PUBLIC ${root}/include PRIVATE ${root}/libuser)
-target_link_libraries(library PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(library PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-
-file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
-target_link_libraries(_core PRIVATE library)
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+gpubuf_glob(sources src/*.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow ${GPUBUF_WERROR})
 
-# Parsing the standard headers once is most of the build's speed.
-set_target_properties(library _core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Linked in and hidden, so that a libgpubuf.so of another version in the process does no harm.
+target_link_libraries(_core PRIVATE gpubuf::static)
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
-nanobind_add_stub(stub MODULE _core OUTPUT _core.pyi PYTHON_PATH $<TARGET_FILE_DIR:_core>
+# Parsing the headers once is most of the build's speed.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY ${package})
+
+nanobind_add_stub(python-package MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
                   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub-patterns.txt DEPENDS _core)
 
-install(TARGETS _core LIBRARY DESTINATION gpubuf)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi DESTINATION gpubuf)
+if(SKBUILD)
+  set_target_properties(gpubuf_objects PROPERTIES UNITY_BUILD ON)
+  install(TARGETS _core LIBRARY DESTINATION gpubuf)
+  install(FILES ${package}/_core.pyi DESTINATION gpubuf)
+else()
+  target_compile_options(_core PRIVATE -g1)
+  gpubuf_glob(files gpubuf/*.py gpubuf/py.typed)
+  file(MAKE_DIRECTORY ${package})
+  foreach(file ${files})
+    configure_file(${file} ${package} COPYONLY)
+  endforeach()
+  get_property(targets DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
+  set_target_properties(${targets} PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
-#include "ring/format.hpp"
+#include "format/format.hpp"
 
 using namespace gpubuf::impl;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/layout.hpp"
 
-#include "ring/format.hpp"
+#include "format/format.hpp"
 
 namespace gpubuf::impl {
 namespace {

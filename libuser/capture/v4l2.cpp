@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "capture/v4l2.hpp"
 
+#include "format/format.hpp"
 #include "os/error.hpp"
-#include "ring/format.hpp"
 
 #include <fcntl.h>
 

@@ -2,8 +2,8 @@
 // Zeroed, mapped memory from the best backend that can serve a request.
 #pragma once
 
+#include "base/fd.hpp"
 #include "memory/budget.hpp"
-#include "os/fd.hpp"
 #include "os/mapping.hpp"
 
 #include <gpubuf/gpubuf.h>

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <system_error>
 
 namespace gpubuf::impl {
@@ -38,18 +37,6 @@ bool is_control(std::string_view text, size_t at) {
 
 void fail_system(int error, const std::string &what) {
     fail(status_of(error), what, ": ", std::generic_category().message(error));
-}
-
-std::string size_text(uint64_t bytes) {
-    constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
-    size_t unit = 0;
-    auto value = static_cast<double>(bytes);
-    for (; value >= 1024; value /= 1024) {
-        ++unit;
-    }
-    const long tenths = std::lround(value * 10);
-    const bool exact = value == std::floor(value);
-    return concat(tenths / 10, exact ? "" : concat(".", tenths % 10), units.at(unit));
 }
 
 std::string hex_text(uint64_t value) {

@@ -2,6 +2,8 @@
 // The one exception type inside the library, and the words that go into its messages.
 #pragma once
 
+#include "base/size_text.hpp"
+
 #include <gpubuf/gpubuf.h>
 
 #include <cerrno>
@@ -54,9 +56,6 @@ template <class Result> Result checked(Result result, const char *what) {
     }
     return result;
 }
-
-/// "512 B", "4 MiB", "23.7 MiB".
-std::string size_text(uint64_t bytes);
 
 std::string hex_text(uint64_t value);
 

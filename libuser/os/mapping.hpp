@@ -2,7 +2,7 @@
 // An owned shared mapping, and page arithmetic.
 #pragma once
 
-#include "os/fd.hpp"
+#include "base/fd.hpp"
 
 #include <cstddef>
 #include <utility>

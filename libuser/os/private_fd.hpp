@@ -2,7 +2,7 @@
 // An fd whose closing tells someone that this process has died, so that no child may keep it.
 #pragma once
 
-#include "os/fd.hpp"
+#include "base/fd.hpp"
 #include "os/process.hpp"
 
 #include <functional>

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "ring/client.hpp"
 
+#include "format/format.hpp"
 #include "os/error.hpp"
 #include "os/socket.hpp"
-#include "ring/format.hpp"
 #include "ring/protocol.hpp"
 #include "ring/writer.hpp"
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "ring/reader.hpp"
 
+#include "format/format.hpp"
 #include "os/error.hpp"
 #include "os/trace.hpp"
-#include "ring/format.hpp"
 
 #include <sys/epoll.h>
 

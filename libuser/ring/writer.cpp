@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "ring/writer.hpp"
 
+#include "format/format.hpp"
 #include "memory/memfd.hpp"
 #include "os/error.hpp"
 #include "os/socket.hpp"
 #include "os/trace.hpp"
-#include "ring/format.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>

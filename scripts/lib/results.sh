@@ -24,34 +24,64 @@ count_results() {
         }'
 }
 
+# unexpected_skips NAME SKIPPED reads a suite's output, and prints the reason of each skip that is
+# not in tests/expected-skips.txt.
+unexpected_skips() {
+    awk -v suite="$1" -v skipped="$2" '
+        NR == FNR {
+            if (!/^#/ && split($0, field, / +\| +/) == 2 && suite ~ field[1]) allowed[field[2]]
+            next
+        }
+        sub(/^# skipping: /, "") { count = 1 }
+        /^SKIPPED \[[0-9]+\] / { count = substr($2, 2) + 0; sub(/^[^ ]+ [^ ]+ [^ ]+ /, "") }
+        count {
+            skipped -= count
+            for (reason in allowed)
+                if (index($0, reason) == 1) count = 0
+            if (count) print
+            count = 0
+        }
+        END { if (skipped > 0) print "no reason was given" }' "$repo/tests/expected-skips.txt" -
+}
+
+# say_time NAME START, where START is an $EPOCHREALTIME.
+say_time() {
+    local tenths=$(((${EPOCHREALTIME//[.,]/} - ${2//[.,]/}) / 100000))
+    echo "-- $1 took $((tenths / 10)).$((tenths % 10)) s"
+}
+
 # run_suite NAME COMMAND...: one that reports nothing, or exits badly, counts at least one failure.
 run_suite() {
-    local name=$1 log status=0 passed failed skipped
+    local name=$1 log status=0 passed failed skipped reason start=$EPOCHREALTIME
     shift
     echo "== $name"
     log=$(mktemp)
     CMOCKA_MESSAGE_OUTPUT=TAP "$@" </dev/null 2>&1 | tee "$log" |
         sed -u 's/^not \(ok [0-9]* # SKIP\)/\1/' || status=$?
     read -r passed failed skipped < <(count_results <"$log")
-    rm "$log"
     if ((failed == 0 && (status != 0 || passed + skipped == 0))); then
         echo "$name ended with status $status after $((passed + skipped)) results"
         failed=1
     fi
     echo "$passed $failed $skipped $name" >>"$results"
+    if [[ ${CI-} == true ]] && ((skipped)); then
+        unexpected_skips "$name" "$skipped" <"$log" | sort -u | while read -r reason; do
+            echo "0 1 0 $name has a skip that is not expected: $reason" >>"$results"
+        done
+    fi
+    rm "$log"
+    say_time "$name" "$start"
 }
 
 # run_check NAME COMMAND...: counts as one test, and fails if COMMAND does.
 run_check() {
-    local name=$1
+    local name=$1 failed=0 start=$EPOCHREALTIME
     shift
     echo "== $name"
-    if "$@"; then
-        echo "1 0 0 $name" >>"$results"
-    else
-        echo "0 1 0 $name" >>"$results"
-        return 1
-    fi
+    "$@" || failed=1
+    echo "$((1 - failed)) $failed 0 $name" >>"$results"
+    say_time "$name" "$start"
+    return "$failed"
 }
 
 # Prints the totals, and fails if anything has.

@@ -43,10 +43,14 @@ def install_and_run(folder, *requirement):
     assert {"py.typed", "_core.pyi"} <= set(os.listdir(extension.parent))
 
 
+@pytest.mark.installs
 def test_the_wheel(tmp_path):
-    install_and_run(tmp_path, *DIST.glob("*.whl"))
+    (wheel,) = DIST.glob("*.whl")
+    assert wheel.name.startswith(f"gpubuf-{gpubuf.__version__}-")
+    install_and_run(tmp_path, wheel)
 
 
+@pytest.mark.installs
 def test_from_git(tmp_path, origin):
     unoptimized = ["--config-settings=cmake.build-type=None"]
     install_and_run(tmp_path, f"git+{origin}", *unoptimized)
@@ -79,4 +83,3 @@ def test_every_class_and_method_has_a_docstring(name):
 def test_the_version_is_the_librarys():
     header = (REPO / "include/gpubuf/c/core.h").read_text()
     assert f'GPUBUF_VERSION "{gpubuf.__version__}"' in header
-    assert next(DIST.glob("*.whl")).name.startswith(f"gpubuf-{gpubuf.__version__}-")

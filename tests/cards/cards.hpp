@@ -2,8 +2,7 @@
 // The guest's two `edu` cards.
 #pragma once
 
-#include "../../examples/edu/edu_card.hpp"
-#include "machine.hpp"
+#include "edu.hpp"
 
 namespace test {
 
@@ -11,10 +10,6 @@ inline const std::string wide_card = "0000:00:10.0";   // 64 address bits
 inline const std::string narrow_card = "0000:00:11.0"; // 32
 
 inline constexpr size_t transfer = 4088;
-
-inline std::string card_file(const std::string &card, const char *name) {
-    return "/sys/bus/pci/devices/" + card + "/" + name;
-}
 
 inline void unbind(const std::string &card) {
     if (access(card_file(card, "driver").c_str(), F_OK) == 0) {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The application's side of CUDA, for the tests. app_driver.cpp plays it with the driver API, on
-// the stand-in or a real GPU; app_runtime.cu plays it with the runtime API, on a real GPU.
+// The application's side of CUDA, for the tests. app/driver.cpp plays it with the driver API, on
+// the stand-in or a real GPU; app/runtime.cu plays it with the runtime API, on a real GPU.
 // A call that fails throws.
 #pragma once
 

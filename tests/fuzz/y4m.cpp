@@ -3,9 +3,9 @@
 // and the grabber must be able to read what it would write.
 #include "fuzz.hpp"
 
-#include "../../examples/grab/ring_format.hpp"
-#include "../../examples/grab/source.hpp"
-#include "../../examples/grab/y4m_header.hpp"
+#include "grab/ring_format.hpp"
+#include "grab/source.hpp"
+#include "grab/y4m_header.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -31,8 +31,11 @@ def _skip_without_gpu(request: pytest.FixtureRequest) -> None:
 @pytest.fixture(scope="session")
 def footage() -> list[Path]:
     """Real pictures, as ffmpeg wrote them."""
-    folder = subprocess.check_output([REPO / "scripts/make-footage"], text=True).strip()
-    clips = sorted(Path(folder).glob("*.y4m"))
+    made = subprocess.run([REPO / "scripts/make-footage"], capture_output=True, text=True)
+    if made.returncode != 0:
+        cause = made.stderr.strip().rpartition("\n")[2]
+        pytest.skip(f"no footage ({cause}); GPUBUF_FOOTAGE can name a copy of the clips")
+    clips = sorted(Path(made.stdout.strip()).glob("*.y4m"))
     assert clips
     return clips
 

@@ -1,20 +1,13 @@
 # SPDX-License-Identifier: MIT
 """One clone is built, installed twice and deleted, before any test looks at the result."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from .installed import REPO, make, run
-
-
-def quick_flags(folder: Path) -> str:
-    """CXXFLAGS for the build, most of which would go on parsing the standard library."""
-    header = shutil.copy(REPO / "tests/support/standard.hpp", folder)
-    flags = ["-O0", "-fPIC", "-w"]
-    run("g++", "-std=c++20", "-D_FILE_OFFSET_BITS=64", *flags, header, "-o", f"{header}.gch")
-    return " ".join([*flags, "-include", str(header)])
+from .installed import make, run
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +16,15 @@ def work(tmp_path_factory: pytest.TempPathFactory, origin: str) -> Path:
     clone = folder / "clone"
     run("git", "clone", origin, clone)
 
-    make(clone, "install", f"PREFIX={folder}/prefix", f"CXXFLAGS={quick_flags(folder)}")
+    if os.geteuid() == 0:  # as with sudo, in a user's build folder
+        (clone / "build").mkdir()
+        os.chown(clone / "build", 12345, 12345)
+
+    make(clone, "install", f"PREFIX={folder}/prefix", "CXXFLAGS=-O0")
     # The prefix is the test's own too, in case DESTDIR were ignored.
     staged = [f"DESTDIR={folder}/a stage", f"PREFIX={folder}/usr", f"LIBDIR={folder}/usr/lib/arch"]
     make(clone, "install", *staged)
+    assert all(path.lstat().st_uid != 0 for path in clone.glob("build/**/*"))
     shutil.rmtree(clone)
     return folder
 

@@ -110,12 +110,3 @@ def test_a_relative_prefix_is_refused() -> None:
     result = attempt("make", "-C", REPO, "--dry-run", "install", "PREFIX=~/.local")
     assert result.returncode != 0
     assert "give a path that starts with /" in result.stderr
-
-
-@pytest.mark.skipif(bool(shutil.which("nvcc", path="/bin:/usr/bin")), reason="sudo finds nvcc here")
-def test_losing_nvcc_after_the_build_is_refused(tmp_path: Path) -> None:
-    (tmp_path / "obj/examples/grab").mkdir(parents=True)
-    (tmp_path / "obj/examples/grab/gpu_filter.cu.o").touch()
-    command = ["make", "-C", str(REPO), "--dry-run", "install", f"BUILD={tmp_path}"]
-    assert "built with nvcc" in attempt(*command).stderr
-    assert attempt(*command, "NVCC=").returncode == 0

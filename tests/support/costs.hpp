@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What a process spends: heap allocations, wake-ups, memory and time. Link costs/malloc.cpp for the
-// first.
+// What a process spends: heap allocations, wake-ups, memory and time. Link optional/malloc.cpp for
+// the first.
 #pragma once
 
 #include <cstdint>

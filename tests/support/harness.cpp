@@ -180,6 +180,15 @@ void assert_error(gpubuf_status code, std::string_view part, const std::function
 int main(int argc, char **argv) {
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     const std::span filters{argv + 1, static_cast<size_t>(argc - 1)};
+    for (std::string_view filter : filters) {
+        filter.remove_prefix(filter.starts_with('-') ? 1 : 0);
+        if (std::ranges::none_of(test::cases(), [filter](const test::Case &one) {
+                return one.name.find(filter) != std::string::npos;
+            })) {
+            std::fprintf(stderr, "no test's name contains \"%s\"\n", filter.data());
+            return 2;
+        }
+    }
     std::vector<CMUnitTest> selected;
     for (auto &one : test::cases()) {
         if (test::is_selected(one.name, filters)) {
@@ -187,7 +196,7 @@ int main(int argc, char **argv) {
         }
     }
     if (selected.empty()) {
-        std::fputs("no test matches\n", stderr);
+        std::fputs("the filters leave no test\n", stderr);
         return 2;
     }
     const int failures = _cmocka_run_group_tests(program_invocation_short_name, selected.data(),

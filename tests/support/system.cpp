@@ -65,19 +65,14 @@ size_t largest_buddy_block() noexcept {
     return static_cast<size_t>(getpagesize()) << ((orders > 0 ? orders : usual_orders) - 1);
 }
 
-Fd::Fd(int fd) : fd_{fd} {
+Fd::Fd(int fd) : gpubuf::impl::Fd{fd} {
     assert_return_code(fd, errno);
 }
 
-Fd::Fd(const std::string &path, int flags) : fd_{open(path.c_str(), flags | O_CLOEXEC)} {
-    if (fd_ < 0) {
+Fd::Fd(const std::string &path, int flags)
+    : gpubuf::impl::Fd{open(path.c_str(), flags | O_CLOEXEC)} {
+    if (get() < 0) {
         fail_msg("cannot open %s: %s", path.c_str(), std::strerror(errno));
-    }
-}
-
-void Fd::close() {
-    if (fd_ >= 0) {
-        ::close(std::exchange(fd_, -1));
     }
 }
 

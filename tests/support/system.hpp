@@ -2,6 +2,8 @@
 // Files, mappings and what the kernel says of them. Anything not named try_* asserts success.
 #pragma once
 
+#include "base/fd.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -19,18 +21,13 @@ inline const size_t page = static_cast<size_t>(getpagesize());
 /// The largest block of the kernel's page allocator, by /proc/buddyinfo: 4 MiB on x86-64.
 size_t largest_buddy_block() noexcept;
 
-class Fd {
-public:
+/// The library's owned fd, which here must be valid, and converts to its number.
+struct Fd : gpubuf::impl::Fd {
     explicit Fd(int fd);
     Fd(const std::string &path, int flags);
-    Fd(Fd &&other) noexcept : fd_{std::exchange(other.fd_, -1)} {}
-    ~Fd() { close(); }
 
-    operator int() const { return fd_; }
-    void close();
-
-private:
-    int fd_;
+    operator int() const { return get(); }
+    void close() { const gpubuf::impl::Fd closed{release()}; }
 };
 
 using Bytes = std::span<std::byte>;

@@ -7,7 +7,7 @@ using namespace test;
 namespace {
 
 constexpr size_t segment_count = 2;
-const size_t size = segment_count * huge_size;
+const size_t transfer_size = segment_count * huge_size;
 
 Fd open_scratch_disk(int flags) {
     modprobe("nvme");
@@ -21,10 +21,12 @@ Fd open_scratch_disk(int flags) {
 TEST(direct_io_writes_a_buffer_to_disk) {
     const Usage usage;
     {
-        const Mapping memory{allocate(huge_size, segment_count), size}, copy{size};
+        const Mapping memory{allocate(huge_size, segment_count), transfer_size},
+            copy{transfer_size};
         fill(memory, 1);
-        assert_int_equal(write(open_scratch_disk(O_DIRECT), memory.data(), size), size);
-        assert_int_equal(read(open_scratch_disk(0), copy.data(), size), size);
+        assert_int_equal(write(open_scratch_disk(O_DIRECT), memory.data(), transfer_size),
+                         transfer_size);
+        assert_int_equal(read(open_scratch_disk(0), copy.data(), transfer_size), transfer_size);
         assert_true(is_filled(copy, 1));
     }
     assert_true(usage.returns_to_zero());
@@ -33,10 +35,13 @@ TEST(direct_io_writes_a_buffer_to_disk) {
 TEST(direct_io_reads_from_disk_into_a_buffer) {
     const Usage usage;
     {
-        const Mapping memory{allocate(huge_size, segment_count), size}, original{size};
+        const Mapping memory{allocate(huge_size, segment_count), transfer_size},
+            original{transfer_size};
         fill(original, 2);
-        assert_int_equal(write(open_scratch_disk(O_SYNC), original.data(), size), size);
-        assert_int_equal(read(open_scratch_disk(O_DIRECT), memory.data(), size), size);
+        assert_int_equal(write(open_scratch_disk(O_SYNC), original.data(), transfer_size),
+                         transfer_size);
+        assert_int_equal(read(open_scratch_disk(O_DIRECT), memory.data(), transfer_size),
+                         transfer_size);
         assert_true(is_filled(memory, 2));
     }
     assert_true(usage.returns_to_zero());

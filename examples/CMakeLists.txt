@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+# The short examples. The target `examples` builds each one whose libraries are installed.
+
+add_custom_target(examples)
+
+# example(PROGRAM SOURCE [LIBRARY...])
+function(example program source)
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE gpubuf::gpubuf ${ARGN})
+  add_dependencies(examples ${program})
+endfunction()
+
+example(edu-driver edu/edu_driver.cpp)
+example(plain-mmap recipes/plain_mmap.c)
+example(plugin recipes/plugin.c)
+example(record-direct recipes/record_direct.cpp)
+
+if(GPUBUF_NVCC)
+  example(cuda-runtime recipes/cuda_runtime.cu)
+endif()
+
+find_path(OPENCL_INCLUDE CL/cl.h)
+if(OPENCL_INCLUDE)
+  example(opencl-in-place recipes/opencl_in_place.cpp -lOpenCL)
+endif()
+
+# Debian's libopencv-core-dev has no CMake or pkg-config file.
+find_path(OPENCV_INCLUDE opencv2/core.hpp PATH_SUFFIXES opencv4)
+if(OPENCV_INCLUDE)
+  example(opencv-mat recipes/opencv_mat.cpp -lopencv_core)
+  target_include_directories(opencv-mat SYSTEM PRIVATE ${OPENCV_INCLUDE})
+endif()
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(ARAVIS QUIET IMPORTED_TARGET aravis-0.8)
+endif()
+if(ARAVIS_FOUND)
+  example(aravis-share aravis/aravis_share.cpp PkgConfig::ARAVIS)
+endif()

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+# libgpubuf: gpubuf::gpubuf and gpubuf::static, as find_package(gpubuf) also names them.
+
+gpubuf_glob(sources *.cpp */*.cpp)
+add_library(gpubuf_objects OBJECT ${sources})
+target_include_directories(gpubuf_objects PRIVATE . ../include)
+target_compile_options(gpubuf_objects PRIVATE "${warnings}" -fno-semantic-interposition)
+set_target_properties(gpubuf_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET default) # the version script hides what is not public
+
+# For NVTX's header, which gives profilers the library's ranges.
+if(GPUBUF_NVCC)
+  get_filename_component(nvcc ${GPUBUF_NVCC} REALPATH)
+  get_filename_component(toolkit ${nvcc}/../.. ABSOLUTE)
+  target_include_directories(gpubuf_objects SYSTEM PRIVATE ${toolkit}/include)
+endif()
+
+add_library(gpubuf_shared SHARED $<TARGET_OBJECTS:gpubuf_objects>)
+add_library(gpubuf_static STATIC $<TARGET_OBJECTS:gpubuf_objects>)
+add_library(gpubuf::gpubuf ALIAS gpubuf_shared)
+add_library(gpubuf::static ALIAS gpubuf_static)
+
+foreach(library gpubuf_shared gpubuf_static)
+  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS} -pthread)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME gpubuf)
+  if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    set_target_properties(${library} PROPERTIES
+      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+      ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  endif()
+endforeach()
+
+# nodelete: the library's fork handler and retained CUDA contexts outlive a plug-in's dlclose().
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libgpubuf.map)
+target_link_options(gpubuf_shared PRIVATE LINKER:--version-script=${exports},-z,nodelete)
+set_target_properties(gpubuf_shared PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION 0
+  LINK_DEPENDS ${exports})
+
+# Clang puts a sanitizer's runtime in the program, so a sanitized library has undefined symbols.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  target_link_options(gpubuf_shared PRIVATE LINKER:--no-undefined)
+endif()

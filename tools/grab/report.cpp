@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+#include "report.hpp"
+
+#include "luma.hpp"
+#include "system.hpp"
+#include "text.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace grab {
+namespace {
+
+constexpr const char *erase_line = "\r\033[K";
+
+double rate(uint64_t frames, double seconds) {
+    return seconds > 0 ? static_cast<double>(frames) / seconds : 0;
+}
+
+template <class T> nlohmann::ordered_json null_unless(bool present, const T &value) {
+    return present ? nlohmann::ordered_json(value) : nlohmann::ordered_json(nullptr);
+}
+
+} // namespace
+
+void say(std::string_view message) noexcept {
+    static_cast<void>(std::fprintf(stderr, "gpubuf-grab: %.*s\n", static_cast<int>(message.size()),
+                                   message.data()));
+}
+
+void print_text(const Options &options, const Summary &summary) {
+    std::string work = "no filter";
+    if (options.edges) {
+        work = summary.gpu == gpubuf::no_gpu ? "edges on the CPU"
+                                             : text::format("edges on GPU {}", summary.gpu);
+    }
+    say(text::format("{} frame{} of {}x{} in {:.2f} s ({:.0f} a second), {}, {} memory ({})",
+                     summary.frames, summary.frames == 1 ? "" : "s", summary.format.width,
+                     summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
+                     work, gpubuf::backend_name(summary.memory.backend),
+                     summary.memory.contiguous ? "contiguous" : "not contiguous"));
+    if (summary.lost_at_source + summary.lost_to_stall + summary.damaged != 0) {
+        say(text::format("{} lost by the source, {} dropped because a reader was slow, {} damaged",
+                         summary.lost_at_source, summary.lost_to_stall, summary.damaged));
+    }
+}
+
+void print_json(const Options &options, const Summary &summary, std::FILE *stream) {
+    const bool on_gpu = summary.gpu != gpubuf::no_gpu;
+    const auto &backend_reason = summary.memory.fallback_reason;
+    nlohmann::ordered_json json;
+    json["source"] = options.source;
+    json["width"] = summary.format.width;
+    json["height"] = summary.format.height;
+    json["filter"] = options.edges ? "edges" : "none";
+    json["frames"] = summary.frames;
+    json["dropped"] = summary.lost_at_source + summary.lost_to_stall;
+    json["lost_at_source"] = summary.lost_at_source;
+    json["lost_to_stall"] = summary.lost_to_stall;
+    json["damaged"] = summary.damaged;
+    json["seconds"] = summary.seconds;
+    json["frames_per_second"] = rate(summary.frames, summary.seconds);
+    json["backend"] = gpubuf::backend_name(summary.memory.backend);
+    json["backend_reason"] = null_unless(!backend_reason.empty(), backend_reason);
+    json["contiguous"] = summary.memory.contiguous;
+    json["pixel_format"] = fourcc_name(summary.fourcc);
+    json["transport"] =
+        null_unless(summary.transport.has_value(),
+                    summary.transport == gpubuf::Transport::dmabuf ? "dmabuf" : "userptr");
+    json["processor"] = on_gpu ? "gpu" : "cpu";
+    json["processor_reason"] =
+        null_unless(!summary.processor_reason.empty(), summary.processor_reason);
+    json["gpu"] = null_unless(on_gpu, summary.gpu);
+    json["end"] = summary.end;
+    json["error"] = null_unless(!summary.error.empty(), summary.error);
+
+    // A path is any bytes, and JSON is UTF-8. Pure ASCII also keeps C1 controls off a terminal.
+    const auto text = json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + '\n';
+    if ((std::fputs(text.c_str(), stream) < 0 || std::fflush(stream) != 0) && errno != EPIPE) {
+        fail_errno("write", "the summary");
+    }
+}
+
+Progress::Progress() : on_terminal_{isatty(STDERR_FILENO) != 0} {}
+
+Progress::~Progress() {
+    if (on_terminal_) {
+        static_cast<void>(std::fputs(erase_line, stderr));
+    }
+}
+
+void Progress::update(uint64_t frames) {
+    if (!on_terminal_ || Clock::now() < next_draw_) {
+        return;
+    }
+    next_draw_ = Clock::now() + std::chrono::milliseconds{100};
+    const auto line =
+        text::format("{}frame {}, {:.0f} a second", erase_line, frames, rate(frames, seconds()));
+    static_cast<void>(std::fputs(line.c_str(), stderr));
+}
+
+double Progress::seconds() const {
+    return std::chrono::duration<double>{Clock::now() - start_}.count();
+}
+
+} // namespace grab
