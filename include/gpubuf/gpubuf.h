@@ -1,13 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The C ABI of libgpubuf: host memory that devices fill and CUDA kernels use in place.
+ * The C API of libgpubuf: host memory that devices fill and CUDA kernels use in place.
  *
- * A call that returns int gives GPUBUF_OK or a negative gpubuf_status. Any thread may use any
+ * A call that returns int returns GPUBUF_OK or a negative gpubuf_status. Any thread may use any
  * handle, except while it is being destroyed. Destroying NULL does nothing. The library never
  * prints or exits, and leaves the caller's current CUDA context as it was.
  *
- * Structs that start with struct_size can grow. Start options from their _INIT macro, and set
- * struct_size in a struct that the library fills in.
+ * Structs that start with struct_size may gain fields in later releases. Initialize an options
+ * struct with its _INIT macro. Before the library fills in a struct, set its struct_size.
+ *
+ * Each call lists its own errors after "Errors:", without the GPUBUF_ERROR_ prefix. Besides those,
+ * any call can return INVALID for a NULL argument or a wrong struct_size, UNSUPPORTED for an option
+ * that is newer than the library, and NO_MEMORY, PERMISSION or SYSTEM if an allocation or a system
+ * call fails. In a child of fork(), using the parent's pool, ring, reader, scratch or attachment
+ * returns FORKED.
+ *
+ * "CUDA errors" in a list means: NO_GPU if there is no driver or no such GPU; INVALID for a
+ * negative GPU number or a bad stream; GPU_RESET after cudaDeviceReset(); FORKED if the parent
+ * process started CUDA; NO_MEMORY or UNSUPPORTED if CUDA reports that; and GPU for any other CUDA
+ * failure.
  */
 #ifndef GPUBUF_H
 #define GPUBUF_H

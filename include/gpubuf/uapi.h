@@ -3,11 +3,12 @@
  * The kernel ABI of /dev/gpubuf. docs/ioctls.md lists every errno.
  *
  * One open file holds at most one buffer. A buffer is segment_count physically
- * contiguous segments that map back to back.
+ * contiguous segments that are adjacent in the virtual mapping.
  *
  * Zero a struct before filling it in. Structs only ever grow at the end, and
- * their size travels in the ioctl number: one shorter than its first version is
- * EINVAL, and one longer than the module knows is E2BIG unless the rest is zero.
+ * their size is encoded in the ioctl number. A struct shorter than its first
+ * version gives EINVAL. One longer than the module's own gives E2BIG, unless
+ * the extra bytes are all zero.
  */
 #ifndef GPUBUF_UAPI_H
 #define GPUBUF_UAPI_H
@@ -32,14 +33,14 @@
  * @page_size:	  segment sizes are rounded up to this
  * @max_segments: the most segments in one buffer
  * @buddy_limit:  the largest segment that the page allocator gives
- * @available:	  the kernel's estimate of memory that can be had now
+ * @available:	  the kernel's estimate of memory that is available now
  * @total_limit:  the cap on all buffers together
- * @total_used:	  charged against it, lingering buffers included
+ * @total_used:	  counted against @total_limit, including lingering buffers
  * @user_limit:	  the cap on the caller's effective user
- * @user_used:	  charged against it: lingering buffers and alignment gaps too
- * @lingering:	  released by every holder, but still pinned
- * @reserve_size: taken at load. Buffers from it are outside the caps.
- * @reserve_free: the part of it that no buffer has
+ * @user_used:	  counted against @user_limit, including lingering buffers and alignment padding
+ * @lingering:	  in buffers that have no references left, but whose pages are still pinned
+ * @reserve_size: set aside at module load. Buffers from it do not count against the caps.
+ * @reserve_free: the unused part of the reserve
  */
 struct gpubuf_ioc_query {
 	__u32 flags;
@@ -88,7 +89,7 @@ struct gpubuf_ioc_alloc {
 };
 
 #define GPUBUF_SOURCE_BUDDY	1	/* the page allocator */
-#define GPUBUF_SOURCE_HUGE	2	/* a run cleared by migrating pages away */
+#define GPUBUF_SOURCE_HUGE	2	/* a range freed by migrating pages away */
 #define GPUBUF_SOURCE_RESERVE	3	/* the reserve that was taken at load */
 
 /**
@@ -129,19 +130,19 @@ struct gpubuf_ioc_info {
 	char label[GPUBUF_LABEL_SIZE];
 };
 
-/* Every holder has let go, but something still pins its pages. */
+/* The buffer has no references left, but something still pins its pages. */
 #define GPUBUF_STATE_LINGERING	(1 << 0)
 
 /**
- * struct gpubuf_ioc_list - one step through the buffers: all for root, else the caller's own
+ * struct gpubuf_ioc_list - the next buffer. Root sees all buffers, and other users their own.
  * @flags:	   in: must be 0
  * @state:	   GPUBUF_STATE_*
- * @id:		   in: the previous step's, or 0 to start. out: the next buffer's
+ * @id:		   in: the id from the previous call, or 0 to start. out: the next buffer's id
  * @segment_size:  bytes
  * @segment_count: segments
  * @source:	   GPUBUF_SOURCE_*, of the last segment
  * @owner_uid:	   the effective user who allocated it
- * @owner_pid:	   the process that did, which may have ended; 0 if in another namespace
+ * @owner_pid:	   the allocating process, which may have ended; 0 if in another namespace
  * @owner_name:	   that process's name, NUL-terminated
  * @label:	   as given to ALLOC
  */
@@ -162,11 +163,11 @@ struct gpubuf_ioc_list {
 #define GPUBUF_EXPORT_READ_ONLY	(1 << 0)
 
 /**
- * struct gpubuf_ioc_export - a range to make a dma-buf of. The ioctl returns its fd.
+ * struct gpubuf_ioc_export - a range to export as a dma-buf. The ioctl returns its fd.
  * @flags:	GPUBUF_EXPORT_*
  * @reserved:	must be 0
- * @offset:	whole pages, in bytes
- * @size:	whole pages, in bytes
+ * @offset:	in bytes, a multiple of the page size
+ * @size:	in bytes, a multiple of the page size
  */
 struct gpubuf_ioc_export {
 	__u32 flags;
@@ -178,7 +179,7 @@ struct gpubuf_ioc_export {
 /**
  * struct gpubuf_ioc_attach - a card to map the buffer for. The ioctl returns an attachment fd.
  * @flags:	  must be 0
- * @address_bits: how many bits of address the card drives: 24 to 64
+ * @address_bits: the width of the card's DMA addresses: 24 to 64
  * @pci_domain:	  the card's address, as in "domain:bus:device.function"
  * @pci_bus:	  see @pci_domain
  * @pci_device:	  see @pci_domain
@@ -196,7 +197,7 @@ struct gpubuf_ioc_attach {
 };
 
 /**
- * struct gpubuf_ioc_bus_addrs - where the card sees each segment, which is one range on its bus
+ * struct gpubuf_ioc_bus_addrs - each segment's bus address. A segment is contiguous on the bus.
  * @flags:	   in: must be 0
  * @capacity:	   in: entries that @bus_addrs has room for; may be 0
  * @bus_addrs:	   in: pointer to an array of __u64, which gets the first
@@ -218,7 +219,7 @@ struct gpubuf_ioc_bus_addrs {
 #define GPUBUF_SYNC_FOR_DEVICE	(1 << 1)	/* the card is about to use it */
 
 /**
- * struct gpubuf_ioc_sync - hands a range of bytes over between the CPU and the card
+ * struct gpubuf_ioc_sync - synchronizes a range of bytes for access by the CPU or the card
  * @flags:	one GPUBUF_SYNC_*
  * @reserved:	must be 0
  * @offset:	in the buffer
@@ -245,7 +246,7 @@ struct gpubuf_ioc_sync {
 /* On an attachment fd. */
 #define GPUBUF_IOC_BUS_ADDRS	_IOWR(GPUBUF_IOC_MAGIC, 0x20, struct gpubuf_ioc_bus_addrs)
 #define GPUBUF_IOC_SYNC		_IOW(GPUBUF_IOC_MAGIC, 0x21, struct gpubuf_ioc_sync)
-/* The caller's word that the card has stopped. The argument is a flags value, and must be 0. */
+/* Stop the card's DMA before calling this. The argument is a flags value, and must be 0. */
 #define GPUBUF_IOC_DETACH	_IO(GPUBUF_IOC_MAGIC, 0x22)
 
 #endif /* GPUBUF_UAPI_H */

@@ -11,28 +11,37 @@ extern "C" {
 
 typedef struct gpubuf_camera gpubuf_camera;
 
-/* How the driver is given the slots. Neither way copies. */
+/* How the ring's slots are passed to the V4L2 driver. Neither transport copies frames. */
 typedef enum gpubuf_transport {
     GPUBUF_TRANSPORT_AUTO = 0,   /* DMABUF where possible, else USERPTR */
     GPUBUF_TRANSPORT_DMABUF = 1, /* needs the module */
     GPUBUF_TRANSPORT_USERPTR = 2
 } gpubuf_transport;
 
-/* 0 keeps what the camera is set to. The driver may adjust all but `fourcc` and `transport`. */
+/*
+ * A size, pixel format or frame rate of 0 keeps the camera's current setting. The driver may adjust
+ * every field except `fourcc` and `transport`.
+ */
 typedef struct gpubuf_camera_options {
     uint32_t struct_size;
     uint32_t width;
     uint32_t height;
     uint32_t fourcc;
-    gpubuf_fraction frame_rate; /* frames a second; a denominator of 0 is 1 */
-    uint32_t slot_count;        /* 0 is 8 */
+    gpubuf_fraction frame_rate; /* frames a second; a denominator of 0 means 1 */
+    uint32_t slot_count;        /* 0 means 8 */
     int32_t transport;          /* a gpubuf_transport */
 } gpubuf_camera_options;
 
 #define GPUBUF_CAMERA_OPTIONS_INIT                                                                 \
     { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, 0, 0 }
 
-/* Opens a node such as /dev/video0, and starts capturing. Either options may be NULL. */
+/*
+ * Opens a device such as /dev/video0, and starts capturing. `options` and `memory` may be NULL.
+ *
+ * Errors: NO_DEVICE if there is no such camera; PERMISSION if this user may not open it; BUSY if
+ * another program is using it; UNSUPPORTED if it is not a V4L2 capture device, or lacks the pixel
+ * format or a usable transport; INVALID for an unknown transport; those of gpubuf_ring_create().
+ */
 int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
                          const gpubuf_memory_options *memory, gpubuf_camera **camera);
 

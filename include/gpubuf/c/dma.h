@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Pointing devices at a buffer of the module's. Include <gpubuf/gpubuf.h>. */
+/* DMA by devices to and from the module's buffers. Include <gpubuf/gpubuf.h>. */
 #ifndef GPUBUF_C_DMA_H
 #define GPUBUF_C_DMA_H
 
@@ -13,38 +13,68 @@ extern "C" {
 #define GPUBUF_EXPORT_READ_ONLY (1 << 0) /* as in uapi.h */
 
 /*
- * A range as a dma-buf, for a kernel driver or another process. `offset` is whole pages, and `size`
- * is rounded up to them. The caller closes `*fd`, which keeps the memory until then.
+ * Exports a range as a dma-buf, for a kernel driver or another process. `offset` must be a multiple
+ * of the page size, and `size` is rounded up to one. The caller must close `*fd`, and the memory
+ * stays allocated until then.
+ *
+ * Errors: INVALID for an unknown flag, or a range that is empty, misaligned or outside the buffer;
+ * UNSUPPORTED unless this process allocated the buffer from the module.
  */
 int gpubuf_buffer_export(const gpubuf_buffer *buffer, size_t offset, size_t size, uint32_t flags,
                          int *fd);
 
-/* A buffer mapped for a PCI card that this process drives. It keeps the memory. */
+/* A buffer's DMA mapping for a PCI card that this process drives. It keeps the memory allocated. */
 typedef struct gpubuf_attachment gpubuf_attachment;
 
 /*
- * `card` is a PCI address such as "0000:03:00.0" or "03:00.0", bound to uio_pci_generic or
- * pci-stub. It drives `address_bits` bits of address, from 24 to 64. Needs CAP_SYS_RAWIO.
+ * Maps a buffer for DMA by a card. `card` is a PCI address such as "0000:03:00.0" or "03:00.0".
+ * `address_bits` is the width of the card's DMA addresses, from 24 to 64.
+ *
+ * Errors: INVALID for a bad `card` or `address_bits`; NO_DEVICE if there is no such card;
+ * PERMISSION without CAP_SYS_RAWIO, or on a locked-down kernel; BUSY if the card is not bound to
+ * uio_pci_generic or pci-stub, or VFIO has its IOMMU group; UNREACHABLE if the buffer cannot be
+ * mapped within `address_bits`; UNSUPPORTED if this process did not allocate the buffer from the
+ * module, or the machine has no PCI or copies all DMA through bounce buffers.
  */
 int gpubuf_attachment_create(const gpubuf_buffer *buffer, const char *card, unsigned address_bits,
                              gpubuf_attachment **attachment);
 
-/* Unless it was detached, this first clears the card's bus mastering, as the process's death does.
+/*
+ * Unless gpubuf_attachment_detach() was called, this first clears the card's bus mastering, which
+ * stops all of its DMA. The same happens if the process dies.
  */
 void gpubuf_attachment_destroy(gpubuf_attachment *attachment);
 
-/* The address to give the card for the byte at `offset`. Each segment is one range on the bus. */
+/*
+ * Gets the address that the card must use for the byte at `offset`. Each segment is one contiguous
+ * range of bus addresses.
+ *
+ * Errors: INVALID if `offset` is outside the buffer; NO_DEVICE after a detach, or once the card has
+ * been unbound or removed.
+ */
 int gpubuf_attachment_bus_addr(const gpubuf_attachment *attachment, size_t offset,
                                uint64_t *bus_addr);
 
-/* Call before the card uses a range. */
+/*
+ * Call before the card accesses a range.
+ *
+ * Errors: INVALID if the range is empty or outside the buffer; NO_DEVICE as above.
+ */
 int gpubuf_attachment_sync_for_device(const gpubuf_attachment *attachment, size_t offset,
                                       size_t size);
 
-/* Call when the card has finished with a range, before the CPU or a GPU uses it. */
+/*
+ * Call when the card has finished with a range, before the CPU or a GPU uses it.
+ *
+ * Errors: those of gpubuf_attachment_sync_for_device().
+ */
 int gpubuf_attachment_sync_for_cpu(const gpubuf_attachment *attachment, size_t offset, size_t size);
 
-/* The caller's word that the card has stopped using the buffer. The card itself is left alone. */
+/*
+ * Removes the DMA mapping without touching the card. Stop the card's DMA to the buffer first.
+ *
+ * Errors: NO_DEVICE if already detached, or if the card has been unbound or removed.
+ */
 int gpubuf_attachment_detach(gpubuf_attachment *attachment);
 
 #ifdef __cplusplus

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a frame's bytes mean. Include <gpubuf/gpubuf.h>. */
+/* Pixel formats and plane layouts. Include <gpubuf/gpubuf.h>. */
 #ifndef GPUBUF_C_FORMAT_H
 #define GPUBUF_C_FORMAT_H
 
@@ -30,23 +30,26 @@ typedef struct gpubuf_fraction {
     uint32_t denominator;
 } gpubuf_fraction;
 
-/* This struct never grows, so that a copy of the library's own is always whole. */
+/* This struct never grows, so a program built with any release can copy all of it. */
 typedef struct gpubuf_format {
-    uint32_t fourcc; /* 0 for bytes that are no picture */
+    uint32_t fourcc; /* 0 for data that is not an image */
     uint32_t width;
     uint32_t height;
     uint32_t plane_count;
     gpubuf_fraction frame_rate; /* frames a second; 0/0 if unknown */
-    uint64_t frame_size;        /* the most bytes that a frame takes */
+    uint64_t frame_size;        /* the largest size of a frame, in bytes */
     gpubuf_plane planes[GPUBUF_MAX_PLANES];
     char metadata[256];    /* the writer's own NUL-terminated text, for its readers */
     uint32_t reserved[16]; /* 0, or as the library gave them */
 } gpubuf_format;
 
 /*
- * Lays out a picture as V4L2 does, with its planes back to back. `pitch` is the first plane's, or 0
- * for no padding. For a pixel format that the library does not know, zero the struct and fill it
- * in.
+ * Fills in `format` with V4L2's layout for a picture, in which each plane directly follows the
+ * previous one. `pitch` is the first plane's bytes per row, or 0 for no padding.
+ *
+ * Errors: INVALID if the width or height is not 1 to 65,536, or the pitch does not suit the width;
+ * UNSUPPORTED if the library does not know the pixel format. In that case, zero the struct and fill
+ * it in yourself.
  */
 int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
                        gpubuf_format *format);

@@ -17,21 +17,22 @@ typedef struct gpubuf_module_info {
     uint64_t total_used;
     uint64_t user_limit; /* the cap on the caller's user */
     uint64_t user_used;
-    uint64_t lingering;    /* released by every holder, but still pinned */
-    uint64_t reserve_size; /* taken at load, and outside the caps */
+    uint64_t lingering;    /* in buffers with no references left, but still pinned */
+    uint64_t reserve_size; /* set aside at module load; not counted against the caps */
     uint64_t reserve_free;
 } gpubuf_module_info;
 
-/* GPUBUF_ERROR_UNSUPPORTED where the module is not loaded. */
+/* Errors: UNSUPPORTED if the module is not loaded; PERMISSION without access to /dev/gpubuf. */
 int gpubuf_module_get_info(gpubuf_module_info *info);
 
 /*
- * One of the module's buffers. Its texts are users' own: escape them before printing. This struct
- * never grows, because C++ programs built with different releases share one std::vector of it.
+ * One of the module's buffers. Users choose `owner_name` and `label`, which can hold any bytes, so
+ * escape them before printing. This struct never grows, because C++ code built with different
+ * releases shares one instantiation of std::vector for it.
  */
 typedef struct gpubuf_module_entry {
     uint32_t struct_size;
-    int32_t lingering;  /* 1 if only a pin keeps it */
+    int32_t lingering;  /* 1 if it has no references left, but is still pinned */
     const char *source; /* "buddy", "huge" or "reserve"; a constant */
     uint64_t id;
     uint64_t segment_size;
@@ -43,8 +44,11 @@ typedef struct gpubuf_module_entry {
 } gpubuf_module_entry;
 
 /*
- * Replaces `entry` with the buffer whose id comes next. An id of 0 starts the list, and ends it.
- * Root sees every buffer, and other users their own.
+ * Replaces `entry` with the buffer whose id follows entry->id. Set the id to 0 to start. After the
+ * last buffer, the call succeeds and sets the id to 0. Root sees every buffer, and other users
+ * their own.
+ *
+ * Errors: those of gpubuf_module_get_info().
  */
 int gpubuf_module_next_entry(gpubuf_module_entry *entry);
 

@@ -22,6 +22,12 @@ typedef struct gpubuf_slot {
     size_t index;
 } gpubuf_slot;
 
+/*
+ * Allocates one buffer and divides it into `slot_count` page-aligned slots. `options` may be NULL.
+ *
+ * Errors: INVALID if `slot_size` is 0, `slot_count` is not 1 to GPUBUF_MAX_SLOTS, or the segment
+ * size would split a slot; those of gpubuf_buffer_create().
+ */
 int gpubuf_pool_create(size_t slot_size, size_t slot_count, const gpubuf_memory_options *options,
                        gpubuf_pool **pool);
 
@@ -31,15 +37,23 @@ void gpubuf_pool_destroy(gpubuf_pool *pool);
 /* The buffer behind the slots. It belongs to the pool. */
 const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool);
 
-/* Takes a free slot. It still holds whatever its last user left in it. */
+/*
+ * Takes a free slot. The slot is not cleared, so it holds whatever its last user wrote.
+ *
+ * Errors: TIMEOUT if no slot became free in time; GPU_RESET after cudaDeviceReset().
+ */
 int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot);
 
+/* Frees a slot immediately. Errors: INVALID if the slot is not acquired. */
 int gpubuf_pool_release(gpubuf_pool *pool, size_t index);
 
 /*
- * Returns at once. The slot is free again when `stream` has finished the work queued so far, or
- * when the GPU has faulted. After GPUBUF_ERROR_INVALID the caller still holds the slot; after any
- * other error it has been released.
+ * Releases a slot in stream order, without blocking. The slot becomes free when `stream` has
+ * finished the work queued so far, or when the GPU has faulted. See gpubuf_stream for `gpu`.
+ *
+ * Errors: INVALID if the slot is not acquired, or the stream is being captured into a graph; CUDA
+ * errors. After INVALID the caller still holds the slot. After any other error it has been
+ * released.
  */
 int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu);
 

@@ -13,31 +13,43 @@ extern "C" {
 typedef struct gpubuf_reader gpubuf_reader;
 
 typedef enum gpubuf_read_mode {
-    GPUBUF_READ_EVERY = 0, /* every frame, in order; falling behind holds the writer back */
+    GPUBUF_READ_EVERY = 0, /* every frame, in order; falling behind stalls the writer */
     GPUBUF_READ_LATEST = 1 /* the newest frame, dropping those before it */
 } gpubuf_read_mode;
 
 typedef struct gpubuf_reader_options {
     uint32_t struct_size;
     int32_t mode;    /* a gpubuf_read_mode */
-    int32_t gpu;     /* register with this GPU before joining; GPUBUF_NO_GPU waits for first use */
+    int32_t gpu;     /* register with this GPU before joining; GPUBUF_NO_GPU: at first use */
     uint32_t flags;  /* none yet: 0 */
-    int64_t spin_ns; /* how long the wait for each frame spins before it sleeps; may be
-                        GPUBUF_FOREVER */
+    int64_t spin_ns; /* busy-wait this long for each frame before sleeping; may be GPUBUF_FOREVER */
 } gpubuf_reader_options;
 
 #define GPUBUF_READER_OPTIONS_INIT                                                                 \
     { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0, 0 }
 
-/* A reader gets the frames published after it joins, and may outlive the ring's handle. */
+/*
+ * Joins a ring in this process. The reader gets the frames published after it joins, and may
+ * outlive the ring's handle. `options` may be NULL.
+ *
+ * Errors: LIMIT if the ring already has GPUBUF_MAX_READERS readers; INVALID for an unknown mode or
+ * flag; CUDA errors if the options name a GPU.
+ */
 int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *options,
                          gpubuf_reader **reader);
 
-/* The same, for a ring that gpubuf_ring_share() has put at `path`. */
+/*
+ * Joins a ring that gpubuf_ring_share() has shared at `path`.
+ *
+ * Errors: NO_WRITER if no writer is running there; PERMISSION if this user may not connect;
+ * PROTOCOL if the socket is not a ring's, or uses another protocol version; TIMEOUT if the writer
+ * does not reply in 10 s; INVALID if the path is not 1 to 107 bytes long; those of
+ * gpubuf_reader_create().
+ */
 int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options,
                           gpubuf_reader **reader);
 
-/* Releases the frames still held, waits for the streams that they are tied to, and leaves. */
+/* Releases the frames still held, waits for their tied streams, and leaves the ring. */
 void gpubuf_reader_destroy(gpubuf_reader *reader);
 
 /* Both belong to the reader. */
@@ -51,30 +63,39 @@ typedef struct gpubuf_frame {
     int64_t timestamp_ns;
     uint64_t bytes_used;
     /* Frames missing between this reader's previous one and this, by cause. */
-    uint64_t dropped;        /* published, but passed over by GPUBUF_READ_LATEST */
+    uint64_t dropped;        /* published, but skipped by GPUBUF_READ_LATEST */
     uint64_t lost_at_source; /* lost by the camera or its link */
     uint64_t lost_to_stall;  /* never captured, because readers held the slots */
     uint64_t slot_index;
     const void *host;
-    gpubuf_plane planes[GPUBUF_MAX_PLANES]; /* the format's, where this frame has them */
+    gpubuf_plane planes[GPUBUF_MAX_PLANES]; /* the format's planes, with this frame's offsets */
 } gpubuf_frame;
 
 /*
  * Takes the next frame, which stays unchanged until it is released. A reader may hold several.
- * With none, gives GPUBUF_ERROR_TIMEOUT, GPUBUF_END, GPUBUF_ERROR_NO_WRITER, or the writer's error.
+ *
+ * Errors: TIMEOUT if no frame arrived in time; PROTOCOL if the ring's shared state is corrupt.
+ * After the last frame: GPUBUF_END if the stream ended normally or this reader was stopped;
+ * NO_WRITER if the writer died; or the status given to gpubuf_ring_end(). A camera ends its ring
+ * with NO_DEVICE if it is unplugged, and SYSTEM if its driver fails.
  */
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame);
 
 /*
- * Returns at once. The slot goes back when each tied stream has done the work queued so far. While
- * one is being captured into a graph this gives GPUBUF_ERROR_INVALID, and the frame stays held.
+ * Releases a frame without blocking. Its slot can be reused once each tied stream has finished the
+ * work queued so far.
+ *
+ * Errors: INVALID if this reader does not hold the frame, or if a tied stream is being captured
+ * into a graph, in which case the frame stays held; CUDA errors. After an error other than INVALID,
+ * the frame has been released.
  */
 int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame);
 
 /*
- * Takes no more frames, and so holds the writer back no longer. Held frames stay valid until they
- * are released. gpubuf_reader_next() gives GPUBUF_END from now on, also where it is waiting. The
- * reader counts towards GPUBUF_MAX_READERS until destroyed. Not for signal handlers.
+ * Stops taking frames, so that the writer no longer waits for this reader to read them. Held frames
+ * stay valid until they are released. From now on gpubuf_reader_next() returns GPUBUF_END,
+ * including calls that are already waiting. The reader counts towards GPUBUF_MAX_READERS until it
+ * is destroyed. Do not call this from a signal handler.
  */
 int gpubuf_reader_stop(gpubuf_reader *reader);
 
@@ -82,26 +103,36 @@ int gpubuf_reader_stop(gpubuf_reader *reader);
 #define GPUBUF_MAX_FRAME_STREAMS 4
 
 /*
- * Ties a frame to `stream`, and gives its address for kernels there. The stream must last until
- * the frame is released. For a per-thread default stream, release it on the same thread.
+ * Gets a frame's device pointer, and ties the frame to `stream`: after the frame is released, its
+ * slot is not reused until the stream has finished the work queued by then. The stream must exist
+ * until the release. With a per-thread default stream, release the frame on the same thread. See
+ * gpubuf_stream for `gpu`.
+ *
+ * Errors: INVALID if this reader does not hold the frame, or the stream is being captured into a
+ * graph; LIMIT beyond GPUBUF_MAX_FRAME_STREAMS; CUDA errors.
  */
 int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
                       int gpu, const void **device);
 
 /*
- * For a kernel that reads a frame many times: queues one copy of it into `scratch`, as by
- * gpubuf_scratch_get(). The slot then waits for that copy, but not for later work on the stream.
+ * Queues a copy of the frame into device memory, for kernels that read it many times. The memory
+ * comes from `scratch`, as with gpubuf_scratch_get(). The slot is not reused until the copy has
+ * finished, but it does not wait for later work on the stream.
+ *
+ * Errors: those of gpubuf_reader_tie() and gpubuf_scratch_get().
  */
 int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_scratch *scratch,
                          gpubuf_stream stream, void **device);
 
 /*
- * An fd for poll() that is readable whenever gpubuf_reader_next() would not wait, and rarely
- * otherwise. It belongs to the reader: do not read or close it.
+ * Gets an fd for poll() that is readable whenever gpubuf_reader_next() would not block. Spurious
+ * wake-ups are possible but rare. The fd belongs to the reader: do not read or close it.
+ *
+ * Errors: SYSTEM if the fd cannot be created.
  */
 int gpubuf_reader_fd(gpubuf_reader *reader, int *fd);
 
-/* Since the reader joined. published = delivered + dropped + pending. */
+/* Counts since the reader joined. published = delivered + dropped + pending. */
 typedef struct gpubuf_reader_stats {
     uint32_t struct_size;
     uint32_t held; /* frames that are not yet released */
@@ -109,8 +140,8 @@ typedef struct gpubuf_reader_stats {
     uint64_t delivered;
     uint64_t dropped;
     uint64_t pending;
-    uint64_t lost_at_source; /* these two were never published; up to the last frame delivered */
-    uint64_t lost_to_stall;
+    uint64_t lost_at_source; /* frames never published, counted up to the last one delivered */
+    uint64_t lost_to_stall;  /* likewise; see gpubuf_frame for the two causes */
 } gpubuf_reader_stats;
 
 int gpubuf_reader_get_stats(const gpubuf_reader *reader, gpubuf_reader_stats *stats);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The writer's side of a ring: frames in order, for readers in any process. Include
- * <gpubuf/gpubuf.h>. */
+/*
+ * The writer's side of a ring, which passes frames in order to readers in any process. Include
+ * <gpubuf/gpubuf.h>.
+ */
 #ifndef GPUBUF_C_RING_H
 #define GPUBUF_C_RING_H
 
@@ -15,18 +17,30 @@ typedef struct gpubuf_ring gpubuf_ring;
 
 #define GPUBUF_MAX_READERS 32
 
-/* From 2 to GPUBUF_MAX_SLOTS slots of format->frame_size bytes. `options` may be NULL. */
+/*
+ * Creates a ring of 2 to GPUBUF_MAX_SLOTS slots, each of format->frame_size bytes. `options` may be
+ * NULL.
+ *
+ * Errors: INVALID for a bad slot count or an inconsistent format, such as a plane outside the
+ * frame; UNSUPPORTED if format->reserved is not all 0; those of gpubuf_pool_create().
+ */
 int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
                        const gpubuf_memory_options *options, gpubuf_ring **ring);
 
-/* Ends the stream. Readers keep the memory, and still get the frames that were published. */
+/* Ends the stream. The memory stays valid for readers, which still get the published frames. */
 void gpubuf_ring_destroy(gpubuf_ring *ring);
 
 /* Both belong to the ring. */
 const gpubuf_buffer *gpubuf_ring_buffer(const gpubuf_ring *ring);
 const gpubuf_format *gpubuf_ring_format(const gpubuf_ring *ring);
 
-/* Takes a slot that no reader holds or awaits. The writer may hold any number at once. */
+/*
+ * Takes a free slot: one whose frame no reader holds or has yet to read. The writer may hold any
+ * number of slots at once.
+ *
+ * Errors: TIMEOUT if no slot became free in time; GPUBUF_END once the ring has ended; GPU_RESET
+ * after cudaDeviceReset().
+ */
 int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot);
 
 /* The source says that the frame's contents may be wrong. */
@@ -35,31 +49,44 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
 typedef struct gpubuf_publish_options {
     uint32_t struct_size;
     uint32_t flags;          /* GPUBUF_FRAME_* */
-    int64_t timestamp_ns;    /* passed on as it is; CLOCK_MONOTONIC is the custom */
-    uint64_t bytes_used;     /* 0 is the format's frame_size */
+    int64_t timestamp_ns;    /* passed to readers unchanged; CLOCK_MONOTONIC by convention */
+    uint64_t bytes_used;     /* 0 means the format's frame_size */
     uint64_t lost_at_source; /* frames since the last one that the source itself lost */
-    uint64_t lost_to_stall;  /* and those that it dropped for want of a slot */
+    uint64_t lost_to_stall;  /* frames since the last one that it dropped for lack of a slot */
 } gpubuf_publish_options;
 
 #define GPUBUF_PUBLISH_OPTIONS_INIT                                                                \
     { sizeof(gpubuf_publish_options), 0, 0, 0, 0, 0 }
 
-/* Hands an acquired slot to the readers. Never waits. `options` may be NULL. */
+/*
+ * Passes an acquired slot to the readers. Never waits. `options` may be NULL.
+ *
+ * Errors: INVALID if the slot is not acquired, bytes_used exceeds the frame size, or a flag is
+ * unknown; GPUBUF_END once the ring has ended.
+ */
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options);
 
-/* Gives an acquired slot back unpublished. */
+/* Returns a slot without publishing it. Errors: INVALID if the slot is not acquired. */
 int gpubuf_ring_release(gpubuf_ring *ring, size_t index);
 
 /*
- * After their pending frames, readers get GPUBUF_END if `status` is GPUBUF_OK, and otherwise that
- * error with `message`. Acquiring and publishing then give GPUBUF_END. Only the first call counts.
+ * Ends the stream. After their pending frames, readers get GPUBUF_END if `status` is GPUBUF_OK.
+ * Otherwise they get `status` as an error, with `message` truncated to 255 bytes. Only the first
+ * call has any effect.
+ *
+ * Errors: INVALID if `status` is GPUBUF_ERROR_TIMEOUT, or is not a gpubuf_status.
  */
 int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message);
 
 /*
- * Lets other processes read the ring through a Unix socket at `path`: those of this user and root,
- * and the members of `group` (a name or a number) unless it is NULL. A dead writer's socket is
- * replaced, and nothing else is. Once for each ring.
+ * Lets other processes read the ring through a Unix socket at `path`. This user and root may
+ * connect, and so may the members of `group` (a name or a number) unless it is NULL. A socket left
+ * at `path` by a dead writer is replaced.
+ *
+ * Errors: INVALID if the ring is already shared, the group does not exist, or the path is not 1 to
+ * 107 bytes long; BUSY if the path is a socket in use, or a file that is not a socket; PERMISSION
+ * if another user's socket is there, or this user may not create the socket or give it to the
+ * group.
  */
 int gpubuf_ring_share(const gpubuf_ring *ring, const char *path, const char *group);
 
@@ -67,7 +94,7 @@ typedef struct gpubuf_ring_stats {
     uint32_t struct_size;
     uint32_t readers;
     uint64_t slot_count;
-    uint64_t slots_in_use; /* held or awaited by a reader */
+    uint64_t slots_in_use; /* held by a reader, or not yet read by one */
     uint64_t published;
     uint64_t lost_at_source;
     uint64_t lost_to_stall;
@@ -77,16 +104,29 @@ int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats);
 
 /* ---- For a vendor's SDK ---- */
 
-/* Any slot, acquired or not, to announce it. */
+/*
+ * Describes any slot, acquired or not, so that it can be registered with the SDK.
+ *
+ * Errors: INVALID if `index` is out of range.
+ */
 int gpubuf_ring_get_slot(const gpubuf_ring *ring, size_t index, gpubuf_slot *slot);
 
-/* The slot that `host` points into, to publish what the SDK has filled. */
+/*
+ * Finds the slot that `host` points into, so that a buffer that the SDK filled can be published.
+ *
+ * Errors: INVALID if `host` is in none of the slots.
+ */
 int gpubuf_ring_find_slot(const gpubuf_ring *ring, const void *host, gpubuf_slot *slot);
 
 /*
- * Callbacks, whose context is the gpubuf_ring. Allocating acquires a slot without waiting, or gives
- * NULL. The slot is the SDK's until freed: after a publish, gpubuf_ring_acquire() gives it again to
- * requeue. Freeing releases it if it is acquired, and never takes it from a reader.
+ * Allocator callbacks for an SDK. Pass the gpubuf_ring as their context pointer.
+ *
+ * Allocating acquires a slot without waiting. It returns NULL if no slot is free, `size` does not
+ * fit a slot, or the ring has ended. The slot is not allocated again until the SDK frees it. After
+ * you publish it, gpubuf_ring_acquire() returns it once the readers have finished, and you can
+ * queue it with the SDK again.
+ *
+ * Freeing releases the slot if it is acquired. A reader that holds the slot keeps it.
  */
 void *gpubuf_ring_allocate_slot(void *ring, size_t size);
 void gpubuf_ring_free_slot(void *ring, void *host);

@@ -11,14 +11,19 @@ extern "C" {
 
 typedef struct gpubuf_scratch gpubuf_scratch;
 
+/* Creates a handle with no memory yet. Errors: CUDA errors. */
 int gpubuf_scratch_create(int gpu, gpubuf_scratch **scratch);
 
 /* Blocks until every running kernel has ended. */
 void gpubuf_scratch_destroy(gpubuf_scratch *scratch);
 
 /*
- * At least `size` bytes for work queued on `stream` before the next call. The pointer stays the
- * same while the size fits. Growth is in stream order, and leaves the contents unspecified.
+ * Gets at least `size` bytes of device memory, for work that is queued on `stream` before the next
+ * call. The pointer stays the same as long as the size fits. Otherwise the block is replaced in
+ * stream order, and its contents are unspecified.
+ *
+ * Errors: INVALID if `size` is 0, or the stream is being captured into a graph or is not in the
+ * primary context of the handle's GPU; NO_MEMORY if device memory is short; CUDA errors.
  */
 int gpubuf_scratch_get(gpubuf_scratch *scratch, size_t size, gpubuf_stream stream, void **device);
 

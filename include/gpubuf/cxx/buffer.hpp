@@ -74,7 +74,7 @@ public:
         return {static_cast<T *>(gpubuf_buffer_host(handle_)), size() / sizeof(T)};
     }
 
-    /// The first call, for whichever GPU, registers the buffer.
+    /// The device pointer for `gpu`. The first call registers the buffer with CUDA, for all GPUs.
     template <class T = void> [[nodiscard]] T *device(int gpu = 0) const {
         return static_cast<T *>(detail::get<void *>(gpubuf_buffer_device, handle_, gpu));
     }
@@ -106,7 +106,7 @@ public:
     explicit Buffer(size_t size, const MemoryOptions &options = {})
         : Owning{create(size, detail::to_c(options))} {}
 
-    /// Over memory that the caller owns, and keeps mapped for as long as the buffer lives.
+    /// Wraps memory that the caller owns. It must stay mapped for as long as the buffer lives.
     [[nodiscard]] static Buffer wrap(void *host, size_t size, int gpu = no_gpu,
                                      Access access = Access::read_write) {
         const uint32_t flags = access == Access::read_only ? GPUBUF_WRAP_READ_ONLY : 0;

@@ -24,7 +24,7 @@ struct CameraOptions {
     MemoryOptions memory{};
 };
 
-/// Captures from construction to destruction. Read and share it as any ring.
+/// Captures from construction to destruction. It can be read and shared like any other ring.
 class Camera
     : public detail::Owning<RingView, gpubuf_camera, gpubuf_camera_destroy, gpubuf_camera_ring> {
 public:

@@ -10,9 +10,10 @@
 #include <stdexcept>
 #include <string>
 
-// The inline namespace of every C++ type but Error. A program exports the inline functions that it
-// uses, and the loader merges those of one name. So a release that changes these headers takes a
-// new name here, and a plug-in built with another release keeps its own code for its own layouts.
+// The inline namespace of every C++ type except Error. A program exports the inline functions that
+// it uses, and the dynamic loader merges functions that have the same name. Each release that
+// changes these headers therefore changes this name, so that a plug-in built with another release
+// keeps the code that matches its own class layouts. Do not forward-declare the classes.
 #define GPUBUF_CXX_ABI abi2
 
 namespace gpubuf {
@@ -62,7 +63,7 @@ template <class T> const T *itself(const T *handle) noexcept {
     return handle;
 }
 
-// A View that owns its handle. `Viewed` gives the handle that the view is of.
+// A View that owns its handle. `Viewed` converts the owned handle to the one that View wraps.
 template <class View, class T, auto Destroy, auto Viewed = itself<T>> class Owning : public View {
 public:
     Owning(Owning &&other) noexcept : Owning{other.release()} {}
@@ -100,7 +101,7 @@ template <class T, class Function, class... Args> T get(Function function, Args.
 
 } // namespace detail
 
-/// 0 where there is no CUDA driver or no GPU; gpubuf_last_error() then says which.
+/// Returns 0 if there is no CUDA driver or no GPU; gpubuf_last_error() then says which.
 inline int gpu_count() {
     int count = 0;
     if (const int status = gpubuf_gpu_count(&count); status != GPUBUF_ERROR_NO_GPU) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Pointing devices at a buffer of the module's. Include <gpubuf/gpubuf.hpp>.
+// DMA by devices to and from the module's buffers. Include <gpubuf/gpubuf.hpp>.
 #pragma once
 
 #include <gpubuf/cxx/buffer.hpp>
@@ -11,7 +11,7 @@
 
 namespace gpubuf::inline GPUBUF_CXX_ABI {
 
-/// A range of a buffer as a dma-buf. Owns the fd, which keeps the memory.
+/// A range of a buffer, exported as a dma-buf. Owns the fd, which keeps the memory allocated.
 class DmaBuf {
 public:
     explicit DmaBuf(const BufferView &buffer, Access access = Access::read_write)
@@ -36,7 +36,7 @@ public:
 
     [[nodiscard]] int fd() const noexcept { return fd_; }
 
-    /// Hands the fd to the caller to close.
+    /// Gives up ownership of the fd. The caller must close it.
     [[nodiscard]] int take_fd() noexcept { return std::exchange(fd_, -1); }
 
 private:
@@ -63,7 +63,7 @@ public:
         detail::check(gpubuf_attachment_sync_for_cpu(handle(), offset, size));
     }
 
-    /// The caller's word that the card has stopped using the buffer.
+    /// Removes the DMA mapping without touching the card. Stop the card's DMA to the buffer first.
     void detach() { detail::check(gpubuf_attachment_detach(handle())); }
 
     [[nodiscard]] gpubuf_attachment *handle() const noexcept { return handle_.get(); }

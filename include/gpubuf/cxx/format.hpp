@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a frame's bytes mean. Include <gpubuf/gpubuf.hpp>.
+// Pixel formats and plane layouts. Include <gpubuf/gpubuf.hpp>.
 #pragma once
 
 #include <gpubuf/cxx/core.hpp>
@@ -16,12 +16,12 @@ constexpr uint32_t fourcc(const char (&code)[5]) noexcept {
     return GPUBUF_FOURCC(code[0], code[1], code[2], code[3]);
 }
 
-/// `pitch` is the first plane's, or 0 for no padding.
+/// `pitch` is the first plane's bytes per row, or 0 for no padding.
 inline Format make_format(uint32_t code, uint32_t width, uint32_t height, uint32_t pitch = 0) {
     return detail::get<Format>(gpubuf_format_init, code, width, height, pitch);
 }
 
-/// For frames of up to `size` bytes that are no picture.
+/// A format with no planes, for frames of up to `size` bytes that are not images.
 inline Format raw_format(uint64_t size) noexcept {
     Format format{};
     format.frame_size = size;
@@ -38,7 +38,7 @@ template <class T> struct Plane {
     uint16_t channel_size;
 };
 
-/// A frame's bytes at one address: the host's, or a GPU's.
+/// A frame's data and planes, in host memory or at a device pointer.
 class Image {
 public:
     Image(const void *data, const gpubuf_frame &frame, size_t plane_count) noexcept

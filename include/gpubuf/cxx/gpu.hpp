@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a GPU offers, and proof that it reaches a buffer. Include <gpubuf/gpubuf.hpp>.
+// GPU properties, and a test of a GPU's access to a buffer. Include <gpubuf/gpubuf.hpp>.
 #pragma once
 
 #include <gpubuf/cxx/buffer.hpp>

@@ -15,7 +15,7 @@ inline ModuleInfo module_info() {
     return detail::get<ModuleInfo>(gpubuf_module_get_info);
 }
 
-/// Every buffer for root, and their own for other users.
+/// Lists the module's buffers. Root sees every buffer, and other users their own.
 inline std::vector<ModuleEntry> module_entries() {
     std::vector<ModuleEntry> entries;
     for (auto entry = detail::get<ModuleEntry>(gpubuf_module_next_entry); entry.id != 0;) {

@@ -11,7 +11,7 @@
 
 namespace gpubuf::inline GPUBUF_CXX_ABI {
 
-/// Where a slot is.
+/// A slot's addresses, size and index. Does not own the slot.
 class SlotView {
 public:
     explicit SlotView(const gpubuf_slot &slot) noexcept : slot_{slot} {}
@@ -78,8 +78,8 @@ class Slot : public detail::HeldSlot<gpubuf_pool, gpubuf_pool_release> {
 public:
     using HeldSlot::HeldSlot;
 
-    /// Returns at once. The slot is free again when `stream` has finished the work queued so far.
-    /// `gpu` says whose default stream is meant: see gpubuf_stream.
+    /// Does not block. The slot becomes free when `stream` has finished the work queued so far. If
+    /// `stream` is a default stream, `gpu` selects its GPU: see gpubuf_stream.
     void release_after(Stream stream, int gpu = no_gpu) {
         const int status = gpubuf_pool_release_after(owner_, index(), stream, gpu);
         if (status != GPUBUF_ERROR_INVALID) {

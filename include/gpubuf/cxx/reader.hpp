@@ -23,15 +23,15 @@ struct ReaderOptions {
 
 using ReaderStats = gpubuf_reader_stats;
 
-/// A frame that stays unchanged until this is released or destroyed, and the streams that it is
-/// tied to have done their work. Must not outlive its reader.
+/// A frame that a reader holds. Its data stays unchanged until this object is released or destroyed
+/// and the streams that it is tied to have finished their work. Must not outlive its reader.
 class Frame {
     struct Key {
         explicit Key() = default;
     };
 
 public:
-    /// For Reader, which fills it in where it lies.
+    /// Only Reader can call this. It constructs an empty frame and then fills it in place.
     explicit Frame(Key /*key*/) noexcept { frame_.struct_size = sizeof frame_; }
 
     Frame(Frame &&other) noexcept
@@ -64,17 +64,18 @@ public:
     [[nodiscard]] uint64_t lost_at_source() const noexcept { return frame_.lost_at_source; }
     [[nodiscard]] uint64_t lost_to_stall() const noexcept { return frame_.lost_to_stall; }
 
-    /// The bytes in use.
+    /// The part of the slot that the writer filled, in host memory.
     template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const noexcept {
         return {static_cast<const T *>(frame_.host),
                 static_cast<size_t>(frame_.bytes_used) / sizeof(T)};
     }
 
-    /// For the CPU.
+    /// The frame at its host address, for the CPU.
     [[nodiscard]] Image host() const noexcept { return at(frame_.host); }
 
-    /// In place, for kernels on `stream`. Ties the slot to that stream.
-    /// `gpu` says whose default stream is meant: see gpubuf_stream.
+    /// The frame at its device pointer, for kernels on `stream` to read in place. The slot is not
+    /// reused until the stream has finished the work queued before the frame's release. If `stream`
+    /// is a default stream, `gpu` selects its GPU: see gpubuf_stream.
     [[nodiscard]] Image on(Stream stream, int gpu = no_gpu) {
         return at(detail::get<const void *>(gpubuf_reader_tie, reader_, &frame_, stream, gpu));
     }
@@ -85,7 +86,7 @@ public:
             detail::get<void *>(gpubuf_reader_upload, reader_, &frame_, scratch.handle(), stream));
     }
 
-    /// What the destructor does, but with a chance to hear of a failure.
+    /// Releases the frame as the destructor does, but throws if that fails.
     void release() {
         const int status = gpubuf_reader_release(reader_, &frame_);
         if (status != GPUBUF_ERROR_INVALID) {
@@ -111,10 +112,10 @@ public:
     explicit Reader(const std::string &path, const ReaderOptions &options = {})
         : Reader{gpubuf_reader_connect, path.c_str(), options} {}
 
-    /// Waits. Empty only at the end of the stream.
+    /// Blocks until a frame arrives. Returns nothing only at the end of the stream.
     [[nodiscard]] std::optional<Frame> next() { return take(GPUBUF_FOREVER); }
 
-    /// Empty after the timeout too: ended() tells which.
+    /// Also returns nothing after the timeout. Call ended() to tell the two cases apart.
     [[nodiscard]] std::optional<Frame> try_next(std::chrono::nanoseconds timeout = {}) {
         return take(detail::timeout_ns(timeout));
     }
@@ -122,10 +123,10 @@ public:
     /// Ends the stream for this reader alone, from any thread. Held frames stay valid.
     void stop() { detail::check(gpubuf_reader_stop(handle())); }
 
-    /// Whether a call has met the end of the stream.
+    /// Whether next() or try_next() has reached the end of the stream.
     [[nodiscard]] bool ended() const noexcept { return __atomic_load_n(&ended_, __ATOMIC_RELAXED); }
 
-    /// For poll(): readable when try_next() has something to say.
+    /// For poll(): readable when try_next() would return a frame, reach the end, or throw.
     [[nodiscard]] int fd() { return detail::get<int>(gpubuf_reader_fd, handle()); }
 
     [[nodiscard]] ReaderStats stats() const {

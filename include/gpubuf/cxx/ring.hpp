@@ -46,7 +46,8 @@ public:
         owner_ = nullptr;
     }
 
-    /// Leaves the slot acquired for an SDK to fill. Ring::publish() then takes its address.
+    /// Keeps the slot acquired after this object is destroyed, so that an SDK can fill it. Publish
+    /// it later by passing its address to Ring::publish().
     SlotView keep_acquired() noexcept {
         owner_ = nullptr;
         return *this;
@@ -62,7 +63,8 @@ public:
         return {gpubuf_reader_create, handle_, options};
     }
 
-    /// For this user's processes and root's, and with a `group`, for its members' too.
+    /// Lets other processes read the ring through a socket at `path`. This user and root may
+    /// connect, and so may the members of `group` if one is given.
     void share(const std::string &path, const std::string &group = {}) const {
         detail::check(
             gpubuf_ring_share(handle_, path.c_str(), group.empty() ? nullptr : group.c_str()));
@@ -72,7 +74,7 @@ public:
         return detail::get<RingStats>(gpubuf_ring_get_stats, handle_);
     }
 
-    /// All of them, acquired or not.
+    /// Every slot, acquired or not.
     [[nodiscard]] std::vector<SlotView> slots() const {
         std::vector<SlotView> all;
         for (const uint64_t count = stats().slot_count; all.size() < count;) {
@@ -91,13 +93,14 @@ private:
     const gpubuf_ring *handle_;
 };
 
-/// Destroying it ends the stream.
+/// The writer's side of a ring. Destroying it ends the stream.
 class Ring : public detail::Owning<RingView, gpubuf_ring, gpubuf_ring_destroy> {
 public:
     Ring(const Format &format, size_t slot_count, const MemoryOptions &options = {})
         : Owning{create(format, slot_count, detail::to_c(options))} {}
 
-    /// Waits for a slot that no reader holds or awaits. Throws GPUBUF_END once the ring has ended.
+    /// Waits for a slot whose frame no reader holds or has yet to read. Once the ring has ended,
+    /// throws an Error with the code GPUBUF_END.
     [[nodiscard]] RingSlot acquire() {
         return {handle(), detail::get<gpubuf_slot>(gpubuf_ring_acquire, handle(), GPUBUF_FOREVER)};
     }
@@ -116,7 +119,7 @@ public:
     /// Readers get the end of the stream after their pending frames.
     void end() { detail::check(gpubuf_ring_end(handle(), GPUBUF_OK, nullptr)); }
 
-    /// They get this error instead.
+    /// Ends the stream with an error, which readers get after their pending frames.
     void end(const Error &error) {
         detail::check(gpubuf_ring_end(handle(), error.code(), error.what()));
     }

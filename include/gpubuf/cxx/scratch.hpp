@@ -13,7 +13,8 @@ public:
     explicit Scratch(int gpu = 0)
         : handle_{detail::get<gpubuf_scratch *>(gpubuf_scratch_create, gpu)} {}
 
-    /// Room for `count` of T, or bytes, for work queued on `stream` before the next call.
+    /// Device memory for `count` elements of T (bytes if T is void), for work that is queued on
+    /// `stream` before the next call.
     template <class T = void> [[nodiscard]] T *get(size_t count, Stream stream) {
         constexpr size_t each = sizeof(std::conditional_t<std::is_void_v<T>, char, T>);
         const size_t size = count <= SIZE_MAX / each ? count * each : SIZE_MAX;
