@@ -21,7 +21,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_definitions(_FILE_OFFSET_BITS=64 $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 
 set(warnings -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 ${GPUBUF_WERROR})
-set(warnings "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>")
+set(warnings "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>"
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>) # a unity build includes every source
 
 # gpubuf_glob(VARIABLE PATTERN...): a new file is built with no change to any list.
 macro(gpubuf_glob variable)

@@ -7,6 +7,7 @@ target_include_directories(gpubuf_objects PRIVATE . ../include)
 target_compile_options(gpubuf_objects PRIVATE "${warnings}" -fno-semantic-interposition)
 set_target_properties(gpubuf_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON
+  UNITY_BUILD_BATCH_SIZE 12 # so that a change to one file stays quick to test
   CXX_VISIBILITY_PRESET default) # the version script hides what is not public
 
 # For NVTX's header, which gives profilers the library's ranges.

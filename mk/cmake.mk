@@ -35,13 +35,14 @@ anchored = $(foreach word,$(1),$(or $(strip $(call existing,,$(word)) \
 setting = $(call quoted,-D$(1)=$(call anchored,$(2)))
 program = $(if $(1),$(or $(abspath $(shell command -v $(1))),$(error there is no program $(1))))
 
-CMAKE_SETTINGS = -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=$(UNITY) \
+# QUICK=1 is for the tests. It compiles many sources as one file, and for one GPU architecture.
+CMAKE_SETTINGS = -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=$(if $(QUICK),ON,OFF) \
 	$(call setting,CMAKE_C_FLAGS,$(CPPFLAGS) $(CFLAGS)) \
 	$(call setting,CMAKE_CXX_FLAGS,$(CPPFLAGS) $(CXXFLAGS)) \
 	$(foreach kind,EXE SHARED MODULE,$(call setting,CMAKE_$(kind)_LINKER_FLAGS,$(LDFLAGS))) \
 	$(call setting,CMAKE_AR,$(call program,$(AR))) \
 	$(call setting,GPUBUF_NVCC,$(call program,$(NVCC))) \
-	$(call setting,GPUBUF_NVCC_FLAGS,$(NVCCFLAGS)) \
+	$(call setting,GPUBUF_NVCC_FLAGS,$(filter-out $(if $(QUICK),-arch=all-major),$(NVCCFLAGS))) \
 	$(foreach name,WERROR CMOCKA_CFLAGS CMOCKA_LIBS ICEORYX_PREFIX INSTRUMENT, \
 		$(call setting,GPUBUF_$(name),$($(name)))) \
 	$(call setting,Python_EXECUTABLE,$(abspath $(shell command -v $(PYTHON)))) \
@@ -71,7 +72,7 @@ python-package test-programs kmod-test-programs installable: configured
 	$(call cmake_build,$@)
 
 # Any file of the build is a target too, as in `make build/tests/ring`.
-FILE_GOALS := $(filter-out $(LINT)/% $(FOREIGN_SUITES),$(filter $(BUILD)/%,$(MAKECMDGOALS)))
+FILE_GOALS := $(filter-out $(LINT)/% $(FOREIGN_SUITES),$(filter $(BUILD)/%,$(sort $(MAKECMDGOALS))))
 
 .PHONY: file-goals $(FILE_GOALS)
 $(FILE_GOALS): file-goals ;

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 # The same project built again below $(BUILD): under sanitizers, for coverage, and for other CPUs.
 
-# $(call variant,FOLDER,TARGETS,VARIABLES). Compiling each target as one file is several times faster.
-variant = $(MAKE) BUILD=$(BUILD)/$(1) NVCC= UNITY=ON $(3) $(addprefix $(BUILD)/$(1)/,$(2))
+# $(call variant,FOLDER,TARGETS,VARIABLES).
+variant = $(MAKE) BUILD=$(BUILD)/$(1) NVCC= QUICK=1 $(3) $(addprefix $(BUILD)/$(1)/,$(2))
 
 # libFuzzer needs Clang, so Clang makes the one build that the suites and the fuzzers share. It is
 # not optimized, which halves the time to compile it.
@@ -25,7 +25,7 @@ thread-sanitized:
 	+$(call variant,tsan,tests/races tests/cuda,CXXFLAGS="-O1 -g1 -fsanitize=thread")
 
 covered-library:
-	+$(call variant,coverage,libgpubuf.so,INSTRUMENT=coverage UNITY= \
+	+$(call variant,coverage,libgpubuf.so,INSTRUMENT=coverage QUICK= \
 		CXXFLAGS="-O0 --coverage -fprofile-update=atomic")
 
 # The ioctl suite for another architecture, on the cross-compiler's own C library. On i386 that is

@@ -25,7 +25,6 @@ function(test_objects name)
   gpubuf_glob(sources ${ARGN})
   add_library(${name} OBJECT ${sources})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
-  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # test_program(NAME OBJECTS_OR_LIBRARY...) links build/tests/NAME.
@@ -87,14 +86,15 @@ target_link_libraries(test-plugin PRIVATE gpubuf::gpubuf)
 
 test_objects(cuda-tests cuda/*.cpp)
 test_objects(app-driver cuda/app/driver.cpp)
-add_dependencies(cuda-tests test-plugin test-profiler)
 set_source_files_properties(cuda/declarations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # These link by the stand-in's soname, so LD_LIBRARY_PATH chooses it or the real driver.
 test_program(cuda cuda-tests app-driver gpubuf::gpubuf stand-in ${CMAKE_DL_LIBS})
+add_dependencies(test-cuda test-plugin test-profiler)
 if(GPUBUF_NVCC)
   test_program(cuda-runtime cuda-tests gpubuf::gpubuf stand-in ${CMAKE_DL_LIBS})
   target_sources(test-cuda-runtime PRIVATE cuda/app/runtime.cu)
+  add_dependencies(test-cuda-runtime test-plugin test-profiler)
 endif()
 
 # ---- Instrumented builds ----

@@ -42,3 +42,7 @@ run_make() {
     env -u MAKEFLAGS -u MAKELEVEL make -C "$repo" --no-print-directory -j"$(nproc)" \
         BUILD="$build" "$@"
 }
+
+make_for_tests() {
+    run_make WERROR=-Werror QUICK=1 "$@"
+}

@@ -53,10 +53,10 @@ def test_a_change_of_flags_rebuilds(tmp_path: Path) -> None:
 
 def test_editors_get_each_files_flags(tmp_path: Path) -> None:
     flags = "CPPFLAGS=-Idocs -isystem man -DPRICE='$$1#2' -Inowhere"
-    make(REPO, f"BUILD={tmp_path}", "configured", flags)
+    make(REPO, f"BUILD={tmp_path}", "configured", "QUICK=1", flags)
     entries = json.loads((tmp_path / "compile_commands.json").read_text())
     commands = {entry["file"]: entry["command"] for entry in entries}
-    for file in "libuser/ring/writer.cpp", "tools/grab/main.cpp", "examples/recipes/plugin.c":
+    for file in "libuser/ring/writer.cpp", "tools/grab/main.cpp", "tests/ring/basics.cpp":
         assert f"-I{REPO}/docs -isystem {REPO}/man -DPRICE=" in commands[f"{REPO}/{file}"]
 
 

@@ -10,7 +10,8 @@
 #include <string>
 #include <string_view>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 // On one line, because nvcc warns about a line that starts with `module`.
 enum class Backend { automatic, module, hugetlb, thp, pages, foreign };
@@ -125,4 +126,5 @@ private:
     }
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

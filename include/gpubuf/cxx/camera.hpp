@@ -4,7 +4,8 @@
 
 #include <gpubuf/cxx/ring.hpp>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 enum class Transport {
     automatic = GPUBUF_TRANSPORT_AUTO,
@@ -52,4 +53,5 @@ private:
     }
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

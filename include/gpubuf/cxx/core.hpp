@@ -31,9 +31,7 @@ private:
     gpubuf_status code_;
 };
 
-} // namespace gpubuf
-
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+inline namespace GPUBUF_CXX_ABI {
 
 using Stream = gpubuf_stream;
 
@@ -114,4 +112,5 @@ inline uint64_t parse_size(const std::string &text) {
     return detail::get<uint64_t>(gpubuf_parse_size, text.c_str());
 }
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

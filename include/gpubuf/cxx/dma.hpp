@@ -9,7 +9,8 @@
 
 #include <unistd.h>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 /// A range of a buffer, exported as a dma-buf. Owns the fd, which keeps the memory allocated.
 class DmaBuf {
@@ -72,4 +73,5 @@ private:
     detail::Handle<gpubuf_attachment, gpubuf_attachment_destroy> handle_;
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

@@ -6,7 +6,8 @@
 
 #include <cstdint>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 using Format = gpubuf_format;
 using Fraction = gpubuf_fraction;
@@ -68,4 +69,5 @@ private:
     gpubuf_plane planes_[GPUBUF_MAX_PLANES]{};
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

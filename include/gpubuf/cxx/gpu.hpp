@@ -4,7 +4,8 @@
 
 #include <gpubuf/cxx/buffer.hpp>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 using GpuInfo = gpubuf_gpu_info;
 
@@ -17,4 +18,5 @@ inline void self_test(const BufferView &buffer, int gpu = 0) {
     detail::check(gpubuf_buffer_self_test(buffer.handle(), gpu));
 }
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

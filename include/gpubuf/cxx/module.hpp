@@ -6,7 +6,8 @@
 
 #include <vector>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 using ModuleInfo = gpubuf_module_info;
 using ModuleEntry = gpubuf_module_entry;
@@ -25,4 +26,5 @@ inline std::vector<ModuleEntry> module_entries() {
     return entries;
 }
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

@@ -9,7 +9,8 @@
 #include <span>
 #include <utility>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 /// A slot's addresses, size and index. Does not own the slot.
 class SlotView {
@@ -117,4 +118,5 @@ private:
     detail::Handle<gpubuf_pool, gpubuf_pool_destroy> handle_;
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

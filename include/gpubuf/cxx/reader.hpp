@@ -10,7 +10,8 @@
 #include <optional>
 #include <utility>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 enum class ReadMode { every = GPUBUF_READ_EVERY, latest = GPUBUF_READ_LATEST };
 
@@ -172,4 +173,5 @@ private:
     bool ended_ = false; // accessed atomically; a std::atomic would not move
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

@@ -9,7 +9,8 @@
 #include <new>
 #include <vector>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 using RingStats = gpubuf_ring_stats;
 
@@ -160,4 +161,5 @@ private:
     gpubuf_ring *ring_;
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf

@@ -6,7 +6,8 @@
 
 #include <type_traits>
 
-namespace gpubuf::inline GPUBUF_CXX_ABI {
+namespace gpubuf {
+inline namespace GPUBUF_CXX_ABI {
 
 class Scratch {
 public:
@@ -27,4 +28,5 @@ private:
     detail::Handle<gpubuf_scratch, gpubuf_scratch_destroy> handle_;
 };
 
-} // namespace gpubuf::inline GPUBUF_CXX_ABI
+} // namespace GPUBUF_CXX_ABI
+} // namespace gpubuf
