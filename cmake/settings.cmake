@@ -21,6 +21,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_definitions(_FILE_OFFSET_BITS=64 $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 
 set(warnings -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 ${GPUBUF_WERROR})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12")
+  list(APPEND warnings -Wno-restrict) # at -O3 it warns about std::string's own code
+endif()
 set(warnings "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>"
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>) # a unity build includes every source
 
