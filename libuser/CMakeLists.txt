@@ -33,6 +33,9 @@ foreach(library gpubuf_shared gpubuf_static)
   endif()
 endforeach()
 
+# The C++ runtime is named, so that a project with only C enabled can link it.
+target_link_libraries(gpubuf_static INTERFACE stdc++ m)
+
 # nodelete: the library's fork handler and retained CUDA contexts outlive a plug-in's dlclose().
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libgpubuf.map)
 target_link_options(gpubuf_shared PRIVATE LINKER:--version-script=${exports},-z,nodelete)

@@ -7,7 +7,7 @@ shopt -s inherit_errexit
 
 repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 build=${BUILD:-build} # relative to $repo, as make has it
-cache=$(realpath -m "${GPUBUF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gpubuf}")
+cache=$(realpath -m "${GPUBUF_CACHE:-${XDG_CACHE_HOME:-${HOME-}/.cache}/gpubuf}")
 venv=$cache/venv
 PATH=$PATH:/usr/sbin:/sbin
 
