@@ -28,10 +28,11 @@ assignments = $(foreach name,$(1), \
 	$(call quoted,$(name) := $(subst $(hash),\$(hash),$(subst $$,$$$$,$($(name))))))
 
 # The compiler runs in $(BUILD), so paths that are relative to this folder are made absolute.
-existing = $(if $(filter-out /% -%,$(2)),$(if $(wildcard $(2)),$(1)$(abspath $(2))))
-anchored = $(foreach word,$(1),$(or $(strip $(call existing,,$(word)) \
-	$(foreach option,-I -L -isystem,$(call existing,$(option),$(word:$(option)%=%)) \
-	)),$(word)))
+# $(call absolute,OPTION,WORD) is empty unless WORD is OPTION and such a path.
+path_in = $(filter-out /% -%,$(patsubst $(1)%,%,$(filter $(1)%,$(2))))
+absolute = $(addprefix $(1),$(abspath $(wildcard $(path_in))))
+anchored = $(foreach word,$(1),$(or $(call absolute,,$(word)),$(call absolute,-I,$(word)), \
+	$(call absolute,-L,$(word)),$(call absolute,-isystem,$(word)),$(word)))
 setting = $(call quoted,-D$(1)=$(call anchored,$(2)))
 program = $(if $(1),$(or $(abspath $(shell command -v $(1))),$(error there is no program $(1))))
 
