@@ -180,7 +180,7 @@ struct gpubuf_buffer *gpubuf_buffer_create(const struct gpubuf_request *req)
 			err = buffer_fill(buf, req);
 	}
 	if (!err)
-		err = gpubuf_list_add(buf);
+		err = gpubuf_has_room_to_map(nr_pages) ? gpubuf_list_add(buf) : -ENOMEM;
 	if (err) {
 		buffer_destroy(buf);
 		return ERR_PTR(err);

@@ -219,6 +219,7 @@ int gpubuf_range_mmap(struct gpubuf_range *range, struct vm_area_struct *vma);
 bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req);
 unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req);
 bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs);
+bool gpubuf_has_room_to_map(unsigned long nr_pages);
 int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages);
 void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
 

@@ -11,6 +11,9 @@
 /* Pages zeroed between two offers to reschedule. */
 #define ZERO_BATCH	64
 
+/* For the levels above the PTEs, a mapping that straddles two tables, and the VMA. */
+#define UPPER_TABLE_PAGES	8
+
 int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
 {
 	while (nr_pages--) {
@@ -37,6 +40,30 @@ void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages)
 		if (nr_pages % GPUBUF_BUDDY_PAGES == 0)
 			cond_resched();
 	}
+}
+
+/*
+ * Mapping @nr_pages takes page tables, and a cgroup that has no room for those
+ * calls the OOM killer. So take that much in a way that can fail, and give it back.
+ */
+bool gpubuf_has_room_to_map(unsigned long nr_pages)
+{
+	unsigned long missing = DIV_ROUND_UP(nr_pages, PTRS_PER_PTE) + UPPER_TABLE_PAGES;
+	struct page *page, *next;
+	LIST_HEAD(taken);
+
+	for (; missing; missing--) {
+		page = alloc_page(GPUBUF_GFP_ACCOUNT);
+		if (!page)
+			break;
+		list_add(&page->lru, &taken);
+		cond_resched();
+	}
+	list_for_each_entry_safe(page, next, &taken, lru) {
+		list_del(&page->lru);
+		__free_page(page);
+	}
+	return !missing;
 }
 
 bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req)
