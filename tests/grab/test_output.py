@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import time
+import time
 from pathlib import Path
 from typing import Any
 
@@ -137,3 +138,25 @@ def test_a_signal_ends_a_wait_for_input(start: Any) -> None:
     assert process.wait(TIMEOUT) == 130
     assert process.stdout.read() == b""
     assert summary(process.stderr.read())["error"] is None
+
+
+def test_a_signal_that_comes_twice_at_once_is_one_request(start: Any) -> None:
+    """As from timeout(1). The output is blocked, so both arrive before the grabber can end."""
+    process = start(*FOREVER, "-o", "-", "--json")
+    read_exactly(process.stdout, 10000)
+    for _ in range(2):
+        time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+    errors = process.communicate(timeout=TIMEOUT)[1]
+    assert (process.returncode, summary(errors)["end"]) == (128 + signal.SIGTERM, "interrupted")
+
+
+def test_a_later_signal_kills_a_grabber_whose_output_is_blocked(start: Any) -> None:
+    process = start(*FOREVER, "-o", "-")
+    read_exactly(process.stdout, 10000)
+    time.sleep(0.1)
+    process.send_signal(signal.SIGINT)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(1.5)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(TIMEOUT) == -signal.SIGINT

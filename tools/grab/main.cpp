@@ -26,7 +26,7 @@ void prepare_process() {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 
-    // If the caller closed standard output, the pool's fd would take its number and get the video.
+    // If the caller closed standard output, the output file or a CUDA fd would take its number.
     // The stand-ins are opened the wrong way round, so that using one still fails.
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (fcntl(fd, F_GETFD) < 0) {

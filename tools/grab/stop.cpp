@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <ctime>
 
 namespace grab::stop {
 namespace {
@@ -17,6 +18,7 @@ struct State {
     std::atomic<bool> requested{false};
     std::atomic<bool> failed{false};
     std::atomic<int> signal{0};
+    std::atomic<int64_t> first_signal_ms{0};
     // A signal may land on any thread, so EINTR cannot be relied on to wake the reader.
     // Never closed: the handler can run until the process ends.
     std::atomic<int> wake_fd{-1};
@@ -27,10 +29,25 @@ State &state() noexcept {
     return instance;
 }
 
+// The same clock is in <chrono>, which is not promised to be safe in a handler.
+int64_t now_ms() noexcept {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return int64_t{now.tv_sec} * 1000 + now.tv_nsec / 1'000'000;
+}
+
+// A second signal kills, for when the output is blocked. But timeout(1) sends its one signal twice,
+// to the process and then to its group, so one that comes so soon is the same request.
 void on_signal(int signal) {
+    constexpr int64_t same_request_ms = 1000;
     const int saved_errno = errno;
-    state().signal = signal;
-    request();
+    if (int64_t first = 0; state().first_signal_ms.compare_exchange_strong(first, now_ms())) {
+        state().signal = signal;
+        request();
+    } else if (now_ms() - first > same_request_ms) {
+        static_cast<void>(std::signal(signal, SIG_DFL));
+        static_cast<void>(std::raise(signal));
+    }
     errno = saved_errno;
 }
 
@@ -43,7 +60,7 @@ void catch_signals() {
     }
     struct sigaction action {};
     action.sa_handler = on_signal;
-    action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+    action.sa_flags = SA_RESTART;
     sigaction(SIGINT, &action, nullptr);
     sigaction(SIGTERM, &action, nullptr);
 }
