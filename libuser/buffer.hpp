@@ -29,6 +29,13 @@ public:
     [[nodiscard]] std::byte *device(int gpu) const;
     [[nodiscard]] std::byte *device(const cuda::Context &context) const;
 
+    /// Destroying a registered buffer then waits for that context's work too.
+    void add_user(const cuda::Context &context) const {
+        if (registered_.load(std::memory_order_acquire)) {
+            registration_->add_user(context);
+        }
+    }
+
     /// Whether cudaDeviceReset() has ended the registration.
     [[nodiscard]] bool was_reset() const noexcept {
         return registered_.load(std::memory_order_acquire) && registration_->ended();

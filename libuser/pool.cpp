@@ -13,15 +13,20 @@ constexpr std::chrono::microseconds spin_limit{200};
 } // namespace
 
 Pool::Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &options)
-    : slots_{slot_size, slot_count, options},
+    : slots_{slot_size, slot_count, options}, default_gpu_{std::max(options.gpu, 0)},
       states_(slot_count), fences_{slot_count, options.gpu,
                                    [this](size_t index) { end_fence(index); }} {}
 
+// The slot that was freed last is the likeliest to be free, and in a cache. After a search, the
+// next one starts where it ended, so that taking every slot is not quadratic.
 bool Pool::find(size_t &index) noexcept {
-    for (index = 0; index < states_.size(); ++index) {
+    index = last_used_.load(std::memory_order_relaxed);
+    for (size_t tried = 0; tried < states_.size(); ++tried) {
         if (change(index, State::free, State::held)) {
+            last_used_.store(index, std::memory_order_relaxed);
             return true;
         }
+        index = index + 1 < states_.size() ? index + 1 : 0;
     }
     return false;
 }
@@ -46,22 +51,56 @@ bool Pool::find_or_wait(int64_t timeout_ns, size_t &index) noexcept {
     return freed_.wait(deadline, [&] { return find(index); });
 }
 
-void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
-    take_from_caller(index, State::fenced);
-    try {
-        buffer().require_no_reset(); // a reset has destroyed the stream too
-    } catch (...) {
-        end_fence(index);
-        throw;
+cuda::Context Pool::context_of(cuda::Stream stream, int gpu) {
+    buffer().require_no_reset(); // a reset has destroyed the stream too
+    cuda::start();
+    const cuda::Context context = cuda::context_of(stream, default_gpu_, gpu);
+    if (last_context_.load(std::memory_order_relaxed) != context.id()) {
+        buffer().add_user(context);
+        last_context_.store(context.id(), std::memory_order_relaxed);
     }
+    // A caller who names the GPU may mean its primary context, although another one is current.
+    if (gpu != GPUBUF_NO_GPU && cuda::is_default(stream)) {
+        if (const cuda::Context primary = cuda::Context::primary(gpu); primary != context) {
+            const cuda::Current current{primary};
+            const cuda::OutsideCapture outside;
+            (void)cuda::live_stream_id(stream);
+            cuda::api.cuStreamSynchronize(stream);
+        }
+    }
+    return context;
+}
+
+void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
+    if (!take_from_caller(index, State::held, State::fenced) &&
+        !take_from_caller(index, State::unfenced, State::fenced)) {
+        fail_not_held(index);
+    }
+    std::optional<cuda::Context> context;
     try {
-        fences_->add(index, stream, gpu);
-    } catch (const Failure &failure) {
-        if (failure.code() == GPUBUF_ERROR_INVALID) {
+        context = context_of(stream, gpu);
+        fences_->add(index, stream, *context);
+    } catch (const std::exception &error) {
+        if (!is_invalid(error)) {
+            end_fence(index);
+        } else if (context) {
+            states_[index] = State::unfenced;
+            unfenced_users_.add(*context);
+        } else {
             states_[index] = State::held;
         }
         throw;
     }
+}
+
+// As when the exception from release_after() destroys a C++ Slot.
+void Pool::release_unfenced(size_t index) {
+    if (!take_from_caller(index, State::unfenced, State::fenced)) {
+        fail_not_held(index);
+    }
+    const NoCancel no_cancel;
+    unfenced_users_.wait();
+    states_[index] = State::free;
 }
 
 void Pool::end_fence(size_t index) noexcept {

@@ -19,7 +19,7 @@ public:
     bool acquire(int64_t timeout_ns, gpubuf_slot &slot) {
         fences_.origin().require("this pool");
         buffer().require_no_reset();
-        size_t index = last_freed_.load(std::memory_order_relaxed);
+        size_t index = last_used_.load(std::memory_order_relaxed);
         if (!change(index, State::free, State::held) && !find_or_wait(timeout_ns, index)) {
             return false;
         }
@@ -28,40 +28,46 @@ public:
     }
 
     void release(size_t index) {
-        take_from_caller(index, State::free);
+        if (!take_from_caller(index, State::held, State::free)) {
+            release_unfenced(index);
+        }
         announce(index);
     }
 
     void release_after(size_t index, cuda::Stream stream, int gpu);
 
 private:
-    enum class State : uint8_t { free, held, fenced };
+    // `unfenced` is held too, but a stream that could not be fenced may be using the slot.
+    enum class State : uint8_t { free, held, unfenced, fenced };
 
     bool change(size_t index, State from, State to) noexcept {
         return states_[index] == from && states_[index].compare_exchange_strong(from, to);
     }
 
-    void take_from_caller(size_t index, State to) {
+    bool take_from_caller(size_t index, State from, State to) {
         fences_.origin().require("this pool");
-        if (index >= states_.size() || !change(index, State::held, to)) {
-            fail_not_held(index);
-        }
+        return index < states_.size() && change(index, from, to);
     }
 
     void announce(size_t index) noexcept {
-        last_freed_.store(index, std::memory_order_relaxed);
+        last_used_.store(index, std::memory_order_relaxed);
         freed_.notify();
     }
 
     [[noreturn]] void fail_not_held(size_t index) const;
+    cuda::Context context_of(cuda::Stream stream, int gpu);
+    void release_unfenced(size_t index);
     bool find(size_t &index) noexcept;
     bool find_or_wait(int64_t timeout_ns, size_t &index) noexcept;
     void end_fence(size_t index) noexcept;
 
     Slots slots_;
+    const int default_gpu_;
     std::vector<std::atomic<State>> states_;
-    std::atomic<size_t> last_freed_ = 0; // tried first: the likeliest to be free, and in a cache
+    std::atomic<size_t> last_used_ = 0; // where a search starts: see find()
     Signal freed_;
+    cuda::Users unfenced_users_;
+    std::atomic<cuda::Id> last_context_ = ~cuda::Id{0}; // already a user of the buffer
     ParentOnly<cuda::Fences> fences_; // last, so that it drains while the rest is still there
 };
 

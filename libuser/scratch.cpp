@@ -9,30 +9,25 @@ namespace gpubuf::impl {
 
 using cuda::api;
 
-namespace {
-
-bool has_memory_pools(int gpu) {
-    int supported = 0;
-    api.cuDeviceGetAttribute(&supported, cuda::has_memory_pools, cuda::device_of(gpu));
-    return supported != 0;
-}
-
-} // namespace
-
 Scratch::Scratch(int gpu)
-    : gpu_{gpu}, allocated_{cuda::Context::primary(gpu), 1}, stream_ordered_{
-                                                                 has_memory_pools(gpu)} {}
+    : gpu_{gpu}, primary_{cuda::Context::primary(gpu)},
+      stream_ordered_{cuda::attribute_of(gpu, cuda::has_memory_pools) != 0} {
+    users_.add(primary_);
+}
 
 // A reset frees what cuMemAlloc gave, but not what came from a memory pool.
 Scratch::~Scratch() {
-    const cuda::OutsideCapture outside;
-    const bool reset = allocated_.context().destroyed();
-    if (block_ == 0 || (reset && !stream_ordered_)) {
+    if (block_ == 0) {
+        return;
+    }
+    users_.wait(); // cuMemFree does not wait for the users of a pool's memory
+    const bool reset = primary_.destroyed();
+    if (reset && !stream_ordered_) {
         return;
     }
     try {
-        const cuda::Current current{reset ? cuda::Context::primary(gpu_) : allocated_.context()};
-        api.cuCtxSynchronize(); // cuMemFree does not wait for the users of a pool's memory
+        const cuda::Current current{reset ? cuda::Context::primary(gpu_) : primary_};
+        const cuda::OutsideCapture outside;
         api.cuMemFree(block_);
         std::ranges::for_each(retired_, api.cuMemFree);
     } catch (const std::exception &) {
@@ -40,41 +35,72 @@ Scratch::~Scratch() {
     }
 }
 
-void *Scratch::get(size_t size, cuda::Stream stream) {
+cuda::Context Scratch::context_of(cuda::Stream stream) const {
+    primary_.require("cannot use the scratch memory");
+    const cuda::Context context = cuda::context_of(stream, gpu_);
+    if (context == primary_ || context.gpu() == gpu_) {
+        return context;
+    }
+    if (!cuda::is_default(stream)) {
+        fail(GPUBUF_ERROR_INVALID, "the stream is not on GPU ", gpu_,
+             ", where this scratch memory is");
+    }
+    return primary_;
+}
+
+void *Scratch::get(size_t size, cuda::Stream stream, const cuda::Context &context) {
     if (size == 0) {
         fail(GPUBUF_ERROR_INVALID, "cannot get 0 bytes of scratch");
     }
-    const cuda::Context &context = allocated_.context();
-    context.require("cannot use the scratch memory");
     const cuda::Current current{context};
-    if (cuda::context_of(stream, gpu_) != context) {
-        fail(GPUBUF_ERROR_INVALID, "the stream is not in the primary context of GPU ", gpu_,
-             ", where this scratch memory is");
-    }
     const cuda::Id stream_id = cuda::live_stream_id(stream);
 
     const std::lock_guard lock{mutex_};
-    if (block_ != 0 && stream_id != last_stream_) {
-        cuda::check(api.cuStreamWaitEvent(stream, allocated_[0], 0), "cannot order the stream");
-        shared_ = true;
-        last_stream_ = stream_id;
+    const bool new_stream = stream_id != last_stream_;
+    if (new_stream) {
+        users_.add(context);
+        if (allocated_ && !allocated_->context().destroyed()) {
+            cuda::check(api.cuStreamWaitEvent(stream, (*allocated_)[0], 0),
+                        "cannot order the stream");
+        }
+        shared_ = block_ != 0;
+        last_stream_.reset(); // until it is known to reach the block
     }
     if (size > capacity_) {
-        grow(size, stream, stream_id);
+        grow(size, stream, context);
+    }
+    if (new_stream) {
+        require_reachable(context);
+        last_stream_ = stream_id;
     }
     return cuda::as_pointer(block_);
 }
 
+// A pool's memory belongs to the device. Other memory belongs to the primary context, which shares
+// it with green contexts, and may or may not with others. Call with `context` current.
+void Scratch::require_reachable(const cuda::Context &context) const {
+    cuda::DevicePointer address = 0;
+    if (!stream_ordered_ && context != primary_ &&
+        api.cuPointerGetAttribute(&address, cuda::device_pointer, block_) != cuda::success) {
+        fail(GPUBUF_ERROR_INVALID,
+             "the stream's context cannot use the scratch memory, because GPU ", gpu_,
+             " has no memory pools; use its primary context, or a green one");
+    }
+}
+
 // The new block comes first, so that a failure leaves the old one as it was.
-void Scratch::grow(size_t size, cuda::Stream stream, cuda::Id stream_id) {
+void Scratch::grow(size_t size, cuda::Stream stream, const cuda::Context &context) {
     const cuda::OutsideCapture outside;
     retired_.reserve(retired_.size() + 1);
 
     cuda::DevicePointer block = 0;
     size_t capacity = std::max(size, capacity_ + capacity_ / 2);
     const auto allocate = [&] {
-        return stream_ordered_ ? api.cuMemAllocAsync(&block, capacity, stream)
-                               : api.cuMemAlloc(&block, capacity);
+        if (stream_ordered_) {
+            return api.cuMemAllocAsync(&block, capacity, stream);
+        }
+        const cuda::Current current{primary_}; // the others can be destroyed, with their memory
+        return api.cuMemAlloc(&block, capacity);
     };
     cuda::Result result = allocate();
     if (result == cuda::out_of_memory && capacity > size) {
@@ -92,9 +118,11 @@ void Scratch::grow(size_t size, cuda::Stream stream, cuda::Id stream_id) {
     }
     block_ = block;
     capacity_ = capacity;
-    last_stream_ = stream_id;
     shared_ = false;
-    cuda::check(api.cuEventRecord(allocated_[0], stream), "cannot order the scratch memory");
+    if (!allocated_ || allocated_->context() != context) {
+        allocated_.emplace(context, 1);
+    }
+    cuda::check(api.cuEventRecord((*allocated_)[0], stream), "cannot order the scratch memory");
 }
 
 } // namespace gpubuf::impl

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/events.hpp"
+#include "cuda/users.hpp"
 
 #include <mutex>
 
@@ -16,21 +17,26 @@ public:
     Scratch &operator=(const Scratch &) = delete;
     ~Scratch();
 
-    [[nodiscard]] const cuda::Context &context() const noexcept { return allocated_.context(); }
+    /// The context that work on `stream` runs in, which may be any on this GPU.
+    [[nodiscard]] cuda::Context context_of(cuda::Stream stream) const;
 
-    void *get(size_t size, cuda::Stream stream);
+    void *get(size_t size, cuda::Stream stream, const cuda::Context &context);
 
 private:
-    void grow(size_t size, cuda::Stream stream, cuda::Id stream_id);
+    void grow(size_t size, cuda::Stream stream, const cuda::Context &context);
+    void require_reachable(const cuda::Context &context) const;
 
     const int gpu_;
-    const cuda::Events allocated_; // one event: where in its stream the block came to exist
-    const bool stream_ordered_;    // whether the GPU has cuMemAllocAsync
+    const cuda::Context primary_;
+    const bool stream_ordered_; // whether the GPU has cuMemAllocAsync
+    cuda::Users users_;
 
     std::mutex mutex_; // guards the rest
+    std::optional<cuda::Events>
+        allocated_; // one event: where in its stream the block came to exist
     cuda::DevicePointer block_ = 0;
     size_t capacity_ = 0;
-    cuda::Id last_stream_ = 0;
+    std::optional<cuda::Id> last_stream_;
     bool shared_ = false; // more than one stream has had the block
 
     // Outgrown blocks that another stream may still be using. That stream may since have been

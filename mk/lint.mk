@@ -19,7 +19,7 @@ TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
 TIDY_BATCHES := libuser tools/gpubuf tools/grab bench python/src \
-	$(addprefix tests/,cards cuda kmod library long ring stress support)
+	$(addprefix tests/,cards cuda kmod library long process ring stress support)
 TIDY_APART := bench/alloc.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
 

@@ -55,11 +55,13 @@ test_program(long long-tests guest-only gpubuf::gpubuf)
 # ---- The library ----
 
 test_objects(library-tests library/*.cpp)
+test_objects(process-tests process/*.cpp)
 test_objects(ring-tests ring/*.cpp)
 test_objects(race-tests ring/basics.cpp ring/stress.cpp)
 test_objects(camera-tests camera/*.cpp)
 
 test_program(library library-tests gpubuf::gpubuf)
+test_program(process process-tests gpubuf::gpubuf)
 test_program(ring ring-tests counting-malloc gpubuf::gpubuf)
 test_program(races race-tests gpubuf::gpubuf)
 test_program(camera camera-tests guest-only counting-malloc gpubuf::gpubuf)
@@ -109,7 +111,7 @@ endif()
 
 add_custom_target(test-programs)
 add_dependencies(test-programs gpubuf gpubuf-grab examples python-package test-library test-ring
-  test-cuda)
+  test-process test-cuda)
 if(GPUBUF_NVCC)
   add_dependencies(test-programs gpubuf-bench test-cuda-runtime)
 endif()

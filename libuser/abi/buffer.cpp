@@ -30,7 +30,7 @@ int gpubuf_buffer_wrap(void *host, size_t size, int gpu, uint32_t flags, gpubuf_
 }
 
 void gpubuf_buffer_destroy(gpubuf_buffer *buffer) {
-    delete from_c(buffer);
+    destroy(buffer);
 }
 
 void *gpubuf_buffer_host(const gpubuf_buffer *buffer) {

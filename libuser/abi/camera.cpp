@@ -26,7 +26,7 @@ int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
 }
 
 void gpubuf_camera_destroy(gpubuf_camera *camera) {
-    delete from_c(camera);
+    destroy(camera);
 }
 
 const gpubuf_ring *gpubuf_camera_ring(const gpubuf_camera *camera) {

@@ -14,8 +14,12 @@ thread_local std::array<char, 1024> last_error;
 
 } // namespace
 
-int gpubuf::impl::report(gpubuf_status code, const char *message) noexcept {
-    last_error[std::string_view{message}.copy(last_error.data(), last_error.size() - 1)] = '\0';
+int gpubuf::impl::report(gpubuf_status code, const char *message, const char *advice) noexcept {
+    size_t length = 0;
+    for (const std::string_view part : {message, advice}) {
+        length += part.copy(last_error.data() + length, last_error.size() - 1 - length);
+    }
+    last_error[length] = '\0';
     return code;
 }
 

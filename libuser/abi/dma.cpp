@@ -31,7 +31,7 @@ int gpubuf_attachment_create(const gpubuf_buffer *buffer, const char *card, unsi
 }
 
 void gpubuf_attachment_destroy(gpubuf_attachment *attachment) {
-    delete from_c(attachment);
+    destroy(attachment);
 }
 
 int gpubuf_attachment_bus_addr(const gpubuf_attachment *attachment, size_t offset,

@@ -11,11 +11,6 @@ namespace {
 gpubuf_gpu_info describe(int gpu) {
     constexpr const char *what = "cannot query the GPU";
     const int device = cuda::device_of(gpu);
-    const auto attribute = [device](int name) {
-        int value = 0;
-        cuda::check(cuda::api.cuDeviceGetAttribute(&value, name, device), what);
-        return value;
-    };
 
     gpubuf_gpu_info info{};
     size_t memory = 0;
@@ -23,10 +18,10 @@ gpubuf_gpu_info describe(int gpu) {
     cuda::check(cuda::api.cuDeviceGetName(info.name, sizeof info.name - 1, device), what);
     cuda::check(cuda::api.cuDeviceTotalMem(&memory, device), what);
     info.memory = memory;
-    info.host_mapping = attribute(cuda::can_map_host_memory);
-    info.read_only_registration = attribute(cuda::can_register_read_only);
-    info.shared_memory_per_block = attribute(cuda::shared_memory_per_block);
-    info.shared_memory_opt_in = attribute(cuda::shared_memory_opt_in);
+    info.host_mapping = cuda::attribute_of(gpu, cuda::can_map_host_memory);
+    info.read_only_registration = cuda::takes_read_only_memory(gpu) ? 1 : 0;
+    info.shared_memory_per_block = cuda::attribute_of(gpu, cuda::shared_memory_per_block);
+    info.shared_memory_opt_in = cuda::attribute_of(gpu, cuda::shared_memory_opt_in);
 
     const std::string address = cuda::pci_address(gpu);
     info.node = node_of_pci_device(address);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os/error.hpp"
+#include "os/thread.hpp"
 
 #include <algorithm>
 #include <cstddef>
@@ -12,10 +13,11 @@
 namespace gpubuf::impl {
 
 /// Sets this thread's message, without allocating, and returns `code`.
-int report(gpubuf_status code, const char *message) noexcept;
+int report(gpubuf_status code, const char *message, const char *advice = "") noexcept;
 
-/// Runs `body`, which returns a status or nothing.
-template <class Body> int guarded(Body body) {
+/// Runs `body`, which returns a status or nothing. This form is for calls that take nanoseconds,
+/// where a NoCancel would show: `body` must have its own around any cancellation point.
+template <class Body> int guarded_briefly(Body body) {
     try {
         if constexpr (std::is_void_v<decltype(body())>) {
             body();
@@ -26,10 +28,16 @@ template <class Body> int guarded(Body body) {
     } catch (const Failure &failure) {
         return report(failure.code(), failure.what());
     } catch (const std::bad_alloc &) {
-        return report(GPUBUF_ERROR_NO_MEMORY, "the library is out of heap memory");
+        return report(GPUBUF_ERROR_NO_MEMORY, "the library is out of heap memory",
+                      memory_limit_advice());
     } catch (const std::exception &error) {
         return report(GPUBUF_ERROR_SYSTEM, error.what());
     }
+}
+
+template <class Body> int guarded(Body body) {
+    const NoCancel no_cancel;
+    return guarded_briefly(body);
 }
 
 template <class T> T &required(T *pointer, const char *name) {
@@ -73,6 +81,11 @@ template <class Handle, class Make> int create(Handle **out, Make make) {
         typename Behind<Handle>::type *made = make();
         *out = reinterpret_cast<Handle *>(made);
     });
+}
+
+template <class Handle> void destroy(Handle *handle) noexcept {
+    const NoCancel no_cancel;
+    delete from_c(handle);
 }
 
 /// The size of a growable struct in the first release that had it, which ended with `last`.

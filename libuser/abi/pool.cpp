@@ -15,7 +15,7 @@ int gpubuf_pool_create(size_t slot_size, size_t slot_count, const gpubuf_memory_
 }
 
 void gpubuf_pool_destroy(gpubuf_pool *pool) {
-    delete from_c(pool);
+    destroy(pool);
 }
 
 const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool) {
@@ -23,7 +23,7 @@ const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool) {
 }
 
 int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot) {
-    return guarded([&]() -> int {
+    return guarded_briefly([&]() -> int {
         gpubuf_slot &out = required(slot, "slot");
         if (!object(pool).acquire(timeout_ns, out)) {
             return report(GPUBUF_ERROR_TIMEOUT, "no slot of the pool came free in time");
@@ -33,7 +33,7 @@ int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot
 }
 
 int gpubuf_pool_release(gpubuf_pool *pool, size_t index) {
-    return guarded([&] { object(pool).release(index); });
+    return guarded_briefly([&] { object(pool).release(index); });
 }
 
 int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu) {

@@ -41,7 +41,7 @@ int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options
 }
 
 void gpubuf_reader_destroy(gpubuf_reader *reader) {
-    delete from_c(reader);
+    destroy(reader);
 }
 
 const gpubuf_buffer *gpubuf_reader_buffer(const gpubuf_reader *reader) {
@@ -53,7 +53,7 @@ const gpubuf_format *gpubuf_reader_format(const gpubuf_reader *reader) {
 }
 
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame) {
-    return guarded([&]() -> int {
+    return guarded_briefly([&]() -> int {
         constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, planes);
         check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
         const bool in_place = frame->struct_size == sizeof *frame;           // spares a copy
@@ -69,7 +69,11 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
 }
 
 int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame) {
-    return guarded([&] { owned(reader).holds().release(required(frame, "frame")); });
+    return guarded_briefly([&] { owned(reader).holds().release(required(frame, "frame"), false); });
+}
+
+int gpubuf_reader_release_blocking(gpubuf_reader *reader, const gpubuf_frame *frame) {
+    return guarded_briefly([&] { owned(reader).holds().release(required(frame, "frame"), true); });
 }
 
 int gpubuf_reader_stop(gpubuf_reader *reader) {

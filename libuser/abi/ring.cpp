@@ -55,7 +55,7 @@ int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
 }
 
 void gpubuf_ring_destroy(gpubuf_ring *ring) {
-    delete from_c(ring);
+    destroy(ring);
 }
 
 const gpubuf_buffer *gpubuf_ring_buffer(const gpubuf_ring *ring) {
@@ -67,7 +67,7 @@ const gpubuf_format *gpubuf_ring_format(const gpubuf_ring *ring) {
 }
 
 int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot) {
-    return guarded([&]() -> int {
+    return guarded_briefly([&]() -> int {
         gpubuf_slot &out = required(slot, "slot");
         Writer &writer = writer_of(ring);
         const auto index = writer.acquire(timeout_ns);
@@ -80,7 +80,7 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
 }
 
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options) {
-    return guarded([&] {
+    return guarded_briefly([&] {
         writer_of(ring).publish(
             index, read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT,
                                GPUBUF_FIRST_SIZE(gpubuf_publish_options, lost_to_stall)));

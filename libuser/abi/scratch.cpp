@@ -8,12 +8,13 @@ int gpubuf_scratch_create(int gpu, gpubuf_scratch **scratch) {
 }
 
 void gpubuf_scratch_destroy(gpubuf_scratch *scratch) {
-    delete from_c(scratch);
+    destroy(scratch);
 }
 
 int gpubuf_scratch_get(gpubuf_scratch *scratch, size_t size, gpubuf_stream stream, void **device) {
     return guarded([&] {
         required(device, "device") = nullptr;
-        *device = owned(scratch).get(size, stream);
+        Scratch &memory = owned(scratch);
+        *device = memory.get(size, stream, memory.context_of(stream));
     });
 }

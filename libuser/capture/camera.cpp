@@ -39,12 +39,15 @@ Camera::~Camera() {
         (*ring()).end();
     }
     stopping_.raise();
-    for (std::thread *thread : {&feeder_, &collector_}) {
-        if (thread->joinable()) {
-            thread->join();
-        }
-    }
+    feeder_.join();
+    collector_.join();
     device_.stop();
+}
+
+void Camera::release_in_child() noexcept {
+    ring_.reset();
+    dmabufs_.clear();
+    stopping_.release_in_child();
 }
 
 void Camera::choose_transport(const gpubuf_camera_options &options,
@@ -144,7 +147,7 @@ void Camera::collect() {
     bool was_short = false;
 
     std::array fds{pollfd{stopping_.fd(), POLLIN, 0}, pollfd{device_.fd(), POLLIN, 0}};
-    while (!poll_until(fds, Deadline{GPUBUF_FOREVER}) || fds[0].revents == 0) {
+    while (!poll_until(fds, Deadline{GPUBUF_FOREVER}) || !stopping_.raised()) {
         const auto capture = device_.dequeue();
         if (!capture) {
             // Some drivers report an error for as long as their queue is empty.
@@ -165,8 +168,8 @@ void Camera::collect() {
 }
 
 // Whatever stops one thread ends the ring, which tells the readers and stops the other.
-std::thread Camera::run(const char *name, void (Camera::*loop)()) {
-    return start_thread(name, [this, loop] {
+Thread Camera::run(const char *name, void (Camera::*loop)()) {
+    return Thread(name, [this, loop] {
         try {
             (this->*loop)();
         } catch (const Failure &failure) {

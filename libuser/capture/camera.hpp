@@ -17,6 +17,8 @@ public:
     Camera &operator=(const Camera &) = delete;
     ~Camera();
 
+    void release_in_child() noexcept;
+
     [[nodiscard]] const ParentOnly<Ring> &ring() const noexcept { return *ring_; }
     [[nodiscard]] gpubuf_transport transport() const noexcept { return transport_; }
 
@@ -31,7 +33,7 @@ private:
     void queue(size_t slot);
     void feed();
     void collect();
-    std::thread run(const char *name, void (Camera::*loop)());
+    Thread run(const char *name, void (Camera::*loop)());
 
     const std::string path_;
     std::optional<ParentOnly<Ring>> ring_; // before the device, so that it outlasts the capture
@@ -41,8 +43,8 @@ private:
     std::vector<Fd> dmabufs_; // by slot, then by piece
     std::atomic<size_t> queued_ = 0;
     PollableFlag stopping_;
-    std::thread feeder_;
-    std::thread collector_;
+    Thread feeder_;
+    Thread collector_;
 };
 
 } // namespace gpubuf::impl

@@ -55,10 +55,11 @@ Writer::PlaneShifts CameraLayout::describe(const V4l2Device::Capture &capture,
             damaged = true;
         }
     }
-    options.flags = damaged ? GPUBUF_FRAME_DAMAGED : 0;
     options.timestamp_ns = capture.timestamp_ns;
     options.bytes_used =
         std::min<uint64_t>(extents_.back().offset + capture.last_piece_used, format_.frame_size);
+    options.flags =
+        (damaged ? GPUBUF_FRAME_DAMAGED : 0) | (options.bytes_used == 0 ? GPUBUF_PUBLISH_EMPTY : 0);
     return shifts;
 }
 

@@ -2,7 +2,7 @@
 #include "capture/v4l2.hpp"
 
 #include "format/format.hpp"
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
 
 #include <fcntl.h>
 
@@ -22,7 +22,7 @@ namespace {
 }
 
 Fd open_node(const std::string &path) {
-    Fd fd{open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
+    Fd fd = adopt(open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
     if (!fd && (errno == ENOENT || errno == ENODEV || errno == ENXIO)) {
         fail(GPUBUF_ERROR_NO_DEVICE, "there is no such camera; see v4l2-ctl --list-devices");
     }

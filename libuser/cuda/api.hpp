@@ -30,6 +30,7 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(not_initialized, CUDA_ERROR_NOT_INITIALIZED, 3)                                              \
     X(deinitialized, CUDA_ERROR_DEINITIALIZED, 4)                                                  \
     X(invalid_context, CUDA_ERROR_INVALID_CONTEXT, 201)                                            \
+    X(operating_system, CUDA_ERROR_OPERATING_SYSTEM, 304)                                          \
     X(invalid_handle, CUDA_ERROR_INVALID_HANDLE, 400)                                              \
     X(not_ready, CUDA_ERROR_NOT_READY, 600)                                                        \
     X(context_is_destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                                  \
@@ -43,8 +44,11 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                       \
     X(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                     \
     X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                              \
+    X(device_pointer, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                      \
     X(shared_memory_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)                 \
     X(can_map_host_memory, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 19)                            \
+    X(uses_host_page_tables, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,     \
+      100)                                                                                         \
     X(shared_memory_opt_in, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)             \
     X(can_register_read_only, CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED, 113)          \
     X(has_memory_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)
@@ -76,6 +80,8 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(cuMemAllocAsync, cuMemAllocAsync, (DevicePointer *, size_t, Stream))                         \
     X(cuMemFreeAsync, cuMemFreeAsync, (DevicePointer, Stream))                                     \
     X(cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, (DevicePointer, const void *, size_t, Stream))      \
+    X(cuMemcpyAsync, cuMemcpyAsync, (DevicePointer, DevicePointer, size_t, Stream))                \
+    X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))                  \
     X(cuEventCreate, cuEventCreate, (Event *, unsigned))                                           \
     X(cuEventDestroy, cuEventDestroy_v2, (Event))                                                  \
     X(cuEventRecord, cuEventRecord, (Event, Stream))                                               \

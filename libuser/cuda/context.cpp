@@ -7,14 +7,6 @@
 #include <mutex>
 
 namespace gpubuf::impl::cuda {
-namespace {
-
-// NULL, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
-bool is_default(Stream stream) {
-    return reinterpret_cast<uintptr_t>(stream) <= 2;
-}
-
-} // namespace
 
 Context::Context(RawContext handle) : handle_{handle} {
     check(api.cuCtxGetId(handle, &id_), "cannot use the CUDA context");
@@ -32,9 +24,18 @@ Context Context::primary(int gpu) {
             return found->second;
         }
     }
+    const OutsideCapture outside;
     RawContext handle = nullptr;
     check(api.cuDevicePrimaryCtxRetain(&handle, device), "cannot start the GPU's primary context");
     return retained.insert_or_assign(gpu, Context{handle}).first->second;
+}
+
+std::optional<Context> Context::current() noexcept {
+    RawContext handle = nullptr;
+    Id id = 0;
+    const bool found = api.cuCtxGetCurrent(&handle) == success && handle != nullptr &&
+                       api.cuCtxGetId(handle, &id) == success;
+    return found ? std::optional{Context{handle, id}} : std::nullopt;
 }
 
 int Context::gpu() const {
@@ -77,7 +78,13 @@ Current::~Current() {
 
 Context context_of(Stream stream, int default_gpu, int named_gpu) {
     if (named_gpu != GPUBUF_NO_GPU && is_default(stream)) {
-        return Context::primary(named_gpu);
+        const Context primary = Context::primary(named_gpu);
+        const auto current = Context::current();
+        return current && current != primary && current->gpu() == named_gpu ? *current : primary;
+    }
+    // The driver would crash on this, which is the usual mistake: an index in place of a handle.
+    if (!is_default(stream) && reinterpret_cast<uintptr_t>(stream) < 1 << 16) {
+        fail(GPUBUF_ERROR_INVALID, reinterpret_cast<uintptr_t>(stream), " is no stream's handle");
     }
     RawContext handle = nullptr;
     const Result result =

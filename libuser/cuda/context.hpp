@@ -6,6 +6,8 @@
 
 #include <gpubuf/gpubuf.h>
 
+#include <optional>
+
 namespace gpubuf::impl::cuda {
 
 /// One life of a context. cudaDeviceReset() keeps a primary context's handle, but changes its id.
@@ -16,7 +18,11 @@ public:
     /// Retained for the rest of the process, as the CUDA runtime does.
     static Context primary(int gpu);
 
+    /// This thread's, if it has one that is not destroyed.
+    static std::optional<Context> current() noexcept;
+
     [[nodiscard]] RawContext handle() const noexcept { return handle_; }
+    [[nodiscard]] Id id() const noexcept { return id_; }
 
     /// The ordinal of its GPU.
     [[nodiscard]] int gpu() const;
@@ -34,6 +40,8 @@ public:
     bool operator==(const Context &) const = default;
 
 private:
+    Context(RawContext handle, Id id) noexcept : handle_{handle}, id_{id} {}
+
     RawContext handle_;
     Id id_ = 0;
 };
@@ -50,9 +58,15 @@ private:
     bool pushed_ = false;
 };
 
-/// The context that work on `stream` runs in. A default stream means the current context's, and on
-/// a thread with none, that of `default_gpu`; but `named_gpu` comes before both.
-/// Throws GPUBUF_ERROR_INVALID for a bad stream.
+/// NULL, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
+inline bool is_default(Stream stream) noexcept {
+    return reinterpret_cast<uintptr_t>(stream) <= 2;
+}
+
+/// The context that work on `stream` runs in. Call this before making another context current.
+/// A default stream means the current context's, unless that is on another GPU than `named_gpu`.
+/// Then, or with no current context, it means the primary context of `named_gpu` or else
+/// `default_gpu`. Throws GPUBUF_ERROR_INVALID for a bad stream.
 Context context_of(Stream stream, int default_gpu, int named_gpu = GPUBUF_NO_GPU);
 
 /// A number that no other stream ever has. Call with the stream's context current. Throws

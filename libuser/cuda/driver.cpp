@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/driver.hpp"
 
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
 #include "os/process.hpp"
 
 #include <array>
@@ -14,6 +14,14 @@ namespace gpubuf::impl::cuda {
 Api api;
 
 namespace {
+
+std::atomic<const Origin *> started_in;
+
+// The loader and the driver do not say when a process limit is what stopped them.
+std::string limit_advice() {
+    const bool out_of_fds = !adopt(open("/", O_PATH | O_CLOEXEC)) && errno == EMFILE;
+    return out_of_fds ? "; raise ulimit -n (RLIMIT_NOFILE)" : memory_limit_advice();
+}
 
 std::string name_of(Result result) {
     const char *name = nullptr;
@@ -30,11 +38,17 @@ template <class Function> void resolve(void *library, const char *symbol, Functi
     }
 }
 
-void load() {
+void *open_library() {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL); // never closed
     if (library == nullptr) {
-        fail(GPUBUF_ERROR_NO_GPU, "no CUDA driver (", dlerror(), "); install NVIDIA's driver");
+        const std::string reason = dlerror();
+        fail(GPUBUF_ERROR_NO_GPU, "no CUDA driver (", reason, "); install NVIDIA's driver",
+             limit_advice());
     }
+    return library;
+}
+
+void initialize(void *library) {
 #define GPUBUF_RESOLVE(name, symbol, parameters) resolve(library, #symbol, api.name);
     GPUBUF_CUDA_FUNCTIONS(GPUBUF_RESOLVE)
 #undef GPUBUF_RESOLVE
@@ -46,18 +60,20 @@ void load() {
     }
     if (result != success) {
         fail(GPUBUF_ERROR_NO_GPU, "cannot start CUDA: ", name_of(result),
-             "; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+             "; check nvidia-smi and CUDA_VISIBLE_DEVICES", limit_advice());
     }
 }
 
 } // namespace
 
-// The outcome is final: a failed cuInit() fails the same way ever after.
+// A failed cuInit() fails the same way ever after, but loading the library is tried again.
 void start() {
+    static void *const library = open_library();
     static const Origin origin;
     static const std::exception_ptr failure = []() -> std::exception_ptr {
         try {
-            load();
+            initialize(library);
+            started_in = &origin;
             return nullptr;
         } catch (const Failure &) {
             return std::current_exception();
@@ -70,17 +86,23 @@ void start() {
     origin.require("CUDA");
 }
 
+bool is_started() noexcept {
+    const Origin *origin = started_in;
+    return origin != nullptr && !origin->forked();
+}
+
 void fail_call(Result result, const std::string &what) {
     switch (result) {
     case context_is_destroyed:
         fail(GPUBUF_ERROR_GPU_RESET, what,
              ": cudaDeviceReset() destroyed the CUDA context; make the handle again");
     case out_of_memory:
-        fail(GPUBUF_ERROR_NO_MEMORY, what, ": ", name_of(result));
+        fail(GPUBUF_ERROR_NO_MEMORY, what, ": ", name_of(result), limit_advice());
     case not_supported:
         fail(GPUBUF_ERROR_UNSUPPORTED, what, ": ", name_of(result));
     default:
-        fail(GPUBUF_ERROR_GPU, what, ": ", name_of(result));
+        fail(GPUBUF_ERROR_GPU, what, ": ", name_of(result),
+             result == operating_system ? limit_advice() : "");
     }
 }
 
@@ -101,6 +123,12 @@ int device_of(int gpu) {
     int device = 0;
     check(api.cuDeviceGet(&device, gpu), "cannot open the GPU");
     return device;
+}
+
+int attribute_of(int gpu, int attribute) {
+    int value = 0;
+    check(api.cuDeviceGetAttribute(&value, attribute, device_of(gpu)), "cannot query the GPU");
+    return value;
 }
 
 std::string pci_address(int gpu) {

@@ -12,6 +12,9 @@ namespace gpubuf::impl::cuda {
 /// CUDA call at all.
 void start();
 
+/// Whether start() has succeeded in this process.
+bool is_started() noexcept;
+
 /// Only after start() has succeeded.
 extern Api api;
 
@@ -28,6 +31,7 @@ int gpu_count();
 /// The driver's handle for a GPU's ordinal.
 int device_of(int gpu);
 
+int attribute_of(int gpu, int attribute);
 std::string pci_address(int gpu);
 
 inline void *as_pointer(DevicePointer address) noexcept {

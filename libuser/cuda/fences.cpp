@@ -2,7 +2,6 @@
 #include "cuda/fences.hpp"
 
 #include "os/error.hpp"
-#include "os/process.hpp"
 
 #include <algorithm>
 
@@ -17,8 +16,7 @@ constexpr std::chrono::microseconds longest_nap = 1ms;
 
 } // namespace
 
-Fences::Fences(size_t tokens, int gpu, Done done)
-    : tokens_{tokens}, default_gpu_{std::max(gpu, 0)}, done_{std::move(done)} {
+Fences::Fences(size_t tokens, int gpu, Done done) : tokens_{tokens}, done_{std::move(done)} {
     pending_.reserve(tokens);
     if (gpu != GPUBUF_NO_GPU) {
         const std::lock_guard lock{mutex_};
@@ -32,28 +30,10 @@ Fences::~Fences() {
         stopping_ = true;
     }
     wake_.notify_one();
-    if (thread_.joinable()) {
-        thread_.join();
-    }
+    thread_.join();
 }
 
-void Fences::add(size_t token, Stream stream, int gpu) {
-    try {
-        record(token, stream, gpu);
-    } catch (const Failure &failure) {
-        if (failure.code() != GPUBUF_ERROR_INVALID) {
-            done_(token);
-        }
-        throw;
-    } catch (...) {
-        done_(token);
-        throw;
-    }
-}
-
-void Fences::record(size_t token, Stream stream, int gpu) {
-    start();
-    const Context context = context_of(stream, default_gpu_, gpu);
+void Fences::add(size_t token, Stream stream, const Context &context) {
     const Current current{context};
     const Id id = live_stream_id(stream);
 
@@ -66,6 +46,7 @@ void Fences::record(size_t token, Stream stream, int gpu) {
     } catch (...) {
         // The stream may be healthy and still busy. If it has faulted, this returns at once.
         lock.unlock();
+        const OutsideCapture outside;
         api.cuStreamSynchronize(stream);
         throw;
     }
@@ -80,8 +61,8 @@ void Fences::record(size_t token, Stream stream, int gpu) {
 const Events &Fences::prepare(const Context &context) {
     const auto found = std::ranges::find(events_, context, &Events::context);
     const Events &events = found != events_.end() ? *found : events_.emplace_back(context, tokens_);
-    if (!thread_.joinable()) {
-        thread_ = start_thread("gpubuf-fences", [this] { run(); });
+    if (!thread_) {
+        thread_ = Thread{"gpubuf-fences", [this] { run(); }};
     }
     return events;
 }
@@ -114,6 +95,7 @@ bool Fences::reap() noexcept {
     if (pending_.empty()) {
         return false;
     }
+    const NoCancel no_cancel;
     const OutsideCapture outside;
     for (size_t i = 0; i < pending_.size(); ++i) {
         if (pending_[i].state == Pending::unseen) {

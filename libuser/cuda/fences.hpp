@@ -5,12 +5,12 @@
 #pragma once
 
 #include "cuda/events.hpp"
+#include "os/thread.hpp"
 
 #include <condition_variable>
 #include <functional>
 #include <list>
 #include <mutex>
-#include <thread>
 
 namespace gpubuf::impl::cuda {
 
@@ -30,8 +30,9 @@ public:
     ~Fences();
 
     /// Calls done(token) once `stream` has finished the work queued so far, or never will. The
-    /// token must not be pending. It is called even if this throws, but for GPUBUF_ERROR_INVALID.
-    void add(size_t token, Stream stream, int gpu = GPUBUF_NO_GPU);
+    /// token must not be pending. If this throws, done() is not called. After GPUBUF_ERROR_INVALID
+    /// the stream may still be busy; after any other error its work is over.
+    void add(size_t token, Stream stream, const Context &context);
 
     /// Looks now, ahead of the completion thread. Returns whether any fence is still pending.
     bool poll() noexcept;
@@ -44,14 +45,12 @@ private:
         enum { unseen, running, passed } state;
     };
 
-    void record(size_t token, Stream stream, int gpu);
     const Events &prepare(const Context &context);
     void examine_stream(size_t first) noexcept;
     bool reap() noexcept;
     void run() noexcept;
 
     const size_t tokens_;
-    const int default_gpu_;
     const Done done_;
 
     std::mutex mutex_; // guards the rest
@@ -61,7 +60,7 @@ private:
     bool added_ = false;           // since the thread last looked
     bool asleep_ = false;
     bool stopping_ = false;
-    std::thread thread_;
+    Thread thread_;
 };
 
 } // namespace gpubuf::impl::cuda

@@ -2,10 +2,13 @@
 // Host memory pinned for every GPU at once.
 #pragma once
 
-#include "cuda/context.hpp"
+#include "cuda/users.hpp"
 #include "os/process.hpp"
 
 namespace gpubuf::impl::cuda {
+
+/// Whether a GPU can use memory that the CPU maps read-only.
+bool takes_read_only_memory(int gpu);
 
 class Registration {
 public:
@@ -14,10 +17,12 @@ public:
     Registration(const Registration &) = delete;
     Registration &operator=(const Registration &) = delete;
 
-    /// Blocks until every running kernel has ended.
+    /// Blocks until the work of every known user has ended.
     ~Registration();
 
-    [[nodiscard]] void *device_pointer(const Context &context) const;
+    /// `context` becomes a user, and so does the current one.
+    [[nodiscard]] void *device_pointer(const Context &context);
+    void add_user(const Context &context) { users_.add(context); }
 
     [[nodiscard]] bool ended() const noexcept { return context_.destroyed(); }
 
@@ -25,6 +30,7 @@ private:
     Origin origin_;
     Context context_;
     void *host_;
+    Users users_;
 };
 
 } // namespace gpubuf::impl::cuda

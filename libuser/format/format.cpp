@@ -97,6 +97,10 @@ bool fits(const gpubuf_plane &plane, uint64_t size) noexcept {
            uint64_t{plane.pitch} * (plane.height - 1) + row <= size - plane.offset;
 }
 
+bool covers(uint64_t bytes_used, std::span<const gpubuf_plane> planes) noexcept {
+    return std::ranges::all_of(planes, [=](const auto &plane) { return fits(plane, bytes_used); });
+}
+
 void check_format(const gpubuf_format &format) {
     if (format.frame_size == 0 || format.frame_size > SIZE_MAX) {
         fail(GPUBUF_ERROR_INVALID, "the format's frame_size is ", format.frame_size);

@@ -5,6 +5,7 @@
 #include <gpubuf/gpubuf.h>
 
 #include <optional>
+#include <span>
 #include <string>
 
 namespace gpubuf::impl {
@@ -15,6 +16,9 @@ std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t h
 
 /// Whether all of a plane lies in the first `size` bytes.
 bool fits(const gpubuf_plane &plane, uint64_t size) noexcept;
+
+/// Whether the first `bytes_used` bytes of a frame hold all of these planes.
+bool covers(uint64_t bytes_used, std::span<const gpubuf_plane> planes) noexcept;
 
 /// Throws GPUBUF_ERROR_INVALID unless every plane lies inside the frame.
 void check_format(const gpubuf_format &format);

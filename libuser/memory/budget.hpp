@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What keeps the module-less backends from taking a machine down.
+// The cap on what one process may allocate without the module.
 #pragma once
 
 #include <cstddef>
@@ -24,9 +24,5 @@ public:
 private:
     size_t bytes_ = 0;
 };
-
-/// Throws unless both the machine and the caller's cgroups can spare `bytes`. Touching memory past
-/// either would not fail: it would call the out-of-memory killer.
-void require_available(size_t bytes);
 
 } // namespace gpubuf::impl

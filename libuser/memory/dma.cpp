@@ -2,7 +2,7 @@
 #include "memory/dma.hpp"
 
 #include "memory/module.hpp"
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
 
 #include <array>
 #include <charconv>
@@ -96,8 +96,7 @@ Fd export_range(const Memory &memory, size_t offset, size_t size, bool read_only
     range.flags = read_only ? GPUBUF_EXPORT_READ_ONLY : 0;
     range.offset = offset;
     range.size = round_up(size, page_size());
-    return Fd{
-        checked(ioctl(memory.fd.get(), GPUBUF_IOC_EXPORT, &range), "cannot export a dma-buf")};
+    return adopt(ioctl(memory.fd.get(), GPUBUF_IOC_EXPORT, &range), "cannot export a dma-buf");
 }
 
 Attachment::Attachment(const Memory &memory, size_t size, std::string_view card,
@@ -112,7 +111,7 @@ Attachment::Attachment(const Memory &memory, size_t size, std::string_view card,
     require_module(memory, "bus address");
 
     fd_ = PrivateFd{[&] {
-        Fd fd{ioctl(memory.fd.get(), GPUBUF_IOC_ATTACH, &attach)};
+        Fd fd = adopt(ioctl(memory.fd.get(), GPUBUF_IOC_ATTACH, &attach));
         if (!fd) {
             fail_attach(errno, card_, address_bits);
         }

@@ -3,13 +3,15 @@
 // kernel does it on the thread that asks, so several threads ask.
 #pragma once
 
+#include "memory/room.hpp"
 #include "os/mapping.hpp"
+
+#include <gpubuf/gpubuf.h>
 
 namespace gpubuf::impl {
 
-void fill(const Mapping &mapping);
-
-/// Fills with transparent huge pages, even where shmem_enabled is "never", or throws.
-void fill_collapsed(const Fd &fd, const Mapping &mapping);
+/// The thp backend gets transparent huge pages even where shmem_enabled is "never". Throws if the
+/// kernel has too few pages, or if another process meanwhile takes the room within `limits`.
+void fill(gpubuf_backend backend, const Fd &fd, const Mapping &mapping, const CgroupLimits &limits);
 
 } // namespace gpubuf::impl

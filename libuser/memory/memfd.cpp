@@ -3,8 +3,8 @@
 
 #include "memory/fill.hpp"
 #include "memory/numa.hpp"
-#include "os/error.hpp"
-#include "os/procfs.hpp"
+#include "memory/room.hpp"
+#include "os/new_fd.hpp"
 
 #include <bit>
 
@@ -20,28 +20,19 @@ unsigned hugetlb_flags() {
                              << MAP_HUGE_SHIFT;
 }
 
-void require_hugetlb_pages(size_t size) {
-    const std::string folder =
-        concat("/sys/kernel/mm/hugepages/hugepages-", huge_page_size() / 1024, "kB/");
-    const auto count = [&folder](const char *file) {
-        return read_number(folder + file).value_or(0);
-    };
-    const int64_t spare = count("free_hugepages") - count("resv_hugepages") +
-                          count("nr_overcommit_hugepages") - count("surplus_hugepages");
-    const size_t needed = size / huge_page_size();
-    if (std::cmp_less(spare, needed)) {
-        fail(GPUBUF_ERROR_NO_MEMORY, needed, " reserved huge pages are needed, and ", spare,
-             " are free; raise vm.nr_hugepages");
-    }
-}
-
 } // namespace
 
 Fd make_memfd(const std::string &label, size_t size, unsigned flags) {
     const std::string name = label.empty() ? "gpubuf" : "gpubuf:" + label;
-    Fd fd{checked(memfd_create(name.c_str(), flags | MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                  "cannot create a memfd")};
-    checked(ftruncate(fd.get(), static_cast<off_t>(size)), "cannot size a memfd");
+    require_file_size(size);
+    Fd fd = adopt(memfd_create(name.c_str(), flags | MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                  "cannot create a memfd");
+    // While it is fd 1 for a moment, here or in a reader, another thread may print to it. So drop
+    // what has been written, and leave the position at the end, where the seal makes a write fail.
+    for (const off_t length : {off_t{0}, static_cast<off_t>(size)}) {
+        checked(ftruncate(fd.get(), length), "cannot size a memfd");
+    }
+    lseek(fd.get(), 0, SEEK_END);
     checked(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW), "cannot seal a memfd");
     return fd;
 }
@@ -56,23 +47,18 @@ Memory allocate_memfd(gpubuf_backend backend, const Request &request) {
 
     Memory memory{.backend = backend, .charge = Charge{size}};
     if (hugetlb) {
-        require_hugetlb_pages(size);
-    } else {
-        require_available(size);
+        require_hugetlb_room(size);
     }
+    const Claim claim{hugetlb ? 0 : size, size};
     memory.fd = make_memfd(request.label, size, hugetlb ? hugetlb_flags() : 0);
     memory.mapping = {memory.fd, size, PROT_READ | PROT_WRITE};
 
-    prefer_node(memory.mapping, request.node);
-    if (backend == GPUBUF_BACKEND_THP) {
-        fill_collapsed(memory.fd, memory.mapping);
-    } else {
-        fill(memory.mapping);
-    }
-    memory.node = node_of(memory.mapping, unit);
+    const int policy_error = prefer_node(memory.mapping, request.node);
+    fill(backend, memory.fd, memory.mapping, claim.limits());
+    const Placement placement = placement_of(memory.mapping, unit);
+    memory.node = placement.node;
     if (request.strict_node && memory.node != request.node) {
-        fail(GPUBUF_ERROR_NO_MEMORY, "the kernel did not place it all on that node",
-             "; free some memory there, or leave the node open");
+        fail_misplaced(policy_error, placement.error);
     }
     return memory;
 }

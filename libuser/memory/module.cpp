@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "memory/module.hpp"
 
-#include "os/error.hpp"
+#include "memory/room.hpp"
+#include "os/new_fd.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -45,9 +46,9 @@ std::string reserve_advice(const gpubuf_ioc_query &state, const Request &request
         fail(GPUBUF_ERROR_NO_MEMORY, "only ", available,
              " is available; free some memory, or ask for less");
     }
-    if (request.segment_size <= state.buddy_limit) {
-        require_available(request.size()); // names the cgroup, if that is the cause
-    } else if ((state.features & GPUBUF_FEATURE_HUGE) == 0) {
+    const bool small = request.segment_size <= state.buddy_limit;
+    CgroupLimits{}.require(small ? request.size() : 0, request.size()); // if that is the cause
+    if (!small && (state.features & GPUBUF_FEATURE_HUGE) == 0) {
         fail(GPUBUF_ERROR_NO_MEMORY, "this kernel lacks CONFIG_CONTIG_ALLOC; use segments up to ",
              size_text(state.buddy_limit));
     }
@@ -80,10 +81,16 @@ Description describe(const Fd &device, size_t segment_count, uint32_t flags) {
     return result;
 }
 
+// A cgroup is charged for small segments alone, and not for those that the reserve ends up serving.
+// The module refuses at the limit, but other threads can be killed while it is there.
+size_t cgroup_charge(const gpubuf_ioc_query &state, const Request &request) {
+    const bool small = request.segment_size <= state.buddy_limit;
+    const uint64_t user_room = state.user_limit - std::min(state.user_used, state.user_limit);
+    const bool past_cap = request.size() > user_room; // which the module reports first
+    return small && !past_cap && state.reserve_free < request.size() ? request.size() : 0;
+}
+
 void allocate_on(const Fd &device, const Request &request) {
-    if (const uint32_t most = query(device).max_segments; request.segment_count > most) {
-        fail(GPUBUF_ERROR_UNSUPPORTED, "the module takes at most ", most, " segments");
-    }
     gpubuf_ioc_alloc alloc{};
     alloc.segment_size = request.segment_size;
     alloc.segment_count = static_cast<uint32_t>(request.segment_count);
@@ -115,7 +122,7 @@ void allocate_on(const Fd &device, const Request &request) {
 } // namespace
 
 Fd open_module() {
-    Fd device{open(GPUBUF_DEVICE_PATH, O_RDWR | O_CLOEXEC)};
+    Fd device = adopt(open(GPUBUF_DEVICE_PATH, O_RDWR | O_CLOEXEC));
     if (device) {
         return device;
     }
@@ -140,6 +147,12 @@ gpubuf_ioc_query query(const Fd &device) {
 
 Memory allocate_module(const Request &request) {
     Memory memory{.backend = GPUBUF_BACKEND_MODULE, .fd = open_module()};
+    const gpubuf_ioc_query state = query(memory.fd);
+    if (request.segment_count > state.max_segments) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "the module takes at most ", state.max_segments,
+             " segments");
+    }
+    const Claim claim{cgroup_charge(state, request), request.size()};
     allocate_on(memory.fd, request);
     memory.mapping = {memory.fd, request.size(), PROT_READ | PROT_WRITE};
 

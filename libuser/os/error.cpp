@@ -5,6 +5,8 @@
 #include <charconv>
 #include <system_error>
 
+#include <sys/resource.h>
+
 namespace gpubuf::impl {
 namespace {
 
@@ -24,6 +26,30 @@ gpubuf_status status_of(int error) {
     }
 }
 
+rlim_t limit_on(int resource) noexcept {
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+std::string advice_for(int error) {
+    switch (error) {
+    case EMFILE:
+    case ETOOMANYREFS: // too many fds are on their way through sockets
+        return concat("; this process may open ", limit_on(RLIMIT_NOFILE),
+                      ": raise ulimit -n (RLIMIT_NOFILE)");
+    case ENFILE:
+        return "; raise the machine's limit, fs.file-max";
+    case ENOMEM:
+        return memory_limit_advice();
+    case EPERM:
+    case ENOSYS:
+        return "; a seccomp profile or a security module may be denying the system call";
+    default:
+        return "";
+    }
+}
+
 // ASCII's controls, and either byte of UTF-8's C2 80 to C2 9F, which terminals also obey.
 bool is_control(std::string_view text, size_t at) {
     const auto byte = [text](size_t i) { return i < text.size() ? uint8_t(text[i]) : 0; };
@@ -36,7 +62,23 @@ bool is_control(std::string_view text, size_t at) {
 } // namespace
 
 void fail_system(int error, const std::string &what) {
-    fail(status_of(error), what, ": ", std::generic_category().message(error));
+    fail(status_of(error), what, ": ", std::generic_category().message(error), advice_for(error));
+}
+
+const char *memory_limit_advice() noexcept {
+    const bool data = limit_on(RLIMIT_DATA) != RLIM_INFINITY;
+    if (limit_on(RLIMIT_AS) != RLIM_INFINITY) {
+        return data ? "; raise ulimit -v (RLIMIT_AS) or ulimit -d (RLIMIT_DATA)"
+                    : "; raise ulimit -v (RLIMIT_AS)";
+    }
+    return data ? "; raise ulimit -d (RLIMIT_DATA)" : "";
+}
+
+void require_file_size(uint64_t size) {
+    if (const rlim_t limit = limit_on(RLIMIT_FSIZE); size > limit) {
+        fail(GPUBUF_ERROR_LIMIT, "shared memory is a file, and this needs one of ", size_text(size),
+             " where the limit is ", size_text(limit), "; raise ulimit -f (RLIMIT_FSIZE)");
+    }
 }
 
 std::string hex_text(uint64_t value) {

@@ -26,6 +26,11 @@ private:
     gpubuf_status code_;
 };
 
+inline bool is_invalid(const std::exception &error) noexcept {
+    const auto *failure = dynamic_cast<const Failure *>(&error);
+    return failure != nullptr && failure->code() == GPUBUF_ERROR_INVALID;
+}
+
 /// Joins text and numbers.
 template <class... Parts> std::string concat(const Parts &...parts) {
     std::string text;
@@ -45,8 +50,20 @@ template <class... Parts>
     throw Failure{code, concat(parts...)};
 }
 
-/// Throws "`what`: the errno's text", under the status that is nearest to it.
+/// Throws "`what`: the errno's text", under the status that is nearest to it. If a process limit
+/// causes that errno, the message names the limit.
 [[noreturn]] void fail_system(int error, const std::string &what);
+
+/// Whether an errno is about what the process has left, and not about the file that it asked for.
+inline bool is_shortage(int error) noexcept {
+    return error == EMFILE || error == ENFILE || error == ENOMEM;
+}
+
+/// "; raise ulimit -v ..." if this process's memory is limited, and otherwise "".
+const char *memory_limit_advice() noexcept;
+
+/// Throws if the kernel would answer a file of this size with SIGXFSZ.
+void require_file_size(uint64_t size);
 
 /// Returns a system call's result, or throws for its errno.
 template <class Result> Result checked(Result result, const char *what) {

@@ -43,6 +43,18 @@ void require_range(size_t offset, size_t size, size_t total) {
     }
 }
 
+namespace {
+
+[[noreturn]] void fail_to_map(int error, const std::string &what) {
+    if (error == EAGAIN) {
+        fail(GPUBUF_ERROR_LIMIT, what, ": mlockall() locks every new mapping of this process; ",
+             "raise ulimit -l (RLIMIT_MEMLOCK)");
+    }
+    fail_system(error, what);
+}
+
+} // namespace
+
 // The kernel does not align a file's mapping by itself, so reserve more and trim.
 Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(size, page_size())} {
     const size_t alignment = size_ >= huge_page_size() ? huge_page_size() : page_size();
@@ -50,7 +62,7 @@ Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(siz
     void *reserved = mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (reserved == MAP_FAILED) {
         const int error = errno;
-        fail_system(error, concat("cannot find ", size_text(size), " of address space"));
+        fail_to_map(error, concat("cannot find ", size_text(size), " of address space"));
     }
 
     const auto address = reinterpret_cast<uintptr_t>(reserved);
@@ -67,8 +79,10 @@ Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(siz
     // A failed MAP_FIXED may already have freed the middle, where another thread can now map. So
     // it is not unmapped again: at worst, some address space stays reserved.
     if (!mapped) {
-        fail_system(error, concat("cannot map ", size_text(size)));
+        fail_to_map(error, concat("cannot map ", size_text(size)));
     }
+    // A crashing reader would otherwise stall its writer while it wrote every frame to its core.
+    madvise(data_, size_, MADV_DONTDUMP);
 }
 
 void Mapping::prefault() const noexcept {

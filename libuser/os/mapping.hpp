@@ -25,7 +25,7 @@ class Mapping {
 public:
     Mapping() = default;
 
-    /// Maps the first `size` bytes. A large mapping starts on a huge page.
+    /// Maps the first `size` bytes. A large mapping starts on a huge page. None is in core dumps.
     Mapping(const Fd &fd, size_t size, int protection);
 
     Mapping(Mapping &&other) noexcept

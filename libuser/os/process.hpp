@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-// Being a good guest in someone else's process: fork, and threads.
+// Fork detection, and objects that a forked child must treat differently.
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <thread>
+#include <memory>
 #include <utility>
 
 namespace gpubuf::impl {
@@ -32,7 +31,8 @@ private:
     unsigned generation_ = watch();
 };
 
-/// A member that a forked child must not destroy, because it owns threads or CUDA objects.
+/// A member that a forked child must not destroy, because it owns threads or CUDA objects. The
+/// child calls T::release_in_child() instead, if there is one, to let go of T's memory and fds.
 template <class T> class ParentOnly {
 public:
     template <class... Args>
@@ -43,6 +43,8 @@ public:
     ~ParentOnly() {
         if (!origin_.forked()) {
             value_.~T();
+        } else if constexpr (requires { value_.release_in_child(); }) {
+            value_.release_in_child();
         }
     }
 
@@ -58,9 +60,16 @@ private:
     };
 };
 
-/// A named thread that blocks every signal, so that the application's handlers never run on it.
-std::thread start_thread(const char *name, std::function<void()> body);
-
-unsigned usable_cpus() noexcept;
+/// This process's one T, which is never destroyed. A forked child starts afresh, because the
+/// parent's may be locked.
+template <class T> T &of_this_process() {
+    static std::atomic<ParentOnly<T> *> current;
+    ParentOnly<T> *seen = current;
+    if (seen == nullptr || seen->origin().forked()) {
+        auto fresh = std::make_unique<ParentOnly<T>>();
+        seen = current.compare_exchange_strong(seen, fresh.get()) ? fresh.release() : seen;
+    }
+    return **seen;
+}
 
 } // namespace gpubuf::impl

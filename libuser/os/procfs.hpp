@@ -1,35 +1,23 @@
 // SPDX-License-Identifier: MIT
-// Numbers from /proc and /sys. A missing file, or one that says "max", gives no value.
+// Text and numbers from /proc and /sys. A missing file, or one that says "max", gives no value.
+// These throw if the process is out of fds or memory, which must not look like a missing file.
 #pragma once
 
 #include <cstdint>
-#include <fstream>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace gpubuf::impl {
 
-inline std::optional<int64_t> read_number(std::istream &&stream) {
-    int64_t value = 0;
-    return stream >> value ? std::optional{value} : std::nullopt;
-}
-
-inline std::optional<int64_t> read_number(const std::string &path) {
-    return read_number(std::ifstream{path});
-}
+std::string read_text(const std::string &path);
 
 /// The number on the line whose first word is `key`.
-inline std::optional<int64_t> read_number(const std::string &path, std::string_view key) {
-    std::ifstream file{path};
-    for (std::string word; file >> word;) {
-        if (word == key) {
-            return read_number(std::move(file));
-        }
-        file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-    }
-    return std::nullopt;
-}
+std::optional<int64_t> find_number(std::string_view text, std::string_view key);
+
+std::optional<int64_t> read_number(const std::string &path);
+
+/// Takes the first line off `text`, and returns it without its end.
+std::string_view take_line(std::string_view &text) noexcept;
 
 } // namespace gpubuf::impl

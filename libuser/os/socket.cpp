@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "os/socket.hpp"
 
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
+#include "os/thread.hpp"
 
 #include <array>
 #include <cstring>
 
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -25,12 +27,27 @@ struct Envelope {
     }
 };
 
+// ppoll() fails if RLIMIT_NOFILE has been lowered below the number of fds, as sandboxes do after
+// set-up. The caller then tries each fd at intervals, and a hang-up is looked for here.
+bool poll_by_sleeping(std::span<pollfd> fds, const Deadline &deadline) noexcept {
+    const timespec interval = *deadline.within(std::chrono::milliseconds{10}).remaining();
+    nanosleep(&interval, nullptr);
+    bool any = false;
+    for (pollfd &one : fds) {
+        char byte = 0;
+        const bool hung_up = recv(one.fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+        one.revents = static_cast<short>((one.events & POLLIN) | (hung_up ? POLLHUP : 0));
+        any |= one.revents != 0;
+    }
+    return any && !deadline.passed();
+}
+
 } // namespace
 
 PrivateFd make_socket() {
     return PrivateFd{[] {
-        return Fd{checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                          "cannot make a socket")};
+        return adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                     "cannot make a socket");
     }};
 }
 
@@ -50,7 +67,8 @@ int try_connect(const PrivateFd &socket, const sockaddr_un &address) noexcept {
     return connect(socket.get(), generic, sizeof address) == 0 ? 0 : errno;
 }
 
-bool send_bytes(int socket, const void *data, size_t size, std::span<const int> fds) noexcept {
+int send_bytes(int socket, const void *data, size_t size, std::span<const int> fds) noexcept {
+    const NoCancel no_cancel;
     Envelope envelope{const_cast<void *>(data), size, fds.size()};
     if (cmsghdr *rights = CMSG_FIRSTHDR(&envelope.header)) {
         rights->cmsg_len = CMSG_LEN(fds.size_bytes());
@@ -58,11 +76,12 @@ bool send_bytes(int socket, const void *data, size_t size, std::span<const int> 
         rights->cmsg_type = SCM_RIGHTS;
         std::memcpy(CMSG_DATA(rights), fds.data(), fds.size_bytes());
     }
-    return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+    return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ? 0 : errno;
 }
 
-std::optional<size_t> receive_bytes(int socket, void *data, size_t size,
-                                    std::span<Fd> fds) noexcept {
+std::optional<Received> receive_bytes(int socket, void *data, size_t size,
+                                      std::span<Fd> fds) noexcept {
+    const NoCancel no_cancel;
     Envelope envelope{data, size, fds.size()};
     constexpr int flags = MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC;
     ssize_t length = recvmsg(socket, &envelope.header, flags);
@@ -70,40 +89,62 @@ std::optional<size_t> receive_bytes(int socket, void *data, size_t size,
         length = recvmsg(socket, &envelope.header, flags);
     }
     if (length < 0) {
-        return errno == EAGAIN || errno == EINTR ? std::nullopt : std::optional<size_t>{0};
+        return errno == EAGAIN || errno == EINTR ? std::nullopt : std::optional{Received{0, errno}};
     }
 
+    Received received{static_cast<size_t>(length), 0};
+    size_t count = 0;
     const cmsghdr *rights = CMSG_FIRSTHDR(&envelope.header);
     if (rights != nullptr && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
-        for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= rights->cmsg_len; ++i) {
+        for (; CMSG_LEN((count + 1) * sizeof(int)) <= rights->cmsg_len; ++count) {
             int fd = -1;
-            std::memcpy(&fd, CMSG_DATA(rights) + i * sizeof fd, sizeof fd);
-            fds[i] = Fd{fd};
+            std::memcpy(&fd, CMSG_DATA(rights) + count * sizeof fd, sizeof fd);
+            fds[count] = adopt(fd);
+            received.error = fds[count] ? received.error : errno;
         }
     }
-    return static_cast<size_t>(length);
+    // There was room in the message for more, so it is the process that had no room.
+    if ((envelope.header.msg_flags & MSG_CTRUNC) != 0 && count < fds.size()) {
+        received.error = EMFILE;
+    }
+    return received;
 }
 
 bool poll_until(std::span<pollfd> fds, const Deadline &deadline) noexcept {
     for (;;) {
         const auto left = deadline.remaining();
         const int ready = ppoll(fds.data(), fds.size(), left ? &*left : nullptr, nullptr);
-        if (ready >= 0 || errno != EINTR) {
+        if (ready >= 0) {
             return ready > 0;
+        }
+        if (errno != EINTR) {
+            return poll_by_sleeping(fds, deadline);
         }
     }
 }
 
 PollableFlag::PollableFlag()
-    : fd_{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")} {}
+    : fd_{adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")} {}
 
-void PollableFlag::raise() const noexcept {
+void PollableFlag::raise() noexcept {
+    const NoCancel no_cancel;
+    raised_ = true;
     eventfd_write(fd(), 1);
 }
 
-void PollableFlag::lower() const noexcept {
+void PollableFlag::lower() noexcept {
+    const NoCancel no_cancel;
+    raised_ = false;
     eventfd_t count = 0;
     eventfd_read(fd(), &count);
+}
+
+Readiness::Readiness(int watched)
+    : epoll_{adopt(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll")} {
+    for (const int member : {flag.fd(), watched}) {
+        epoll_event event{.events = EPOLLIN, .data = {}};
+        checked(epoll_ctl(fd(), EPOLL_CTL_ADD, member, &event), "cannot make the reader's fd");
+    }
 }
 
 } // namespace gpubuf::impl

@@ -25,15 +25,21 @@ sockaddr_un socket_address(const std::string &path);
 /// Returns 0 or the errno.
 int try_connect(const PrivateFd &socket, const sockaddr_un &address) noexcept;
 
-/// Never waits and raises no SIGPIPE. Returns whether the message went.
-bool send_bytes(int socket, const void *data, size_t size, std::span<const int> fds = {}) noexcept;
+/// Never waits and raises no SIGPIPE. Returns 0 or the errno.
+int send_bytes(int socket, const void *data, size_t size, std::span<const int> fds = {}) noexcept;
 
-/// Never waits. Returns the message's whole length, 0 after a hang-up, or nothing if there is no
-/// message yet. Fds that `fds` has no room for are closed.
-std::optional<size_t> receive_bytes(int socket, void *data, size_t size,
-                                    std::span<Fd> fds = {}) noexcept;
+struct Received {
+    size_t length; // of the whole message; 0 after a hang-up
+    int error;     // 0, or why the message or its fds could not be received
+};
 
-/// Waits through signals. Returns whether any fd has an event.
+/// Never waits: returns nothing if there is no message yet. Fds that `fds` has no room for are
+/// closed.
+std::optional<Received> receive_bytes(int socket, void *data, size_t size,
+                                      std::span<Fd> fds = {}) noexcept;
+
+/// Waits through signals. Returns whether any fd has an event. It may return early, and POLLIN may
+/// be spurious.
 bool poll_until(std::span<pollfd> fds, const Deadline &deadline) noexcept;
 
 /// An eventfd: a flag that poll() can wait for.
@@ -41,12 +47,28 @@ class PollableFlag {
 public:
     PollableFlag();
 
-    void raise() const noexcept;
-    void lower() const noexcept;
+    void raise() noexcept;
+    void lower() noexcept;
+    [[nodiscard]] bool raised() const noexcept { return raised_; }
     [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+    void release_in_child() noexcept { fd_ = {}; }
 
 private:
     Fd fd_;
+    std::atomic<bool> raised_ = false;
+};
+
+/// An fd that is readable while another fd is, or while the flag is raised.
+class Readiness {
+public:
+    explicit Readiness(int watched);
+
+    [[nodiscard]] int fd() const noexcept { return epoll_.get(); }
+
+    PollableFlag flag;
+
+private:
+    Fd epoll_;
 };
 
 } // namespace gpubuf::impl

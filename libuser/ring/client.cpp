@@ -2,11 +2,13 @@
 #include "ring/client.hpp"
 
 #include "format/format.hpp"
+#include "memory/room.hpp"
 #include "os/error.hpp"
 #include "os/socket.hpp"
 #include "ring/protocol.hpp"
 #include "ring/writer.hpp"
 
+#include <cstring>
 #include <map>
 
 #include <fcntl.h>
@@ -40,7 +42,8 @@ PrivateFd connect_to(const std::string &path) {
     }
 }
 
-void require_accepted(const Verdict &verdict) {
+void require_accepted(const Reply &reply) {
+    const Verdict &verdict = reply.verdict;
     if (verdict.writer.magic != protocol_magic) {
         fail_garbled();
     }
@@ -51,6 +54,10 @@ void require_accepted(const Verdict &verdict) {
     if (verdict.code == Verdict::not_allowed) {
         fail(GPUBUF_ERROR_PERMISSION, "its writer refuses this user; have it share with a group");
     }
+    if (verdict.code == Verdict::no_seat && reply.seat.number != 0) {
+        fail(GPUBUF_ERROR_LIMIT, "its writer has too many open files to take more readers; raise "
+                                 "the writer's ulimit -n (RLIMIT_NOFILE)");
+    }
     if (verdict.code == Verdict::no_seat) {
         fail_no_seat();
     }
@@ -59,23 +66,35 @@ void require_accepted(const Verdict &verdict) {
 // A writer that refuses may have closed already, so the answer is read even if sending fails.
 template <class Answer, class Question>
 Answer ask(const PrivateFd &socket, const Question &question, std::span<Fd> fds = {}) {
-    send_bytes(socket.get(), &question, sizeof question);
+    const int error = send_bytes(socket.get(), &question, sizeof question);
+    if (error != 0 && error != EPIPE && error != ECONNRESET && error != ENOTCONN) {
+        fail_system(error, "cannot send to its writer");
+    }
     const Deadline deadline = Deadline{GPUBUF_FOREVER}.within(answer_limit);
     Answer answer;
-    std::optional<size_t> length;
-    while (!(length = receive_bytes(socket.get(), &answer, sizeof answer, fds))) {
-        if (pollfd readable{socket.get(), POLLIN, 0}; !poll_until({&readable, 1}, deadline)) {
-            fail(GPUBUF_ERROR_TIMEOUT, "its writer gave no answer in ", answer_limit.count(), " s");
+    std::optional<Received> received;
+    while (!(received = receive_bytes(socket.get(), &answer, sizeof answer, fds))) {
+        if (deadline.passed()) {
+            fail(GPUBUF_ERROR_TIMEOUT, "its writer gave no answer in ", answer_limit.count(),
+                 " s; it may be stopped, or past its ulimit -n (RLIMIT_NOFILE)");
         }
+        pollfd readable{socket.get(), POLLIN, 0};
+        poll_until({&readable, 1}, deadline);
+    }
+    if (received->error != 0) {
+        fail_system(received->error, "cannot receive its writer's answer");
     }
 
+    const size_t length = received->length;
     if (length == 0) {
         fail(GPUBUF_ERROR_NO_WRITER, "its writer has just ended");
     }
     if (length < sizeof(Verdict)) {
         fail_garbled();
     }
-    require_accepted(answer.verdict);
+    Reply refusal; // which is the answer to either question
+    std::memcpy(static_cast<void *>(&refusal), &answer, sizeof refusal);
+    require_accepted(refusal);
     if (length != sizeof answer || answer.verdict.code != Verdict::accepted) {
         fail_garbled();
     }
@@ -132,6 +151,7 @@ std::shared_ptr<const RingMemory> map_ring(const Offer &offer, Fd frames, const 
     const auto segment_size = static_cast<size_t>(offer.segment_size);
     Mapping mapping{frames, static_cast<size_t>(offer.mapped_size), PROT_READ};
     if (!has_holes(frames)) {
+        const Claim page_tables{0, mapping.size()};
         mapping.prefault();
     }
 
@@ -152,26 +172,14 @@ std::shared_ptr<const RingMemory> map_ring(const Offer &offer, Fd frames, const 
 
 // The rings that this process has mapped, so that all its readers of one share one registration.
 struct MappedRings {
-    Origin origin;
     std::mutex mutex;
     std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const RingMemory>> by_control_file;
-
-    // A forked child starts afresh, and leaves its parent's alone.
-    static MappedRings &get() {
-        static std::atomic<MappedRings *> current;
-        MappedRings *seen = current;
-        if (seen == nullptr || seen->origin.forked()) {
-            auto fresh = std::make_unique<MappedRings>();
-            seen = current.compare_exchange_strong(seen, fresh.get()) ? fresh.release() : seen;
-        }
-        return *seen;
-    }
 };
 
 std::shared_ptr<const RingMemory> find_or_map(const Offer &offer, Fd frames, const Fd &control) {
     struct stat file {};
     checked(fstat(control.get(), &file), "cannot identify the ring");
-    MappedRings &rings = MappedRings::get();
+    auto &rings = of_this_process<MappedRings>();
     const std::lock_guard lock{rings.mutex};
     std::erase_if(rings.by_control_file, [](const auto &ring) { return ring.second.expired(); });
 

@@ -19,10 +19,10 @@ Holds::~Holds() {
     for (size_t slot = 0; slot < holds_.size(); ++slot) {
         try {
             if (holds_[slot].held) {
-                release(slot);
+                release(slot, std::unique_lock{mutex_}, true);
             }
         } catch (const std::exception &) {
-            continue; // giving up the seat releases it anyway
+            continue; // the stream's work is over, and giving up the seat releases the slot
         }
     }
 }
@@ -74,9 +74,10 @@ const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream, int 
 
 void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream) {
     const auto size = static_cast<size_t>(memory_.format.frame_size);
-    void *device = scratch.get(size, stream);
-    const cuda::Current current{scratch.context()};
-    (void)memory_.buffer->device(scratch.context()); // unregistered memory would be staged
+    const cuda::Context context = scratch.context_of(stream);
+    void *device = scratch.get(size, stream, context);
+    const cuda::Current current{context};
+    (void)memory_.buffer->device(context); // unregistered memory would be staged
 
     const std::lock_guard lock{mutex_};
     Hold &hold = hold_of(frame);
@@ -87,52 +88,61 @@ void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream st
                                     std::min<uint64_t>(frame.bytes_used, size), stream),
         "cannot upload the frame");
     hold.ties[hold.tie_count++] = {stream, std::nullopt};
-    fence(frame.slot_index, hold.tie_count - 1, stream);
+    fence(frame.slot_index, hold.tie_count - 1, stream, context);
     return device;
 }
 
-void Holds::fence(size_t slot, size_t tie, cuda::Stream stream) {
+void Holds::fence(size_t slot, size_t tie, cuda::Stream stream, const cuda::Context &context) {
     ++holds_[slot].references;
     try {
-        fences_.add(slot * max_streams + tie, stream);
-    } catch (const Failure &failure) {
-        if (failure.code() == GPUBUF_ERROR_INVALID) {
-            unreference(slot);
-        }
+        fences_.add(slot * max_streams + tie, stream, context);
+    } catch (const std::exception &) {
+        unreference(slot);
         throw;
     }
 }
 
-void Holds::release(const gpubuf_frame &frame) {
-    const std::lock_guard lock{mutex_};
+void Holds::release(const gpubuf_frame &frame, bool may_block) {
+    std::unique_lock lock{mutex_};
     hold_of(frame);
-    release(static_cast<size_t>(frame.slot_index));
+    release(static_cast<size_t>(frame.slot_index), std::move(lock), may_block);
 }
 
-// One stream's failure must not leave the others unfenced. A stream that is being captured may
-// still be running earlier work, and cannot be asked, so the frame then stays held.
-void Holds::release(size_t slot) {
+// One stream's failure must not leave the others unfenced.
+void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_block) {
     Hold &hold = holds_[slot];
+    std::optional<NoCancel> no_cancel;
+    if (hold.tie_count != 0) {
+        no_cancel.emplace();
+    }
+
     std::exception_ptr failure;
     for (size_t i = 0; i < hold.tie_count; ++i) {
         auto &[stream, context] = hold.ties[i];
         try {
             if (context) {
                 context->require("cannot wait for the frame's stream");
-                const cuda::Current current{*context}; // which is what a default stream means
-                fence(slot, i, stream);
+                fence(slot, i, stream, *context);
             }
-        } catch (const Failure &error) {
-            if (error.code() == GPUBUF_ERROR_INVALID) {
+        } catch (const std::exception &error) {
+            if (!is_invalid(error)) {
+                failure = std::current_exception();
+            } else if (may_block) {
+                continue; // it keeps its context, for the wait below
+            } else {
                 throw;
             }
-            failure = std::current_exception();
-        } catch (...) {
-            failure = std::current_exception();
         }
         context.reset();
     }
     hold.held.store(false, std::memory_order_relaxed);
+    lock.unlock(); // nothing else touches the hold now, and other frames must not wait
+
+    for (size_t i = 0; i < hold.tie_count; ++i) {
+        if (const auto &context = hold.ties[i].context) {
+            cuda::wait_for_all_work(*context);
+        }
+    }
     unreference(slot);
     if (failure) {
         std::rethrow_exception(failure);

@@ -34,7 +34,10 @@ public:
 
     const std::byte *tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu);
     void *upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream);
-    void release(const gpubuf_frame &frame);
+
+    /// A stream that is being captured cannot be fenced. With `may_block`, this then waits for the
+    /// work of its context; without, it throws GPUBUF_ERROR_INVALID and the frame stays held.
+    void release(const gpubuf_frame &frame, bool may_block);
     [[nodiscard]] uint32_t count() const noexcept;
 
 private:
@@ -56,8 +59,8 @@ private:
     Hold &hold_of(const gpubuf_frame &frame);
     cuda::Context context_of(cuda::Stream stream, int gpu) const;
     static void require_room(const Hold &hold);
-    void fence(size_t slot, size_t tie, cuda::Stream stream);
-    void release(size_t slot);
+    void fence(size_t slot, size_t tie, cuda::Stream stream, const cuda::Context &context);
+    void release(size_t slot, std::unique_lock<std::mutex> lock, bool may_block);
     void unreference(size_t slot) noexcept;
 
     const RingMemory &memory_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ring/link.hpp"
 
+#include "os/error.hpp"
 #include "os/socket.hpp"
 #include "ring/writer.hpp"
 
@@ -10,7 +11,11 @@ namespace gpubuf::impl {
 
 Link::Link(Feed feed) : feed_{std::move(feed)} {
     if (!feed_.writer) {
-        watcher_ = start_thread("gpubuf-link", [this] {
+        // The destructor would wait for ever if it could not call this.
+        if (shutdown(-1, SHUT_RDWR) != 0 && errno != EBADF) {
+            checked(-1, "cannot use shutdown(), which leaving the ring needs");
+        }
+        watcher_ = Thread("gpubuf-link", [this] {
             pollfd socket{feed_.socket.get(), POLLRDHUP, 0};
             while (!poll_until({&socket, 1}, Deadline{GPUBUF_FOREVER})) {
             }
@@ -30,8 +35,8 @@ Link::~Link() {
 
 void Link::drain() noexcept {
     char nudge = 0;
-    while (const auto length = receive_bytes(feed_.socket.get(), &nudge, 1)) {
-        if (*length == 0) {
+    while (const auto received = receive_bytes(feed_.socket.get(), &nudge, 1)) {
+        if (received->length == 0) {
             hang_up();
             return;
         }

@@ -3,9 +3,8 @@
 // death.
 #pragma once
 
+#include "os/thread.hpp"
 #include "ring/feed.hpp"
-
-#include <thread>
 
 namespace gpubuf::impl {
 
@@ -25,6 +24,8 @@ public:
     /// Reads away the nudges, and notices a hang-up that the watcher has not got to yet.
     void drain() noexcept;
 
+    void release_in_child() noexcept { feed_ = {}; }
+
 private:
     void hang_up() noexcept;
 
@@ -33,7 +34,7 @@ private:
 
     // Frames are waited for on a futex, which one call wakes for all readers. A futex cannot see
     // a process die, so this thread sleeps on the socket instead.
-    std::thread watcher_;
+    Thread watcher_;
 };
 
 } // namespace gpubuf::impl

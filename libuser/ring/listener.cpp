@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "ring/listener.hpp"
 
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
 #include "os/socket.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <thread>
 #include <vector>
 
 #include <fcntl.h>
@@ -23,7 +24,9 @@ gid_t find_group(std::string_view name) {
     group entry{};
     group *found = nullptr;
     std::vector<char> storage(1024);
-    while (getgrnam_r(name.data(), &entry, storage.data(), storage.size(), &found) == ERANGE) {
+    int status = 0;
+    while ((status = getgrnam_r(name.data(), &entry, storage.data(), storage.size(), &found)) ==
+           ERANGE) {
         storage.resize(storage.size() * 4);
     }
     if (found != nullptr) {
@@ -32,6 +35,11 @@ gid_t find_group(std::string_view name) {
     gid_t number = 0;
     const auto [end, error] = std::from_chars(name.begin(), name.end(), number);
     if (error != std::errc{} || end != name.end() || number == gid_t(-1)) {
+        // Some of the C library's sources of groups report a failure as "not found".
+        if (is_shortage(status) ||
+            (!adopt(open("/", O_PATH | O_CLOEXEC)) && is_shortage(status = errno))) {
+            fail_system(status, "cannot look up the group");
+        }
         fail(GPUBUF_ERROR_INVALID, "there is no group ", quote(name));
     }
     return number;
@@ -40,7 +48,7 @@ gid_t find_group(std::string_view name) {
 // A socket looks dead between bind() and listen(), so writers in one folder take turns. Anyone can
 // lock a folder, though, so the wait is short, and going on without the lock is allowed.
 PrivateFd lock_folder(const std::filesystem::path &folder) {
-    PrivateFd fd{[&] { return Fd{open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}; }};
+    PrivateFd fd{[&] { return adopt(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); }};
     for (int tries = 0; tries < 500 && fd && flock(fd.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
         if (errno != EWOULDBLOCK) {
             break;
@@ -63,12 +71,36 @@ void remove_if_stale(const sockaddr_un &address) {
     if (error == EACCES) {
         fail(GPUBUF_ERROR_PERMISSION, "another user's socket is there; use another path");
     }
+    if (error == EPERM || error == ENOSYS || is_shortage(error)) {
+        fail_system(error, "cannot tell whether the socket there is in use");
+    }
     if (error != ECONNREFUSED && error != ENOENT) {
         fail(GPUBUF_ERROR_BUSY, "a running program is using it; stop that, or use another path");
     }
     if (error == ECONNREFUSED) {
         checked(unlink(address.sun_path), "cannot remove the stale socket");
     }
+}
+
+// Through an fd, so that a link that has replaced the socket is not followed. fchmodat() does the
+// same for AT_SYMLINK_NOFOLLOW, but only since glibc 2.32.
+void open_to_group(const std::string &path, const struct stat &socket, gid_t group) {
+    const Fd fd =
+        adopt(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), "cannot find the socket");
+    struct stat file {};
+    checked(fstat(fd.get(), &file), "cannot find the socket");
+    if (!S_ISSOCK(file.st_mode) || file.st_dev != socket.st_dev || file.st_ino != socket.st_ino) {
+        fail(GPUBUF_ERROR_BUSY, "another program has replaced the socket; use another path");
+    }
+    if (fchownat(fd.get(), "", uid_t(-1), group, AT_EMPTY_PATH) != 0) {
+        if (errno == EPERM) {
+            fail(GPUBUF_ERROR_PERMISSION, "cannot give the socket to that group: this user is not "
+                                          "in it, or a seccomp profile denies fchownat");
+        }
+        checked(-1, "cannot give the socket to that group");
+    }
+    checked(chmod(concat("/proc/self/fd/", fd.get()).c_str(), 0660),
+            "cannot open the socket to that group, which needs /proc");
 }
 
 std::vector<gid_t> groups_of_peer(int connection) {
@@ -98,14 +130,12 @@ Listener::Listener(const std::string &path, const char *group) : Listener{group}
     checked(fchmod(fd(), S_IRUSR | S_IWUSR), "cannot make the socket private");
     checked(bind(fd(), reinterpret_cast<const sockaddr *>(&address), sizeof address),
             "cannot make the socket");
-    checked(listen(fd(), SOMAXCONN), "cannot listen");
     checked(lstat(path.c_str(), &file_), "cannot find the socket");
     path_ = std::move(absolute);
+    checked(listen(fd(), SOMAXCONN), "cannot listen");
 
     if (group_) {
-        checked(lchown(path.c_str(), uid_t(-1), *group_), "cannot give the socket to that group");
-        checked(fchmodat(AT_FDCWD, path.c_str(), 0660, AT_SYMLINK_NOFOLLOW),
-                "cannot open the socket to that group");
+        open_to_group(path, file_, *group_);
     }
 }
 

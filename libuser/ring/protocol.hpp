@@ -48,6 +48,7 @@ struct Join {
     uint64_t mode = GPUBUF_READ_EVERY;
 };
 
+/// With no_seat, a seat number other than 0 says that the writer is out of fds, and not of seats.
 struct Reply {
     Verdict verdict{};
     Seat seat{};

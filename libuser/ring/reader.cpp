@@ -5,19 +5,12 @@
 #include "os/error.hpp"
 #include "os/trace.hpp"
 
-#include <sys/epoll.h>
-
 namespace gpubuf::impl {
 namespace {
 
 [[noreturn]] void fail_corrupt() {
     fail(GPUBUF_ERROR_PROTOCOL,
          "the ring's control block is corrupt: some process that reads it has overwritten it");
-}
-
-void watch(const Fd &epoll, int fd) {
-    epoll_event event{.events = EPOLLIN, .data = {}};
-    checked(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event), "cannot make the reader's fd");
 }
 
 } // namespace
@@ -144,6 +137,11 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
     }
 
     frame.flags = record.flags;
+    // The writer does this too, for older readers, unless it is older itself.
+    if (record.bytes_used != format.frame_size &&
+        !covers(record.bytes_used, {frame.planes, format.plane_count})) {
+        frame.flags |= GPUBUF_FRAME_DAMAGED;
+    }
     frame.sequence = sequence;
     frame.timestamp_ns = record.timestamp_ns;
     frame.bytes_used = record.bytes_used;
@@ -197,14 +195,10 @@ void Reader::fail_over() const {
 int Reader::fd() {
     const std::lock_guard lock{mutex_};
     if (!readiness_) {
-        Readiness fresh{.flag = {},
-                        .epoll = Fd{checked(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll")}};
-        watch(fresh.epoll, fresh.flag.fd());
-        watch(fresh.epoll, link_->socket.get());
-        readiness_ = std::move(fresh);
+        readiness_.emplace(link_->socket.get());
         update_readiness();
     }
-    return readiness_->epoll.get();
+    return readiness_->fd();
 }
 
 // Asks for a nudge before the last look, so that no frame falls between the two.

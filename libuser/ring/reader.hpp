@@ -22,14 +22,12 @@ public:
     int fd();
     [[nodiscard]] gpubuf_reader_stats stats() const noexcept;
 
-private:
-    // The fd for poll(). The writer nudges the socket; the reader raises the flag for a frame that
-    // came before it asked to be nudged.
-    struct Readiness {
-        PollableFlag flag;
-        Fd epoll;
-    };
+    void release_in_child() noexcept {
+        readiness_.reset();
+        link_.release_in_child();
+    }
 
+private:
     [[nodiscard]] const Control &control() const noexcept { return memory().control; }
     [[nodiscard]] std::atomic<uint32_t> &mailbox() const noexcept;
     [[nodiscard]] bool has_frame() const noexcept;
@@ -54,6 +52,9 @@ private:
     uint64_t delivered_ = 0;
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;
+
+    // The fd for poll(). The writer nudges the socket; the reader raises the flag for a frame that
+    // came before it asked to be nudged.
     std::optional<Readiness> readiness_;
 };
 

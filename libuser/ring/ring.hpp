@@ -33,6 +33,13 @@ public:
         }
     }
 
+    void release_in_child() noexcept {
+        if (server_) {
+            server_->release_in_child();
+        }
+        writer_.reset();
+    }
+
 private:
     std::shared_ptr<Writer> writer_;
     mutable std::mutex sharing_;

@@ -2,7 +2,7 @@
 #include "ring/server.hpp"
 
 #include "memory/dma.hpp"
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
 #include "ring/protocol.hpp"
 
 #include <algorithm>
@@ -16,8 +16,12 @@ namespace {
 // Connections that never finish the handshake make way, oldest first, beyond this many.
 constexpr ptrdiff_t max_unseated = 4 * GPUBUF_MAX_READERS;
 
-// How long to stand back when out of memory or fds, while the listener stays readable.
+// The retry delay when out of memory or fds, while the listener stays readable.
 constexpr std::chrono::milliseconds pause_when_short{100};
+
+Fd duplicate(int fd) {
+    return adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot duplicate an fd");
+}
 
 // The writer's own mapping of a memfd stays writable under this seal.
 Fd open_read_only(const Memory &memory) {
@@ -29,11 +33,16 @@ Fd open_read_only(const Memory &memory) {
         checked(fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL),
                 "cannot seal the frames against writing");
     }
-    return Fd{checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot duplicate the frames' fd")};
+    return duplicate(fd);
 }
 
 void refuse(int socket, Verdict::Code code) noexcept {
     const Reply reply{.verdict = {.code = code}};
+    send_bytes(socket, &reply, sizeof reply);
+}
+
+void refuse_for_lack_of_fds(int socket) noexcept {
+    const Reply reply{.verdict = {.code = Verdict::no_seat}, .seat = {1, 0, 0, 0}};
     send_bytes(socket, &reply, sizeof reply);
 }
 
@@ -42,7 +51,7 @@ void refuse(int socket, Verdict::Code code) noexcept {
 Server::Server(Writer &writer, const std::string &path, const char *group)
     : writer_{writer}, listener_{path, group}, frames_{open_read_only(
                                                    writer.slots().buffer().memory())},
-      thread_{start_thread("gpubuf-share", [this] { run(); })} {}
+      spare_{duplicate(stopping_.fd())}, thread_{"gpubuf-share", [this] { run(); }} {}
 
 Server::~Server() {
     stopping_.raise();
@@ -54,19 +63,24 @@ Server::~Server() {
     }
 }
 
+void Server::release_in_child() noexcept {
+    frames_ = {};
+    spare_ = {};
+    stopping_.release_in_child();
+}
+
 void Server::run() noexcept {
-    for (bool running = true; running;) {
+    while (!stopping_.raised()) {
         try {
-            running = serve_once();
+            serve_once();
         } catch (const std::exception &) {
             pollfd stop{stopping_.fd(), POLLIN, 0};
-            running = !poll_until({&stop, 1}, Deadline{GPUBUF_FOREVER}.within(pause_when_short));
+            poll_until({&stop, 1}, Deadline{GPUBUF_FOREVER}.within(pause_when_short));
         }
     }
 }
 
-// Returns false when told to stop.
-bool Server::serve_once() {
+void Server::serve_once() {
     std::vector<pollfd> fds{{stopping_.fd(), POLLIN, 0}, {listener_.fd(), POLLIN, 0}};
     for (const Connection &connection : connections_) {
         // Only a hang-up counts once seated: until then the reader may still use its slots.
@@ -83,14 +97,30 @@ bool Server::serve_once() {
     if (fds[1].revents != 0) {
         accept_one();
     }
-    return fds[0].revents == 0;
+}
+
+// Empty if no connection is waiting.
+PrivateFd Server::accept_socket() {
+    return PrivateFd{[this] {
+        const int fd = accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        return fd < 0 && errno == EAGAIN ? Fd{} : adopt(fd, "cannot accept a reader");
+    }};
 }
 
 void Server::accept_one() {
-    PrivateFd socket{[this] {
-        return Fd{checked(accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
-                          "cannot accept a reader")};
-    }};
+    PrivateFd socket;
+    try {
+        if (!spare_) {
+            spare_ = duplicate(stopping_.fd());
+        }
+        socket = accept_socket();
+    } catch (const Failure &) {
+        spare_ = {};
+        refuse_for_lack_of_fds(accept_socket().get());
+    }
+    if (!socket) {
+        return;
+    }
     const int fd = socket.get();
     if (!listener_.admits(fd)) {
         refuse(fd, Verdict::not_allowed);
@@ -115,11 +145,11 @@ bool Server::advance(Connection &connection) {
 
 bool Server::answer_hello(Connection &connection) {
     Hello hello{0, 0};
-    const auto length = receive_bytes(connection.fd, &hello, sizeof hello);
-    if (!length) {
+    const auto received = receive_bytes(connection.fd, &hello, sizeof hello);
+    if (!received) {
         return true;
     }
-    if (length != sizeof hello || hello.magic != protocol_magic ||
+    if (received->length != sizeof hello || hello.magic != protocol_magic ||
         hello.version != protocol_version) {
         refuse(connection.fd, Verdict::wrong_version);
         return false;
@@ -135,17 +165,21 @@ bool Server::answer_hello(Connection &connection) {
                       .node = memory.node,
                       .format = writer_.memory()->format};
     connection.offered = true;
-    return send_bytes(connection.fd, &offer, sizeof offer,
-                      std::array{frames_.get(), writer_.control_fd().get()});
+    const int error = send_bytes(connection.fd, &offer, sizeof offer,
+                                 std::array{frames_.get(), writer_.control_fd().get()});
+    if (error == ETOOMANYREFS) {
+        refuse_for_lack_of_fds(connection.fd);
+    }
+    return error == 0;
 }
 
 bool Server::answer_join(Connection &connection) {
     Join join;
-    const auto length = receive_bytes(connection.fd, &join, sizeof join);
-    if (!length) {
+    const auto received = receive_bytes(connection.fd, &join, sizeof join);
+    if (!received) {
         return true;
     }
-    if (length != sizeof join || join.mode > GPUBUF_READ_LATEST) {
+    if (received->length != sizeof join || join.mode > GPUBUF_READ_LATEST) {
         return false;
     }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os/socket.hpp"
+#include "os/thread.hpp"
 #include "ring/listener.hpp"
 #include "ring/writer.hpp"
 
@@ -20,6 +21,8 @@ public:
     /// The ring must have ended: the readers lose their seats, but may still be using the slots.
     ~Server();
 
+    void release_in_child() noexcept;
+
 private:
     struct Connection {
         PrivateFd socket; // the writer's, once seated
@@ -29,7 +32,8 @@ private:
     };
 
     void run() noexcept;
-    bool serve_once();
+    void serve_once();
+    PrivateFd accept_socket();
     void accept_one();
     bool advance(Connection &connection);
     bool answer_hello(Connection &connection);
@@ -39,8 +43,9 @@ private:
     Listener listener_;
     Fd frames_; // read-only
     PollableFlag stopping_;
+    Fd spare_; // closed when the process is out of fds, to accept a reader and tell it so
     std::list<Connection> connections_; // oldest first
-    std::thread thread_;
+    Thread thread_;
 };
 
 } // namespace gpubuf::impl

@@ -3,7 +3,7 @@
 
 #include "format/format.hpp"
 #include "memory/memfd.hpp"
-#include "os/error.hpp"
+#include "os/new_fd.hpp"
 #include "os/socket.hpp"
 #include "os/trace.hpp"
 
@@ -33,6 +33,30 @@ template <class Visit> void for_each_reader(ReaderSet readers, Visit visit) {
     for (; readers != 0; readers &= readers - 1) {
         visit(static_cast<size_t>(std::countr_zero(readers)));
     }
+}
+
+struct Contents {
+    uint64_t bytes_used;
+    uint32_t flags;
+};
+
+// Past `bytes_used` a slot still has an earlier frame, so a picture that ends early is damaged.
+Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &options) {
+    const bool empty = (options.flags & GPUBUF_PUBLISH_EMPTY) != 0;
+    const uint32_t flags = options.flags & ~GPUBUF_PUBLISH_EMPTY;
+    if (options.bytes_used > format.frame_size || (flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
+        fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.bytes_used, " bytes with flags ",
+             hex_text(options.flags), ": a frame has at most ", format.frame_size,
+             ", and the flags are GPUBUF_FRAME_DAMAGED and GPUBUF_PUBLISH_EMPTY");
+    }
+    if (empty && options.bytes_used != 0) {
+        fail(GPUBUF_ERROR_INVALID, "an empty frame cannot have ", options.bytes_used, " bytes");
+    }
+    if (!empty && options.bytes_used == 0) {
+        return {format.frame_size, flags};
+    }
+    const bool whole = covers(options.bytes_used, {format.planes, format.plane_count});
+    return {options.bytes_used, whole ? flags : GPUBUF_FRAME_DAMAGED};
 }
 
 [[noreturn]] void fail_ended() {
@@ -116,12 +140,7 @@ void Writer::take_back(size_t slot) noexcept {
 void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                      const PlaneShifts &shifts) {
     control()[next_place_].in_order.prepare();
-    const uint64_t frame_size = memory_->format.frame_size;
-    if (options.bytes_used > frame_size || (options.flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
-        fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.bytes_used, " bytes with flags ",
-             hex_text(options.flags), ": a frame has at most ", frame_size,
-             ", and the only flag is GPUBUF_FRAME_DAMAGED");
-    }
+    const auto [bytes_used, flags] = contents_of(memory_->format, options);
 
     std::unique_lock lock{mutex_};
     if (slot >= states_.size() || !states_[slot].acquired) {
@@ -131,9 +150,9 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
         fail_ended();
     }
     const Record record{.slot = static_cast<uint32_t>(slot),
-                        .flags = options.flags,
+                        .flags = flags,
                         .timestamp_ns = options.timestamp_ns,
-                        .bytes_used = options.bytes_used != 0 ? options.bytes_used : frame_size,
+                        .bytes_used = bytes_used,
                         .total_lost_at_source = lost_at_source_ += options.lost_at_source,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
                         .plane_shifts = shifts};
@@ -278,6 +297,9 @@ Feed join_here(const std::shared_ptr<Writer> &writer, const gpubuf_reader_option
     checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
             "cannot make a socket for the reader");
     std::array fds{Fd{ends[0]}, Fd{ends[1]}};
+    for (Fd &fd : fds) {
+        fd = adopt(fd.release(), "cannot make a socket for the reader");
+    }
     PrivateFd writers_end{[&fds] { return std::move(fds[0]); }};
     PrivateFd readers_end{[&fds] { return std::move(fds[1]); }};
 

@@ -62,6 +62,12 @@ private:
     gpubuf::Buffer word_{sizeof(uint32_t), {.gpu = 0}};
 };
 
+inline void require_stand_in() {
+    if (!std::string_view{gpubuf::gpu_info().name}.starts_with("Stand-in")) {
+        skip_because("only the stand-in plays this kind of GPU");
+    }
+}
+
 inline void require_two_gpus() {
     if (gpubuf::gpu_count() < 2) {
         skip_because("this case needs two GPUs, as the stand-in has");

@@ -19,8 +19,7 @@ struct CUgraph_st;
     X(cuCtxSetCurrent, cuCtxSetCurrent, (RawContext))                                              \
     X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2, (int))                                  \
     X(cuStreamBeginCapture, cuStreamBeginCapture_v2, (Stream, int))                                \
-    X(cuStreamEndCapture, cuStreamEndCapture, (Stream, CUgraph_st **))                             \
-    X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))
+    X(cuStreamEndCapture, cuStreamEndCapture, (Stream, CUgraph_st **))
 
 namespace gpubuf::impl::cuda {
 
@@ -33,6 +32,16 @@ GPUBUF_TEST_CUDA_CONSTANTS(GPUBUF_CONSTANT)
 GPUBUF_CUDA_FUNCTIONS(GPUBUF_DECLARE)
 GPUBUF_TEST_CUDA_FUNCTIONS(GPUBUF_DECLARE)
 #undef GPUBUF_DECLARE
+
+// These have opaque types here, and are checked only by running on the real driver.
+extern "C" {
+Result cuCtxCreate_v2(RawContext *context, unsigned flags, int device);
+Result cuCtxDestroy_v2(RawContext context);
+Result cuDeviceGetDevResource(int device, void *resource, int type);
+Result cuDevResourceGenerateDesc(void **description, void *resources, unsigned count);
+Result cuGreenCtxCreate(void **green, void *description, int device, unsigned flags);
+Result cuCtxFromGreenCtx(RawContext *context, void *green);
+}
 #endif
 
 } // namespace gpubuf::impl::cuda

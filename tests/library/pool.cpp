@@ -81,3 +81,19 @@ TEST(threads_never_share_a_slot_or_miss_a_wake_up) {
     const Slot second = pool.acquire();
     assert_int_equal(first.host<uint64_t>()[0] + second.host<uint64_t>()[0], threads * rounds);
 }
+
+// A search from slot 0 each time would be quadratic, and would find slot 0 here.
+TEST(a_search_for_a_slot_goes_on_from_the_last_one) {
+    Pool pool{1, 6};
+    std::vector<std::optional<Slot>> slots(6);
+    for (auto &slot : slots) {
+        slot = pool.acquire();
+    }
+    for (const size_t index : {0, 4, 3}) {
+        slots[index].reset();
+    }
+    for (const size_t index : {3, 4, 0}) {
+        slots[index] = pool.acquire();
+        assert_int_equal(slots[index]->index(), index);
+    }
+}

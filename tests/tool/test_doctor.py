@@ -104,3 +104,9 @@ def test_a_real_gpu() -> None:
         assert 0.9 * memory < gpu["memory"] <= memory + MIB
         assert gpu["host_mapping"]
         assert 48 << 10 == gpu["shared_memory_per_block"] <= gpu["shared_memory_opt_in"]
+
+
+@pytest.mark.parametrize(("kind", "said"), [("none", True), ("host-page-tables", False)])
+def test_a_gpu_that_cannot_read_a_shared_ring_is_named(kind: str, said: bool) -> None:
+    gpu = doctor(env=STAND_IN | {"STAND_IN_READ_ONLY": kind})["by_check"]["gpu 0"]
+    assert ("cannot read a ring that another process shares" in gpu["detail"]) == said

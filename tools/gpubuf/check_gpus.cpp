@@ -35,6 +35,10 @@ Finding limits(int gpu, const gpubuf::GpuInfo &info) {
                      size_text(info.memory), yes(info.host_mapping),
                      yes(info.read_only_registration), size_text(info.shared_memory_per_block),
                      size_text(info.shared_memory_opt_in))};
+    if (info.read_only_registration == 0) {
+        finding.detail += "; it cannot use read-only memory, so it cannot read a ring that another "
+                          "process shares";
+    }
     if (info.host_mapping == 0) {
         finding.fix = "export CUDA_VISIBLE_DEVICES=N  # another GPU, from nvidia-smi -L";
         finding.outcome = Outcome::missing;

@@ -79,7 +79,11 @@ int gpubuf_buffer_create(size_t size, const gpubuf_memory_options *options, gpub
  */
 int gpubuf_buffer_wrap(void *host, size_t size, int gpu, uint32_t flags, gpubuf_buffer **buffer);
 
-/* If the buffer is registered, this blocks until every running kernel has ended. */
+/*
+ * If the buffer is registered, this blocks until running kernels have ended: those of the primary
+ * contexts that it was used with, and of each context that was current in gpubuf_buffer_device() or
+ * is current now. The caller must synchronize any other context that uses the buffer.
+ */
 void gpubuf_buffer_destroy(gpubuf_buffer *buffer);
 
 void *gpubuf_buffer_host(const gpubuf_buffer *buffer);

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-#define GPUBUF_VERSION "0.1.0"
+#define GPUBUF_VERSION "0.2.0"
 
 typedef enum gpubuf_status {
     GPUBUF_OK = 0,
@@ -45,9 +45,10 @@ const char *gpubuf_version(void);
 /*
  * Both CUstream and cudaStream_t are this type.
  *
- * A stream that you created identifies its own GPU. A default stream, such as NULL, does not, so
- * the library uses the first of these that applies: the call's `gpu` argument, if it has one that
- * is not GPUBUF_NO_GPU; the thread's current context; the GPU that the handle was created for.
+ * A stream that you created identifies its own context. A default stream, such as NULL, is that of
+ * the thread's current context. If there is none, it is that of the primary context of the handle's
+ * GPU. Where a call has a `gpu` argument other than GPUBUF_NO_GPU, and no context of that GPU is
+ * current, it is that of that GPU's primary context.
  */
 typedef struct CUstream_st *gpubuf_stream;
 

@@ -44,7 +44,12 @@ const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool);
  */
 int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot);
 
-/* Frees a slot immediately. Errors: INVALID if the slot is not acquired. */
+/*
+ * Frees a slot immediately. If gpubuf_pool_release_after() has refused the slot because of a graph
+ * capture, this first waits for the work queued in that stream's context.
+ *
+ * Errors: INVALID if the slot is not acquired.
+ */
 int gpubuf_pool_release(gpubuf_pool *pool, size_t index);
 
 /*

@@ -42,6 +42,7 @@ int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *o
  * Joins a ring that gpubuf_ring_share() has shared at `path`.
  *
  * Errors: NO_WRITER if no writer is running there; PERMISSION if this user may not connect;
+ * LIMIT if the writer is out of fds;
  * PROTOCOL if the socket is not a ring's, or uses another protocol version; TIMEOUT if the writer
  * does not reply in 10 s; INVALID if the path is not 1 to 107 bytes long; those of
  * gpubuf_reader_create().
@@ -90,6 +91,15 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
  * the frame has been released.
  */
 int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame);
+
+/*
+ * The same, for a caller that cannot try again, such as a destructor. If a tied stream is being
+ * captured, this blocks until the work already queued in that stream's context has ended, and then
+ * releases the frame. The capture stays valid. Otherwise it does not block.
+ *
+ * Errors: INVALID if this reader does not hold the frame; CUDA errors.
+ */
+int gpubuf_reader_release_blocking(gpubuf_reader *reader, const gpubuf_frame *frame);
 
 /*
  * Stops taking frames, so that the writer no longer waits for this reader to read them. Held frames

@@ -43,12 +43,15 @@ const gpubuf_format *gpubuf_ring_format(const gpubuf_ring *ring);
  */
 int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot);
 
-/* The source says that the frame's contents may be wrong. */
+/* The source says that the contents may be wrong, or bytes_used ends inside the frame's planes. */
 #define GPUBUF_FRAME_DAMAGED (1U << 0)
+
+/* For publishing: the frame has no bytes. Readers get a bytes_used of 0, and not this flag. */
+#define GPUBUF_PUBLISH_EMPTY (1U << 16)
 
 typedef struct gpubuf_publish_options {
     uint32_t struct_size;
-    uint32_t flags;          /* GPUBUF_FRAME_* */
+    uint32_t flags;          /* GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_EMPTY */
     int64_t timestamp_ns;    /* passed to readers unchanged; CLOCK_MONOTONIC by convention */
     uint64_t bytes_used;     /* 0 means the format's frame_size */
     uint64_t lost_at_source; /* frames since the last one that the source itself lost */
@@ -61,8 +64,8 @@ typedef struct gpubuf_publish_options {
 /*
  * Passes an acquired slot to the readers. Never waits. `options` may be NULL.
  *
- * Errors: INVALID if the slot is not acquired, bytes_used exceeds the frame size, or a flag is
- * unknown; GPUBUF_END once the ring has ended.
+ * Errors: INVALID if the slot is not acquired, bytes_used exceeds the frame size or is not 0 in an
+ * empty frame, or a flag is unknown; GPUBUF_END once the ring has ended.
  */
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options);
 

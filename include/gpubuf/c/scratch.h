@@ -14,7 +14,7 @@ typedef struct gpubuf_scratch gpubuf_scratch;
 /* Creates a handle with no memory yet. Errors: CUDA errors. */
 int gpubuf_scratch_create(int gpu, gpubuf_scratch **scratch);
 
-/* Blocks until every running kernel has ended. */
+/* Blocks until the kernels of the primary context, and of each stream's context, have ended. */
 void gpubuf_scratch_destroy(gpubuf_scratch *scratch);
 
 /*
@@ -22,8 +22,9 @@ void gpubuf_scratch_destroy(gpubuf_scratch *scratch);
  * call. The pointer stays the same as long as the size fits. Otherwise the block is replaced in
  * stream order, and its contents are unspecified.
  *
- * Errors: INVALID if `size` is 0, or the stream is being captured into a graph or is not in the
- * primary context of the handle's GPU; NO_MEMORY if device memory is short; CUDA errors.
+ * Errors: INVALID if `size` is 0, or the stream is being captured into a graph or is on another
+ * GPU, or is in a context that cannot reach the memory; NO_MEMORY if device memory is short; CUDA
+ * errors.
  */
 int gpubuf_scratch_get(gpubuf_scratch *scratch, size_t size, gpubuf_stream stream, void **device);
 

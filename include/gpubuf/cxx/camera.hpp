@@ -51,6 +51,8 @@ private:
         memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;
         return detail::get<gpubuf_camera *>(gpubuf_camera_create, path.c_str(), &c, &memory);
     }
+
+    detail::EndOnException end_on_exception_{gpubuf_camera_ring(handle())};
 };
 
 } // namespace GPUBUF_CXX_ABI

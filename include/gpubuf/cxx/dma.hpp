@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include <pthread.h>
 #include <unistd.h>
 
 namespace gpubuf {
@@ -31,7 +32,10 @@ public:
 
     ~DmaBuf() {
         if (fd_ >= 0) {
+            int state = 0; // acting on pthread_cancel() in a destructor would abort the process
+            pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
             ::close(fd_);
+            pthread_setcancelstate(state, &state);
         }
     }
 

@@ -12,6 +12,16 @@ inline namespace GPUBUF_CXX_ABI {
 using Format = gpubuf_format;
 using Fraction = gpubuf_fraction;
 
+namespace detail {
+
+// An object that has been moved from has a format of all zeros.
+inline const Format &format_or_none(const Format *format) noexcept {
+    static constexpr Format none{};
+    return format != nullptr ? *format : none;
+}
+
+} // namespace detail
+
 /// V4L2's code for a pixel format: fourcc("GREY"), fourcc("NV12"), fourcc("Y16 ").
 constexpr uint32_t fourcc(const char (&code)[5]) noexcept {
     return GPUBUF_FOURCC(code[0], code[1], code[2], code[3]);

@@ -36,17 +36,20 @@ public:
     explicit Frame(Key /*key*/) noexcept { frame_.struct_size = sizeof frame_; }
 
     Frame(Frame &&other) noexcept
-        : reader_{std::exchange(other.reader_, nullptr)}, frame_{other.frame_} {}
+        : reader_{std::exchange(other.reader_, nullptr)}, frame_{other.frame_},
+          released_format_{other.released_format_} {}
 
     Frame &operator=(Frame other) noexcept {
         std::swap(reader_, other.reader_);
         std::swap(frame_, other.frame_);
+        std::swap(released_format_, other.released_format_);
         return *this;
     }
 
+    /// Blocks only while a tied stream is being captured: see gpubuf_reader_release_blocking.
     ~Frame() {
         if (reader_ != nullptr) {
-            gpubuf_reader_release(reader_, &frame_);
+            gpubuf_reader_release_blocking(reader_, &frame_);
         }
     }
 
@@ -58,15 +61,21 @@ public:
     [[nodiscard]] size_t slot_index() const noexcept {
         return static_cast<size_t>(frame_.slot_index);
     }
-    [[nodiscard]] const Format &format() const noexcept { return *gpubuf_reader_format(reader_); }
+    [[nodiscard]] const Format &format() const noexcept {
+        return released_format_ ? *released_format_
+                                : detail::format_or_none(gpubuf_reader_format(reader_));
+    }
 
     /// Frames missing between the reader's previous one and this, by cause: see gpubuf_frame.
     [[nodiscard]] uint64_t dropped() const noexcept { return frame_.dropped; }
     [[nodiscard]] uint64_t lost_at_source() const noexcept { return frame_.lost_at_source; }
     [[nodiscard]] uint64_t lost_to_stall() const noexcept { return frame_.lost_to_stall; }
 
-    /// The part of the slot that the writer filled, in host memory.
+    /// The part of the slot that the writer filled, in host memory. Empty after release().
     template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const noexcept {
+        if (reader_ == nullptr) {
+            return {};
+        }
         return {static_cast<const T *>(frame_.host),
                 static_cast<size_t>(frame_.bytes_used) / sizeof(T)};
     }
@@ -87,10 +96,12 @@ public:
             detail::get<void *>(gpubuf_reader_upload, reader_, &frame_, scratch.handle(), stream));
     }
 
-    /// Releases the frame as the destructor does, but throws if that fails.
+    /// Releases the frame without blocking, and throws if that fails. Afterwards the frame has no
+    /// bytes and no planes, but its format and its numbers can still be read.
     void release() {
         const int status = gpubuf_reader_release(reader_, &frame_);
         if (status != GPUBUF_ERROR_INVALID) {
+            released_format_ = format(); // the reader may now be destroyed first
             reader_ = nullptr;
         }
         detail::check(status);
@@ -105,6 +116,7 @@ private:
 
     gpubuf_reader *reader_ = nullptr;
     gpubuf_frame frame_{};
+    std::optional<Format> released_format_;
 };
 
 class Reader {
@@ -134,7 +146,9 @@ public:
         return detail::get<ReaderStats>(gpubuf_reader_get_stats, handle());
     }
 
-    [[nodiscard]] const Format &format() const noexcept { return *gpubuf_reader_format(handle()); }
+    [[nodiscard]] const Format &format() const noexcept {
+        return detail::format_or_none(gpubuf_reader_format(handle()));
+    }
 
     [[nodiscard]] BufferView buffer() const noexcept {
         return BufferView{gpubuf_reader_buffer(handle())};

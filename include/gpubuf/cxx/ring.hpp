@@ -5,6 +5,7 @@
 #include <gpubuf/cxx/pool.hpp>
 #include <gpubuf/cxx/reader.hpp>
 
+#include <exception>
 #include <memory_resource>
 #include <new>
 #include <vector>
@@ -21,19 +22,44 @@ struct PublishOptions {
     bool damaged = false;
     uint64_t lost_at_source = 0;
     uint64_t lost_to_stall = 0;
+    bool empty = false; // GPUBUF_PUBLISH_EMPTY
 };
 
 namespace detail {
 
 inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &options) {
     gpubuf_publish_options c = GPUBUF_PUBLISH_OPTIONS_INIT;
-    c.flags = options.damaged ? GPUBUF_FRAME_DAMAGED : 0;
+    c.flags =
+        (options.damaged ? GPUBUF_FRAME_DAMAGED : 0) | (options.empty ? GPUBUF_PUBLISH_EMPTY : 0);
     c.timestamp_ns = options.timestamp_ns;
     c.bytes_used = options.bytes_used;
     c.lost_at_source = options.lost_at_source;
     c.lost_to_stall = options.lost_to_stall;
     check(gpubuf_ring_publish(ring, index, &c));
 }
+
+// Tells a ring's readers if its owner is destroyed by an exception.
+class EndOnException {
+public:
+    explicit EndOnException(const gpubuf_ring *ring) noexcept : ring_{ring} {}
+    EndOnException(EndOnException &&other) noexcept : ring_{std::exchange(other.ring_, nullptr)} {}
+
+    EndOnException &operator=(EndOnException &&other) noexcept {
+        ring_ = std::exchange(other.ring_, nullptr);
+        return *this;
+    }
+
+    ~EndOnException() {
+        if (ring_ != nullptr && std::uncaught_exceptions() > exceptions_before_) {
+            gpubuf_ring_end(const_cast<gpubuf_ring *>(ring_), GPUBUF_ERROR_SYSTEM,
+                            "the ring's writer threw an exception");
+        }
+    }
+
+private:
+    const gpubuf_ring *ring_;
+    int exceptions_before_ = std::uncaught_exceptions();
+};
 
 } // namespace detail
 
@@ -84,7 +110,9 @@ public:
         return all;
     }
 
-    [[nodiscard]] const Format &format() const noexcept { return *gpubuf_ring_format(handle_); }
+    [[nodiscard]] const Format &format() const noexcept {
+        return detail::format_or_none(gpubuf_ring_format(handle_));
+    }
 
     [[nodiscard]] BufferView buffer() const noexcept {
         return BufferView{gpubuf_ring_buffer(handle_)};
@@ -94,7 +122,8 @@ private:
     const gpubuf_ring *handle_;
 };
 
-/// The writer's side of a ring. Destroying it ends the stream.
+/// The writer's side of a ring. Destroying it ends the stream: with an error, if it is destroyed by
+/// an exception.
 class Ring : public detail::Owning<RingView, gpubuf_ring, gpubuf_ring_destroy> {
 public:
     Ring(const Format &format, size_t slot_count, const MemoryOptions &options = {})
@@ -132,6 +161,8 @@ private:
                                const gpubuf_memory_options &options) {
         return detail::get<gpubuf_ring *>(gpubuf_ring_create, &format, slot_count, &options);
     }
+
+    detail::EndOnException end_on_exception_{handle()};
 };
 
 /// Gives out a ring's slots, one for each allocation, to an SDK or a container that takes a

@@ -19,7 +19,32 @@ thread_local std::array<RawContext, 8> context_stack;
 thread_local size_t depth;
 thread_local int capture_mode;
 
+RawContext begin_life(RawContext context, int device, RawContext green_parent = nullptr) {
+    context->id = ++state().last_id;
+    context->device = device;
+    context->green_parent = green_parent;
+    context->default_stream.queue = make_queue(context);
+    return context;
+}
+
+void end_life(Lock &lock, RawContext context) {
+    drain(lock, context);
+    const auto is_reset = [=](Stream stream) { return stream->queue->context == context; };
+    std::ranges::copy_if(state().streams, std::back_inserter(state().reset_streams), is_reset);
+    std::erase_if(state().streams, is_reset);
+    std::erase_if(state().regions, [=](const auto &one) { return one.second.owner == context; });
+    for (Event event : state().events) {
+        event->context = event->context == context ? nullptr : event->context;
+    }
+    *context = {};
+}
+
 } // namespace
+
+bool read_only_is(std::string_view kind) {
+    const char *chosen = std::getenv("STAND_IN_READ_ONLY");
+    return kind == (chosen != nullptr ? chosen : "supported");
+}
 
 State &state() {
     static auto &never_destroyed = *new State;
@@ -113,8 +138,13 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
         *value = device == 0 ? 1 : 0;
         return success;
     case can_map_host_memory:
-    case can_register_read_only:
         *value = 1;
+        return success;
+    case can_register_read_only:
+        *value = read_only_is("supported") ? 1 : 0;
+        return success;
+    case uses_host_page_tables:
+        *value = read_only_is("host-page-tables") ? 1 : 0;
         return success;
     case shared_memory_per_block:
         *value = 48 << 10;
@@ -139,24 +169,48 @@ Result cuDevicePrimaryCtxRetain(RawContext *context, int device) {
     const Lock lock = enter();
     *context = &state().contexts[device];
     if ((*context)->id == 0) {
-        (*context)->id = ++state().last_id;
-        (*context)->default_stream.queue = make_queue(*context);
+        begin_life(*context, device);
     }
     return success;
 }
 
 Result cuDevicePrimaryCtxReset_v2(int device) {
     Lock lock = enter();
-    RawContext context = &state().contexts[device];
-    drain(lock, context);
-    const auto is_reset = [=](Stream stream) { return stream->queue->context == context; };
-    std::ranges::copy_if(state().streams, std::back_inserter(state().reset_streams), is_reset);
-    std::erase_if(state().streams, is_reset);
-    std::erase_if(state().regions, [=](const auto &one) { return one.second.owner == context; });
-    for (Event event : state().events) {
-        event->context = event->context == context ? nullptr : event->context;
-    }
-    *context = {};
+    end_life(lock, &state().contexts[device]);
+    return success;
+}
+
+Result cuCtxCreate_v2(RawContext *context, unsigned /*flags*/, int device) {
+    const Lock lock = enter();
+    *context = context_stack.at(++depth) =
+        begin_life(&state().other_contexts.emplace_back(), device);
+    return success;
+}
+
+Result cuCtxDestroy_v2(RawContext context) {
+    Lock lock = enter();
+    end_life(lock, context);
+    depth -= depth != 0 && current() == context ? 1 : 0;
+    return success;
+}
+
+Result cuDeviceGetDevResource(int /*device*/, void * /*resource*/, int /*type*/) {
+    return success;
+}
+
+Result cuDevResourceGenerateDesc(void **description, void *resources, unsigned /*count*/) {
+    *description = resources;
+    return success;
+}
+
+Result cuGreenCtxCreate(void **green, void * /*description*/, int device, unsigned /*flags*/) {
+    const Lock lock = enter();
+    *green = begin_life(&state().other_contexts.emplace_back(), device, &state().contexts[device]);
+    return success;
+}
+
+Result cuCtxFromGreenCtx(RawContext *context, void *green) {
+    *context = static_cast<RawContext>(green);
     return success;
 }
 
@@ -169,7 +223,7 @@ Result cuCtxGetId(RawContext context, Id *id) {
 
 Result cuCtxGetDevice(int *device) {
     const Lock lock = enter();
-    *device = current() != nullptr ? static_cast<int>(current() - state().contexts) : 0;
+    *device = current() != nullptr ? current()->device : 0;
     return status_of(current());
 }
 
@@ -203,6 +257,10 @@ Result cuCtxPopCurrent_v2(RawContext *context) {
 
 Result cuCtxSynchronize() {
     Lock lock = enter();
+    if (state().captures != 0) { // in any capture mode
+        state().capture_spoiled = true;
+        return capture_unsupported;
+    }
     if (status_of(current()) == success) {
         drain(lock, current());
     }

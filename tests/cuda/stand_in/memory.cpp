@@ -17,7 +17,7 @@ namespace {
 constexpr int tag_shift = 56;
 
 DevicePointer tagged(RawContext context, uintptr_t host) {
-    return host | DevicePointer(context - state().contexts + 1) << tag_shift;
+    return host | DevicePointer(context->device + 1) << tag_shift;
 }
 
 uintptr_t untagged(DevicePointer address) {
@@ -60,6 +60,17 @@ bool can_pin(uintptr_t start, size_t size, bool read_only) {
     return page >= start + size;
 }
 
+// Device memory that is not a pool's belongs to one context, and to its green ones.
+bool is_reachable(const Region &region, RawContext context) {
+    return !region.on_device || region.owner == nullptr || region.owner == context ||
+           region.owner == context->green_parent;
+}
+
+/// The error that a call which allocates or frees gives, if any.
+Result may_change_memory() {
+    return spoils_capture() ? capture_unsupported : status_of(current());
+}
+
 Result allocate(DevicePointer *address, size_t size, RawContext context, bool pooled) {
     if (size > device_memory) {
         return out_of_memory;
@@ -85,7 +96,7 @@ uint8_t *translate(RawContext context, const void *address, size_t size, bool wr
     const auto found = overlapping(host, 1);
     const bool good = found != state().regions.end() && device == tagged(context, host) &&
                       host + size <= found->first + found->second.size &&
-                      !(write && found->second.read_only);
+                      is_reachable(found->second, context) && !(write && found->second.read_only);
     return good ? as_bytes(host) : nullptr;
 }
 
@@ -102,13 +113,16 @@ Result cuMemHostRegister_v2(void *host, size_t size, unsigned flags) {
     if ((flags & register_portable) == 0 || (flags & register_device_map) == 0) {
         misuse("a registration that is not portable and mapped");
     }
-    if (const Result error = status_of(current())) {
+    if (const Result error = may_change_memory()) {
         return error;
+    }
+    if (read_only && !read_only_is("supported")) {
+        return not_supported;
     }
     if (overlapping(start, size) != state().regions.end()) {
         return already_registered;
     }
-    if (!can_pin(start, size, read_only)) {
+    if (!can_pin(start, size, read_only || read_only_is("host-page-tables"))) {
         return invalid_value;
     }
     state().regions[start] = {size, ++state().last_id, current(), false, read_only};
@@ -117,7 +131,7 @@ Result cuMemHostRegister_v2(void *host, size_t size, unsigned flags) {
 
 Result cuMemHostUnregister(void *host) {
     Lock lock = enter();
-    if (const Result error = status_of(current())) {
+    if (const Result error = may_change_memory()) {
         return error;
     }
     drain(lock, current());
@@ -139,25 +153,25 @@ Result cuMemHostGetDevicePointer_v2(DevicePointer *address, void *host, unsigned
 
 Result cuMemAlloc_v2(DevicePointer *address, size_t size) {
     const Lock lock = enter();
-    const Result error = status_of(current());
+    const Result error = may_change_memory();
     return error != success ? error : allocate(address, size, current(), false);
 }
 
 Result cuMemAllocAsync(DevicePointer *address, size_t size, Stream stream) {
     const Lock lock = enter();
     return on_stream(stream, [=](const auto &queue) {
-        return queue->context == &state().contexts[0]
-                   ? allocate(address, size, queue->context, true)
-                   : not_supported;
+        return queue->context->device == 0 ? allocate(address, size, queue->context, true)
+                                           : not_supported;
     });
 }
 
 Result cuMemFree_v2(DevicePointer address) {
     const Lock lock = enter();
-    if (status_of(current()) == success) {
+    const Result error = may_change_memory();
+    if (error == success) {
         release(address);
     }
-    return status_of(current());
+    return error;
 }
 
 Result cuMemFreeAsync(DevicePointer address, Stream stream) {
@@ -184,13 +198,23 @@ Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void *from, size_t size, Str
     });
 }
 
+Result cuMemcpyAsync(DevicePointer to, DevicePointer from, size_t size, Stream stream) {
+    return cuMemcpyHtoDAsync_v2(to, as_bytes(untagged(from)), size, stream);
+}
+
 Result cuPointerGetAttribute(void *value, int attribute, DevicePointer address) {
     const Lock lock = enter();
     const auto found = overlapping(untagged(address), 1);
-    if (attribute != buffer_id || found == state().regions.end()) {
+    if (found == state().regions.end()) {
         return invalid_value;
     }
-    *static_cast<Id *>(value) = found->second.id;
+    if (attribute == device_pointer && is_reachable(found->second, current())) {
+        *static_cast<DevicePointer *>(value) = address;
+    } else if (attribute == buffer_id) {
+        *static_cast<Id *>(value) = found->second.id;
+    } else {
+        return invalid_value;
+    }
     return success;
 }
 

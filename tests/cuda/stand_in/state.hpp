@@ -15,6 +15,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <string_view>
 #include <vector>
 
 namespace stand_in {
@@ -73,6 +74,8 @@ struct CUmod_st {
 struct CUctx_st {
     stand_in::Id id = 0; // 0 until retained, and after a reset
     stand_in::Result fault = 0;
+    int device = 0;
+    CUctx_st *green_parent = nullptr; // the primary context, whose memory a green one shares
     CUstream_st default_stream;
     std::vector<std::shared_ptr<stand_in::Queue>> queues;
 };
@@ -84,7 +87,8 @@ struct State {
     std::mutex mutex;
     std::condition_variable progress;
     Id last_id = 0;
-    CUctx_st contexts[gpus];
+    CUctx_st contexts[gpus];             // the primary ones
+    std::deque<CUctx_st> other_contexts; // kept when destroyed, as the driver keeps their handles
     std::set<Stream> streams;
     std::vector<Stream> reset_streams; // kept, so that no new stream gets a stale handle's address
     std::set<Event> events;
@@ -107,6 +111,10 @@ RawContext current();
 
 /// Spoils any capture in progress, and returns true, unless this thread is in relaxed mode.
 bool spoils_capture();
+
+/// STAND_IN_READ_ONLY plays a GPU with no read-only registration: "none", or "host-page-tables" for
+/// one that needs none.
+bool read_only_is(std::string_view kind);
 
 std::shared_ptr<Queue> make_queue(RawContext context);
 

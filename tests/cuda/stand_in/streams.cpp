@@ -92,7 +92,11 @@ Result status_of(Event event) {
 } // namespace
 
 std::shared_ptr<Queue> make_queue(RawContext context) {
-    return context->queues.emplace_back(std::make_shared<Queue>(Queue{context, ++state().last_id}));
+    const auto queue = std::make_shared<Queue>(Queue{context, ++state().last_id});
+    if (context->green_parent != nullptr) { // waiting for that waits for this too
+        context->green_parent->queues.push_back(queue);
+    }
+    return context->queues.emplace_back(queue);
 }
 
 Result on_stream(Stream stream, const std::function<Result(const std::shared_ptr<Queue> &)> &body) {
@@ -191,6 +195,9 @@ Result cuStreamEndCapture(Stream stream, CUgraph_st ** /*graph*/) {
 
 Result cuStreamSynchronize(Stream stream) {
     Lock lock = enter();
+    if (spoils_capture()) {
+        return capture_unsupported;
+    }
     return on_stream(stream, [&lock](const auto &queue) {
         state().progress.wait(lock, [mark = Mark{queue, queue->queued}] { return mark.passed(); });
         return queue->context->fault;

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "cuda/users.hpp"
+
+#include "os/mapping.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+namespace gpubuf::impl::cuda {
+
+// cuCtxSynchronize() fails during a capture, in any capture mode, and invalidates the graph.
+// Unregistering waits for the same work and does neither, so this registers a page for the purpose.
+void wait_for_all_work(const Context &context) noexcept {
+    if (context.destroyed()) {
+        return;
+    }
+    const Current current{context};
+    const OutsideCapture outside;
+    const std::unique_ptr<void, void (*)(void *)> page{std::aligned_alloc(page_size(), page_size()),
+                                                       std::free};
+    if (page && api.cuMemHostRegister(page.get(), page_size(),
+                                      register_portable | register_device_map) == success) {
+        api.cuMemHostUnregister(page.get());
+    } else {
+        api.cuCtxSynchronize(); // a failed capture is better than memory freed under a kernel
+    }
+}
+
+void Users::add(const Context &context) {
+    const std::lock_guard lock{mutex_};
+    if (std::ranges::find(contexts_, context) == contexts_.end()) {
+        std::erase_if(contexts_, [](const Context &known) { return known.destroyed(); });
+        contexts_.push_back(context);
+    }
+}
+
+void Users::wait(std::optional<Context> except) noexcept {
+    const std::lock_guard lock{mutex_};
+    const auto current = Context::current();
+    if (current && current != except) {
+        wait_for_all_work(*current);
+    }
+    for (const Context &context : contexts_) {
+        if (context != current && context != except) {
+            wait_for_all_work(context);
+        }
+    }
+}
+
+} // namespace gpubuf::impl::cuda
