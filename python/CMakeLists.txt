@@ -28,6 +28,7 @@ target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow ${GPUBUF_WERROR})
 
 # Linked in and hidden, so that a libgpubuf.so of another version in the process does no harm.
 target_link_libraries(_core PRIVATE gpubuf::static)
+target_include_directories(_core PRIVATE ../libuser)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 # Parsing the headers once is most of the build's speed.
@@ -40,6 +41,15 @@ if(SKBUILD)
   set_target_properties(gpubuf_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core LIBRARY DESTINATION gpubuf)
   install(FILES ${package}/_core.pyi DESTINATION gpubuf)
+
+  # nanobind, and the hash map that it bundles, are compiled in, so their notices go with the wheel.
+  file(GLOB notice ${hint}/../../nanobind-*.dist-info/licenses/LICENSE)
+  file(READ ${hint}/../ext/robin_map/include/tsl/robin_map.h header)
+  string(FIND "${header}" "#ifndef" end)
+  string(SUBSTRING "${header}" 0 ${end} header)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt "${header}")
+  install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME nanobind.txt)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 else()
   target_compile_options(_core PRIVATE -g1)
   target_compile_options(nanobind-static PRIVATE -g1)

@@ -54,6 +54,9 @@ public:
     [[nodiscard]] bool closed() const noexcept { return shared_ == nullptr; }
     void close() noexcept { shared_.reset(); }
 
+    /// Closes, and never destroys what was shared.
+    void leak() noexcept { (void)new (std::nothrow) std::shared_ptr<T>{std::move(shared_)}; }
+
 private:
     const char *name_;
     std::shared_ptr<T> shared_;

@@ -8,7 +8,7 @@ namespace {
 class BufferLease final : public GpuLease {
 public:
     BufferLease(size_t size, const MemoryOptions &options)
-        : GpuLease{options.gpu}, buffer_{make_blocking([&] {
+        : GpuLease{options.gpu}, buffer_{make_blocking([size, options] {
               return Buffer{size, options};
           })} {}
 

@@ -5,7 +5,7 @@ namespace gpubuf::python {
 namespace {
 
 std::shared_ptr<Camera> open_camera(const std::string &path, const CameraOptions &options) {
-    return make_blocking([&] { return Camera{path, options}; });
+    return make_blocking([path, options] { return Camera{path, options}; });
 }
 
 struct CameraObject : Closable<Camera> {
@@ -22,6 +22,19 @@ struct CameraObject : Closable<Camera> {
                                       .transport = transport.get("transport"),
                                       .memory = memory})},
           gpu{memory.gpu} {}
+
+    CameraObject(const CameraObject &) = delete;
+    CameraObject &operator=(const CameraObject &) = delete;
+
+    ~CameraObject() {
+        if (!closed() && end_if_dropped_by_failure(ring(), [camera = get()->handle()] {
+                gpubuf_camera_destroy(camera);
+            })) {
+            leak();
+        }
+    }
+
+    [[nodiscard]] const gpubuf_ring *ring() const { return gpubuf_camera_ring(get()->handle()); }
 
     int gpu;
 };
@@ -46,7 +59,8 @@ void bind_camera(nb::module_ &module) {
             return Words<Transport>::all[static_cast<size_t>(self.get()->transport())];
         },
         "How the driver is given the slots: 'dmabuf' or 'userptr'. Neither copies.");
-    def_closing(type, "Stops capturing, and ends the stream. Readers and views keep the memory.");
+    def_closing(type, "Stops capturing, and ends the stream. Readers and views keep the memory.",
+                leave_source<CameraObject>);
 }
 
 } // namespace gpubuf::python

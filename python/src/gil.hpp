@@ -4,6 +4,8 @@
 
 #include "arguments.hpp"
 
+#include <functional>
+
 #include <unistd.h>
 
 namespace gpubuf::python {
@@ -36,34 +38,55 @@ template <class Work> auto without_gil(Work work) {
     return work();
 }
 
-/// Owns what `make` returns. Both making and destroying it can block, so neither holds the GIL.
+/// The library's waits go on through a signal, so this is how late Ctrl-C can be.
+inline constexpr std::chrono::nanoseconds longest_slice = std::chrono::milliseconds{25};
+
+void check_signals();
+
+/// For a call that blocks and has no timeout. The main thread has another one run it, and after
+/// Ctrl-C leaves that to finish alone. So `work` must own what it uses, and no Python object.
+void run_interruptibly(const std::function<void()> &work);
+
+/// The same in a destructor. Ctrl-C is raised after it has returned.
+void destroy_interruptibly(const std::function<void()> &work) noexcept;
+
+template <class T> std::shared_ptr<T> own_blocking(T *made) {
+    return {made, [](T *object) { destroy_interruptibly([object] { delete object; }); }};
+}
+
+/// Owns what `make` returns. Both making and destroying it can block: see run_interruptibly().
 template <class Make> auto make_blocking(Make make) {
     using T = decltype(make());
-    return std::shared_ptr<T>{without_gil([&] { return new T(make()); }),
-                              [](T *object) { without_gil([object] { delete object; }); }};
+    const auto made = std::make_shared<std::unique_ptr<T>>();
+    run_interruptibly([made, make] { made->reset(new T(make())); });
+    return own_blocking(made->release());
 }
+
+/// Returns whether CuPy may be keeping arrays, and so whether to call this again soon.
+bool let_cupy_release_arrays();
 
 /// Calls attempt(time to wait) until `done` accepts its result. `done` is called with the GIL,
 /// `attempt` perhaps without it. Throws GPUBUF_ERROR_TIMEOUT, naming the `missing` thing.
 template <class Attempt, class Done>
 auto wait_for(const char *missing, std::optional<double> timeout, Attempt attempt, Done done) {
     using Clock = std::chrono::steady_clock;
-    // The library's waits go on through a signal, so this is how late Ctrl-C can be.
-    constexpr Clock::duration slice = std::chrono::milliseconds{50};
-
     const auto patience = timeout ? duration_of(*timeout, "timeout") : longest_duration;
+    check_signals(); // list(reader) runs no bytecode, and may never have to wait
     auto result = attempt(Clock::duration{0});
     if (done(result)) {
         return result;
     }
-    for (const auto deadline = Clock::now() + patience; Clock::now() < deadline;) {
+
+    Clock::duration slice = std::chrono::microseconds{500};
+    const auto deadline = Clock::now() + patience;
+    for (bool cupy = let_cupy_release_arrays(); Clock::now() < deadline;
+         cupy = let_cupy_release_arrays()) {
+        slice = cupy ? std::min(slice + slice / 2, longest_slice) : longest_slice;
         result = without_gil([&] { return attempt(std::min(slice, deadline - Clock::now())); });
         if (done(result)) {
             return result;
         }
-        if (PyErr_CheckSignals() != 0) {
-            throw nb::python_error{};
-        }
+        check_signals();
     }
     throw Error{GPUBUF_ERROR_TIMEOUT, std::string{"no "} + missing + " came in time"};
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "ending.hpp"
 #include "gil.hpp"
 
 NB_MODULE(_core, module) {
@@ -7,6 +8,7 @@ NB_MODULE(_core, module) {
     // A daemon thread that waits for a frame at exit still has its objects, and that is no leak.
     nb::set_leak_warnings(false);
 
+    watch_for_failure_at_exit();
     bind_errors(module);
     bind_views(module);
     bind_format(module);
@@ -18,6 +20,6 @@ NB_MODULE(_core, module) {
 
     module.def("version", gpubuf_version);
     module.def(
-        "gpu_count", [] { return without_gil(gpubuf::gpu_count); },
+        "gpu_count", [] { return *make_blocking(gpubuf::gpu_count); },
         "Starts the CUDA driver and counts its GPUs. 0 where there is no driver.");
 }

@@ -6,13 +6,20 @@
 
 namespace gpubuf::python {
 
-/// Item::release() returns false while the capture lasts.
+/// Item::release() returns false while the capture lasts, and Item::release_blocking() waits for
+/// the GPU instead.
 template <class Item> class Overdue {
 public:
     Overdue() = default;
     Overdue(const Overdue &) = delete;
     Overdue &operator=(const Overdue &) = delete;
-    ~Overdue() { retry(); }
+
+    ~Overdue() {
+        retry();
+        for (const Item &item : items_) {
+            item.release_blocking();
+        }
+    }
 
     void release(Item item) {
         if (!item.release()) {

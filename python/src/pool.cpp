@@ -12,6 +12,10 @@ struct FencedSlot {
                }) != GPUBUF_ERROR_INVALID;
     }
 
+    void release_blocking() const {
+        without_gil([this] { gpubuf_pool_release(pool, index); });
+    }
+
     gpubuf_pool *pool;
     size_t index;
     ForeignStream stream;
@@ -66,7 +70,7 @@ struct SlotObject : Closable<SlotLease> {
 };
 
 std::shared_ptr<PoolState> make_pool(size_t size, size_t count, const MemoryOptions &options) {
-    return std::shared_ptr<PoolState>{new PoolState{make_blocking([&] {
+    return std::shared_ptr<PoolState>{new PoolState{make_blocking([size, count, options] {
                                                         return Pool{size, count, options};
                                                     }),
                                                     options.gpu}};

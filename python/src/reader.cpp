@@ -12,6 +12,10 @@ struct HeldFrame {
         return (streams.empty() ? call() : without_gil(call)) != GPUBUF_ERROR_INVALID;
     }
 
+    void release_blocking() const {
+        without_gil([this] { gpubuf_reader_release_blocking(reader, &frame); });
+    }
+
     gpubuf_reader *reader;
     gpubuf_frame frame;
     std::vector<ForeignStream> streams{};
@@ -128,9 +132,19 @@ ReaderObject::ReaderObject(std::shared_ptr<Reader> reader, int gpu)
 
 void ReaderObject::close() noexcept {
     if (!closed()) {
-        gpubuf_reader_stop(get()->reader->handle());
+        // In a forked child this fails, and the fd is the parent's too.
+        if (gpubuf_reader_stop(get()->reader->handle()) == GPUBUF_OK && readiness_) {
+            readiness_->flag.raise();
+        }
         Closable::close();
     }
+}
+
+int ReaderObject::fileno() {
+    if (!readiness_) {
+        readiness_ = std::make_unique<impl::Readiness>(get()->reader->fd());
+    }
+    return readiness_->fd();
 }
 
 ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu,
@@ -151,7 +165,7 @@ void bind_reader(nb::module_ &module) {
             [](ReaderObject *self, const std::filesystem::path &path, const Choice<ReadMode> &mode,
                std::optional<int64_t> gpu, double spin) {
                 const ReaderOptions options = reader_options(mode, gpu, spin);
-                new (self) ReaderObject{make_blocking([&] {
+                new (self) ReaderObject{make_blocking([path, options] {
                                             return Reader{path, options};
                                         }),
                                         options.gpu};
@@ -172,9 +186,8 @@ void bind_reader(nb::module_ &module) {
                  }
                  return std::move(*frame);
              })
-        .def(
-            "fileno", [](const ReaderObject &self) { return self.get()->reader->fd(); },
-            "For select and asyncio: readable when next() would not wait.")
+        .def("fileno", &ReaderObject::fileno,
+             "For select and asyncio: readable when next() would not wait, also after close().")
         .def_prop_ro(
             "format", [](const ReaderObject &self) { return self.get()->reader->format(); },
             nb::rv_policy::move)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gil.hpp"
+#include "os/socket.hpp"
 
 namespace gpubuf::python {
 
@@ -17,6 +18,13 @@ public:
 
     /// Frames that outlive this must not leave an every-frame reader that stalls the writer.
     void close() noexcept;
+
+    int fileno();
+
+private:
+    // The library's fd is closed with its reader, and an event loop is not told of a closed fd. So
+    // Python gets one that lasts as long as this object.
+    std::unique_ptr<impl::Readiness> readiness_;
 };
 
 ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin);

@@ -59,14 +59,24 @@ struct RingSlotObject : Closable<WriterLease> {
 class RingObject : public Closable<Ring> {
 public:
     RingObject(const Format &format, int64_t slot_count, const MemoryOptions &options)
-        : Closable{"ring", make_blocking([&] {
-                       return Ring{format, natural<size_t>(slot_count, "slot_count"), options};
+        : Closable{"ring", make_blocking([format, count = natural<size_t>(slot_count, "slot_count"),
+                                          options] {
+                       return Ring{format, count, options};
                    })},
           gpu{options.gpu}, state_{new WriterState{format, std::vector<Use>(slot_count), get()}} {}
 
     RingObject(const RingObject &) = delete;
     RingObject &operator=(const RingObject &) = delete;
-    ~RingObject() { close(); }
+
+    ~RingObject() {
+        if (!closed() && end_if_dropped_by_failure(
+                             ring(), [handle = get()->handle()] { gpubuf_ring_destroy(handle); })) {
+            leak();
+        }
+        close();
+    }
+
+    [[nodiscard]] const gpubuf_ring *ring() const { return get()->handle(); }
 
     [[nodiscard]] RingSlotObject acquire(std::optional<double> timeout) const {
         const auto ring = get();
@@ -97,7 +107,7 @@ public:
         gpubuf_ring_end(ring->handle(), GPUBUF_OK, nullptr);
         try {
             if (state.use_count() > 1) {
-                state->keeper = make_blocking([&] { return ring->reader(); });
+                state->keeper = own_blocking(new Reader{ring->reader()});
             }
             state->ring.reset();
         } catch (const std::exception &) {
@@ -111,23 +121,6 @@ private:
     std::shared_ptr<WriterState> state_;
 };
 
-bool is_failure(nb::handle exception) {
-    if (PyErr_GivenExceptionMatches(exception.ptr(), PyExc_SystemExit) != 0) {
-        const nb::object code = exception.attr("code");
-        return !code.is_none() && !code.equal(nb::int_{0});
-    }
-    return !exception.is_none();
-}
-
-// Readers must not take a writer's crash for the end of the stream.
-void end_by_exception(RingObject &self, nb::handle exception) {
-    if (!self.closed() && is_failure(exception)) {
-        const auto message =
-            std::string{"the ring's writer raised "} + nb::inst_name(exception).c_str();
-        gpubuf_ring_end(self.get()->handle(), GPUBUF_ERROR_SYSTEM, message.c_str());
-    }
-}
-
 void bind_ring_slot(nb::module_ &module) {
     nb::class_<RingSlotObject> type{module, "RingSlot", "A slot that the writer fills."};
     def_host(type, "A writable view for the CPU. Do not write through it after publish().");
@@ -135,18 +128,20 @@ void bind_ring_slot(nb::module_ &module) {
         .def(
             "publish",
             [](RingSlotObject &self, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
-               int64_t lost_at_source, int64_t lost_to_stall) {
+               int64_t lost_at_source, int64_t lost_to_stall, bool empty) {
                 self.get()->publish({.timestamp_ns = timestamp_ns,
                                      .bytes_used = natural(bytes_used, "bytes_used"),
                                      .damaged = damaged,
                                      .lost_at_source = natural(lost_at_source, "lost_at_source"),
-                                     .lost_to_stall = natural(lost_to_stall, "lost_to_stall")});
+                                     .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
+                                     .empty = empty});
                 self.close();
             },
             nb::kw_only(), "timestamp_ns"_a = 0, "bytes_used"_a = 0, "damaged"_a = false,
-            "lost_at_source"_a = 0, "lost_to_stall"_a = 0,
+            "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false,
             "Hands the frame to the readers at once, and closes the slot.\n\n"
-            "A `bytes_used` of 0 is the whole frame.");
+            "A `bytes_used` of 0 is the whole frame, and `empty` publishes one with no bytes.\n"
+            "A picture whose bytes end inside its planes arrives as damaged.");
     def_closing(type, "Gives the slot back unpublished, once no view is left.");
 }
 
@@ -182,7 +177,8 @@ void bind_ring(nb::module_ &module) {
             },
             "error"_a = nb::none(),
             "Ends the stream. After their pending frames, readers stop, or raise `error`.");
-    def_closing(type, "Ends the stream. Readers and views keep the memory.", end_by_exception);
+    def_closing(type, "Ends the stream. Readers and views keep the memory.",
+                leave_source<RingObject>);
 }
 
 } // namespace gpubuf::python

@@ -2,9 +2,17 @@
 // What a ring and a camera have in common.
 #pragma once
 
+#include "ending.hpp"
 #include "reader.hpp"
 
 namespace gpubuf::python {
+
+/// What `with` does before it closes. T::ring() gives the ring's handle.
+template <class T> void leave_source(T &self, nb::handle exception) {
+    if (!self.closed()) {
+        end_if_raised(self.ring(), exception);
+    }
+}
 
 /// T::get() gives a shared RingView, and T::gpu the GPU that it was made for.
 template <class T> void def_source(nb::class_<T> &type) {
@@ -14,8 +22,9 @@ template <class T> void def_source(nb::class_<T> &type) {
                double spin) {
                 const ReaderOptions options = reader_options(mode, gpu, spin);
                 const auto source = self.get();
-                return ReaderObject{make_blocking([&] { return source->reader(options); }),
-                                    gpu ? options.gpu : self.gpu};
+                return ReaderObject{
+                    make_blocking([source, options] { return source->reader(options); }),
+                    gpu ? options.gpu : self.gpu};
             },
             nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
             "A reader in this process. The keywords are those of Reader.")
@@ -25,7 +34,7 @@ template <class T> void def_source(nb::class_<T> &type) {
                const std::optional<std::string> &group) {
                 const auto source = self.get();
                 const std::string members = text_of(group.value_or(""), "group");
-                without_gil([&] { source->share(path, members); });
+                run_interruptibly([source, path, members] { source->share(path, members); });
             },
             "path"_a, nb::kw_only(), "group"_a = nb::none(),
             "Lets other processes read through a Unix socket: this user's, root's and the group's.")

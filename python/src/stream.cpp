@@ -25,6 +25,24 @@ ForeignStream make_stream(nb::handle owner, nb::handle number, nb::handle gpu) {
     return {handle_from(address), std::max(ordinal, no_gpu), nb::borrow(owner)};
 }
 
+// CuPy's events, kernels and allocations have a `ptr` too, which the driver would crash on.
+bool ptr_is_a_stream(nb::handle object) {
+    return nb::hasattr(object, "wait_event") ||
+           (nb::hasattr(object, "device_id") && !nb::hasattr(object, "mem") &&
+            !nb::hasattr(object, "size"));
+}
+
+// A torch.Stream may be any accelerator's, and has its handle only in recent releases.
+nb::object as_torch_cuda_stream(nb::handle stream) {
+    if (!nb::str("cuda").equal(stream.attr("device").attr("type"))) {
+        throw nb::type_error("stream must be a CUDA stream, and this one is another device's");
+    }
+    return nb::module_::import_("torch.cuda")
+        .attr("Stream")("stream_id"_a = stream.attr("stream_id"),
+                        "device_index"_a = stream.attr("device_index"),
+                        "device_type"_a = stream.attr("device_type"));
+}
+
 } // namespace
 
 ForeignStream stream_of(nb::handle stream) {
@@ -34,11 +52,15 @@ ForeignStream stream_of(nb::handle stream) {
     if (const nb::object number = attribute(stream, "cuda_stream"); !number.is_none()) {
         return make_stream(stream, number, attribute(stream, "device_index"));
     }
-    if (const nb::object number = attribute(stream, "ptr"); !number.is_none()) {
+    if (const nb::object number = attribute(stream, "ptr");
+        !number.is_none() && ptr_is_a_stream(stream)) {
         return make_stream(stream, number, attribute(stream, "device_id"));
     }
     if (const nb::object protocol = attribute(stream, "__cuda_stream__"); !protocol.is_none()) {
         return make_stream(stream, protocol()[1], nb::none());
+    }
+    if (nb::hasattr(stream, "stream_id") && nb::hasattr(stream, "device_type")) {
+        return stream_of(as_torch_cuda_stream(stream));
     }
     return make_stream(stream, stream, nb::none());
 }

@@ -2,6 +2,7 @@
 #include "view.hpp"
 
 #include "arguments.hpp"
+#include "copy.hpp"
 
 #include <bit>
 
@@ -125,11 +126,26 @@ std::pair<int, int> device_of(const DeviceView &view) {
 void follow_consumer(const HostView & /*view*/, std::optional<intptr_t> /*number*/) {}
 
 void follow_consumer(const DeviceView &view, std::optional<intptr_t> number) {
-    if (number && reinterpret_cast<Stream>(*number) == view.tied) {
+    if (number && reinterpret_cast<Stream>(*number) == view.tied.handle) {
         return;
     }
-    if (const auto stream = consumer_stream_of(number); stream && stream->handle != view.tied) {
+    if (const auto stream = consumer_stream_of(number);
+        stream && stream->handle != view.tied.handle) {
         static_cast<GpuLease &>(*view.lease).tie(*stream, view.gpu);
+    }
+}
+
+// The start of DLPack's DLManagedTensorVersioned. An unversioned capsule has no flags.
+void mark_as_copy(nb::handle capsule) {
+    struct Versioned {
+        uint32_t major, minor;
+        void *context, *deleter;
+        uint64_t flags;
+    };
+    constexpr const char *name = "dltensor_versioned";
+    constexpr uint64_t is_copied = 1 << 1;
+    if (PyCapsule_IsValid(capsule.ptr(), name) != 0) {
+        static_cast<Versioned *>(PyCapsule_GetPointer(capsule.ptr(), name))->flags |= is_copied;
     }
 }
 
@@ -137,6 +153,12 @@ template <class T>
 nb::object to_dlpack(nb::handle_t<T> self, std::optional<intptr_t> stream, Pair max_version,
                      Pair dl_device, std::optional<bool> copy) {
     const T &view = nb::cast<const T &>(self);
+    if (copy.value_or(false)) {
+        const nb::object fresh = nb::cast(copy_of(view, stream));
+        nb::object capsule = to_dlpack<T>(fresh, stream, max_version, dl_device, false);
+        mark_as_copy(capsule);
+        return capsule;
+    }
     const nb::object array = view.region.read_only ? array_of<nb::ro>(view, self, device_of(view))
                                                    : array_of<>(view, self, device_of(view));
     nb::object capsule = array.attr("__dlpack__")("max_version"_a = max_version,

@@ -33,9 +33,9 @@ struct HostView : View {
 
 struct DeviceView : View {
     DeviceView(const std::shared_ptr<GpuLease> &held, const ForeignStream &stream, int ordinal)
-        : View{held, held->tie(stream, ordinal)}, tied{stream.handle}, gpu{ordinal} {}
+        : View{held, held->tie(stream, ordinal)}, tied{stream}, gpu{ordinal} {}
 
-    Stream tied;
+    ForeignStream tied;
     int gpu;
 };
 

@@ -3,6 +3,7 @@
 
 import ctypes
 import gc
+import threading
 
 import numpy as np
 import pytest
@@ -184,3 +185,49 @@ def test_exit_with_tensors_alive_and_work_queued():
         total = tensor.sum()
     """
     assert finish(start(script)) == (0, "", "")
+
+
+def test_a_dlpack_copy_is_in_device_memory_and_holds_no_slot(gpu):
+    ring = gpubuf.Ring(gpubuf.Format("GREY", 64, 48, pitch=80), 2)
+    reader, side, other, copies = ring.reader(), gpu.stream(), gpu.stream(), []
+    for _ in range(6):
+        publish(ring)
+        with take(reader) as frame:
+            with gpu.using(side):
+                gpu.dawdle()
+            with gpu.using(other):
+                copy = gpu.library.from_dlpack(frame.on(side).plane(0), copy=True)
+                assert gpu.address(copy) != registered_address(frame.host)
+                copy += 1
+                copies.append(copy)
+    gpu.synchronize()
+    assert [set(gpu.fetch(copy).flat) for copy in copies] == [{n + 1} for n in range(6)]
+
+
+def test_cupy_copies_of_host_views_keep_the_ring_running():
+    gpu = CuPy("asarray")
+    ring = gpubuf.Ring(GREY, 3, gpu=0)
+    reader, results = ring.reader(), []
+    writer = threading.Thread(target=publish, args=(ring, 20))
+    writer.start()
+    for _ in range(20):
+        gpu.dawdle()
+        results.append(gpu.library.asarray(np.asarray(take(reader).host.plane(0))))
+    writer.join()
+    assert [set(gpu.fetch(result).flat) for result in results] == [{n} for n in range(20)]
+
+
+def test_what_is_a_stream_and_what_is_not():
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    pool, stream = gpubuf.Pool(64, 1, gpu=0), torch.Stream(device="cuda")
+    with pool.acquire() as slot:
+        memory = cupy.cuda.alloc(8)
+        others = [cupy.cuda.Event(), memory, memory.mem, torch.cuda.Event(), torch.Stream("cpu")]
+        for other in others:
+            with pytest.raises(TypeError, match="stream must be"):
+                slot.on(other)
+        with stream:
+            torch.cuda._sleep(20 * CYCLES)
+        slot.on(stream)
+    pool.acquire(timeout=30)
+    assert stream.query()

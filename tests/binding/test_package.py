@@ -6,6 +6,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -83,3 +85,22 @@ def test_every_class_and_method_has_a_docstring(name):
 def test_the_version_is_the_librarys():
     header = (REPO / "include/gpubuf/c/core.h").read_text()
     assert f'GPUBUF_VERSION "{gpubuf.__version__}"' in header
+
+
+@pytest.mark.installs
+def test_the_wheel_has_the_notices_of_what_it_contains():
+    with zipfile.ZipFile(next(DIST.glob("*.whl"))) as wheel:
+        notices = b"".join(wheel.read(name) for name in wheel.namelist() if "/licenses/" in name)
+    for holder in b"gpubuf contributors", b"Wenzel Jakob", b"Thibaut Goetghebuer-Planchon":
+        assert holder in notices
+
+
+@pytest.mark.installs
+def test_the_sdist_builds_and_has_no_code_under_the_gpl_alone(tmp_path):
+    make = f"import scikit_build_core.build as b; b.build_sdist({str(tmp_path)!r})"
+    run(REPO, sys.executable, "-c", make)
+    (sdist,) = tmp_path.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        first_lines = [archive.extractfile(file).readline() for file in archive if file.isfile()]
+    assert [line for line in first_lines if b"GPL" in line and b"MIT" not in line] == []
+    install_and_run(tmp_path, sdist, "--config-settings=cmake.build-type=None")

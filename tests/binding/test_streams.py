@@ -4,6 +4,7 @@
 import contextlib
 import ctypes
 import gc
+import signal
 import sys
 import types
 import weakref
@@ -218,3 +219,89 @@ def test_a_view_is_on_its_streams_gpu(cuda):
     for bad in ("default", -1, 1.0, True):
         with pytest.raises(TypeError, match="stream must be"):
             buffer.on(bad)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [{"record": None, "done": True}, {"device_id": 0, "mem": None}, {"device_id": 0, "size": 8}],
+    ids=["event", "pointer", "memory"],
+)
+def test_cupys_other_handles_are_no_streams(cuda, reader, members):
+    with pytest.raises(TypeError, match="stream must be"):
+        take(reader).on(types.SimpleNamespace(ptr=0x12345678, **members))
+
+
+def test_the_slot_waits_for_a_torch_stream_of_any_device(cuda, ring, reader, gate, monkeypatch):
+    stream = Stream(cuda)
+
+    def cuda_stream(stream_id, device_index, device_type):
+        return types.SimpleNamespace(cuda_stream={3: stream.ptr}[stream_id], device_index=0)
+
+    def generic(kind):
+        device = types.SimpleNamespace(type=kind)
+        return types.SimpleNamespace(stream_id=3, device_index=0, device_type=1, device=device)
+
+    monkeypatch.setitem(sys.modules, "torch", types.ModuleType("torch"))
+    monkeypatch.setitem(sys.modules, "torch.cuda", types.SimpleNamespace(Stream=cuda_stream))
+    with take(reader) as frame:
+        with pytest.raises(TypeError, match="must be a CUDA stream"):
+            frame.on(generic("cpu"))
+        frame.on(generic("cuda"))
+        gate.block(stream)
+    assert_held_until_open(ring, gate)
+
+
+def test_arrays_that_cupy_keeps_do_not_fill_the_ring(cuda, monkeypatch):
+    kept = []
+    cupy = types.SimpleNamespace(alloc_pinned_memory=lambda size: kept.clear())
+    monkeypatch.setitem(sys.modules, "cupy.cuda", cupy)
+    ring = gpubuf.Ring(GREY, 2, gpu=0)
+    reader = ring.reader()
+    for _ in range(6):
+        publish(ring)
+        kept.append(np.asarray(take(reader).host.plane(0)))
+    assert [array[0, 0] for array in kept] == [4, 5]
+
+
+class Tensor(ctypes.Structure):
+    """The start of DLManagedTensorVersioned."""
+
+    _fields_ = (("head", Pointer * 3), ("flags", ctypes.c_uint64), ("data", Pointer))
+
+
+def test_a_device_copy_follows_the_stream_and_holds_no_slot(cuda, ring, reader, gate):
+    producer, consumer = Stream(cuda), Stream(cuda)
+    source, result = gpubuf.Buffer(64, gpu=0), gpubuf.Buffer(64, gpu=0)
+    gate.block(producer)
+    capsule = source.on(producer).__dlpack__(stream=consumer.ptr, max_version=(1, 0), copy=True)
+    unwrap = ctypes.PYFUNCTYPE(ctypes.POINTER(Tensor), ctypes.py_object, ctypes.c_char_p)
+    tensor = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")[0]
+    assert tensor.flags == 2  # copied, and not read-only
+    assert tensor.data != source.on(None).address
+
+    back = [Pointer(result.on(None).address), Pointer(tensor.data), ctypes.c_size_t(64)]
+    assert cuda.cuMemcpyAsync(*back, consumer.handle) == 0
+    np.asarray(source.host).fill(7)  # as the producer's kernel would
+    gate.open()
+    assert cuda.cuStreamSynchronize(consumer.handle) == 0
+    assert set(np.asarray(result.host)) == {7}
+
+    of_frame = take(reader).on(producer).plane(0).__dlpack__(copy=True)
+    eventually(lambda: ring.stats().slots_in_use == 0)
+    del of_frame
+
+
+def test_ctrl_c_ends_a_close_that_waits_for_the_gpu(cuda, gate):
+    buffer = gpubuf.Buffer(64, gpu=0)
+    gate.block(None)
+
+    def close():
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        buffer.close()
+        while True:
+            pass
+
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        close()
+    signal.signal(signal.SIGALRM, previous)

@@ -96,3 +96,17 @@ def test_a_frame_carries_what_the_writer_said():
     assert (frame.dropped, frame.lost_at_source, frame.lost_to_stall) == (2, 3, 5)
     assert (reader.format.frame_rate, reader.format.metadata) == ((30000, 1001), "gauche é")
     assert repr(reader.stats()).startswith("gpubuf.ReaderStats(held=0, published=3, delivered=1,")
+
+
+def test_a_dlpack_copy_is_writable_and_holds_no_slot():
+    ring = gpubuf.Ring(gpubuf.Format("NV12", 6, 4, pitch=16), 2)
+    reader = ring.reader()
+    with ring.acquire() as slot:
+        np.asarray(slot.host)[:] = np.arange(96)
+        slot.publish()
+    with take(reader) as frame:
+        expected = np.array(frame.host.plane(1))
+        copy = np.from_dlpack(frame.host.plane(1), copy=True)
+    assert ring.stats().slots_in_use == 0
+    assert np.array_equal(copy, expected)
+    copy[:] = 0

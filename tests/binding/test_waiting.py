@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Waits let other threads and Ctrl-C in, and tell a timeout from the end from an error."""
 
+import os
 import select
 import signal
 import time
@@ -136,3 +137,58 @@ def test_a_frame_outlives_its_killed_writer(tmp_path):
     with raises("NO_WRITER", "writer has died"):
         reader.next()
     assert bytes(frame.host) == b"abc"
+
+
+def test_ctrl_c_ends_a_connect_to_a_stopped_writer(tmp_path):
+    writer = start(
+        """
+        import os, signal
+        ring = gpubuf.Ring(gpubuf.Format.raw(8), 2)
+        ring.share(sys.argv[1])
+        os.kill(os.getpid(), signal.SIGSTOP)
+        """,
+        tmp_path / "ring",
+    )
+    os.waitpid(writer.pid, os.WUNTRACED)
+    script = """
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            gpubuf.Reader(sys.argv[1])
+        except KeyboardInterrupt as interrupt:
+            print("interrupted after", interrupt.__context__)
+    """
+    began = time.monotonic()
+    result = finish(start(script, tmp_path / "ring"))
+    writer.kill()
+    finish(writer)
+    assert result == (0, "interrupted after None\n", "")
+    assert time.monotonic() - began < 9  # the library's own wait is 10 s
+
+
+def test_ctrl_c_ends_a_loop_that_never_waits():
+    script = """
+        import itertools, os, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        ring = gpubuf.Ring(gpubuf.Format.raw(8), 2)
+        slots = iter(ring.acquire, None)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            any(map(gpubuf.RingSlot.close, slots))
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert finish(start(script)) == (0, "interrupted\n", "")
+
+
+def test_close_wakes_a_waiter_on_the_fd():
+    ring = gpubuf.Ring(GREY, 2)
+    reader = ring.reader()
+    with select.epoll() as waiter:
+        waiter.register(reader, select.EPOLLIN)
+        assert waiter.poll(0) == []
+        reader.close()
+        assert waiter.poll(30) == [(reader.fileno(), select.EPOLLIN)]
+        waiter.unregister(reader)
+    assert ring.stats().readers == 0
