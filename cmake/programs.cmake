@@ -10,8 +10,8 @@ set(quick_to_compile -O1 -g1)
 # A program finds the library beside itself or one folder up, so a build folder can be copied.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+set(GPUBUF_NVCC_FLAGS "-O2 -arch=all-major" CACHE STRING "Optimization and GPU architectures")
 if(GPUBUF_NVCC)
-  set(GPUBUF_NVCC_FLAGS "-O2 -arch=all-major" CACHE STRING "Optimization and GPU architectures")
   set(CMAKE_CUDA_COMPILER ${GPUBUF_NVCC})
   enable_language(CUDA)
 

@@ -61,7 +61,7 @@ configured:
 		rm -rf $(BUILD)/CMakeCache.txt $(BUILD)/CMakeFiles
 	printf '%s\n' $(call assignments,$(TOOLS) $(FLAGS)) >$(SAVED)
 	CC=$(call quoted,$(call anchored,$(CC))) CXX=$(call quoted,$(call anchored,$(CXX))) \
-		flock $(BUILD) cmake -S . -B $(BUILD) -G Ninja --no-warn-unused-cli $(CMAKE_SETTINGS) \
+		flock $(BUILD) cmake -S . -B $(BUILD) -G Ninja $(CMAKE_SETTINGS) \
 		$(if $(V),,>/dev/null)
 
 # $(call cmake_build,TARGETS). The lock keeps `make -j` from starting two Ninjas in one folder.

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <charconv>
 #include <cstdlib>
+#include <optional>
 
 namespace gpubuf::impl {
 namespace {
