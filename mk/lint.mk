@@ -31,7 +31,7 @@ stamp = mkdir -p $(@D) && touch $@
 
 .PHONY: lint format
 lint: ## Run the linters
-lint: $(addprefix $(LINT)/,clang-format shellcheck ruff-mypy checkpatch sparse) $(TIDY_STAMPS)
+lint: $(addprefix $(LINT)/,clang-format shellcheck ruff-mypy checkpatch) $(TIDY_STAMPS) $(LINT)/sparse
 
 format: ## Reformat the C, C++, CUDA and Python
 	clang-format -i $(USER_STYLE)
@@ -67,10 +67,12 @@ $(LINT)/checkpatch: $(KERNEL_STYLE)
 		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON --file $?
 	$(stamp)
 
+# In the guests' own folder and under their lock, so that the modules are compiled once.
 $(LINT)/sparse: $(KERNEL_STYLE)
 	@echo "  LINT  sparse"
-	+folder=$$(scripts/fetch-kernel 6.12) && $(MAKE) guest-modules KERNEL_HEADERS=$$folder/headers \
-		KMOD_BUILD=$(LINT)/modules C=2 CF=-Wsparse-error
+	+folder=$$(scripts/fetch-kernel 6.12) && modules=$(abspath $(BUILD))/guest/$$(cat $$folder/release) && \
+		mkdir -p $$modules && flock $$modules.lock $(MAKE) guest-modules WERROR=-Werror \
+		KERNEL_HEADERS=$$folder/headers KMOD_BUILD=$$modules C=2 CF=-Wsparse-error
 	$(stamp)
 
 $(LINT)/python/%: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \

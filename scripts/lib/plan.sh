@@ -89,7 +89,8 @@ plan() {
         done
         ;;
     host:*) plan_host_suite "${1#*:}" ;;
-    guests) plan_guests usual ${GPUBUF_KERNELS:-6.12} && plan_place boots ;;
+    guests) plan_guests usual ${GPUBUF_KERNELS:-6.12} ;;
+    boots) plan_place boots && targets+=(test-programs) && packages[guest]='' ;;
     guests@*) plan_guests usual "${1#*@}" ;;
     *@*) plan_guest "${1%@*}" "${1#*@}" ;;
     sanitizers)

@@ -6,7 +6,6 @@ import resource
 import signal
 import subprocess
 import time
-import time
 from pathlib import Path
 from typing import Any
 
