@@ -41,6 +41,14 @@ Buffer::Buffer(void *host, size_t size, bool read_only, int gpu)
 Buffer::Buffer(Memory memory, size_t size) noexcept
     : memory_{std::move(memory)}, host_{memory_.mapping.data()}, size_{size}, read_only_{true} {}
 
+// A forked child can use the buffer, so it keeps the fd. But a daemon closes all of its fds, and
+// the number may be another file's by now.
+Buffer::~Buffer() {
+    if (origin_.forked() && file_id(memory_.fd) != file_) {
+        (void)memory_.fd.release();
+    }
+}
+
 void Buffer::register_with(int gpu) const {
     cuda::start(); // before the lock, which a fork may have left locked
     const std::lock_guard lock{registering_};

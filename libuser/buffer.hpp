@@ -4,6 +4,7 @@
 
 #include "cuda/registration.hpp"
 #include "memory/memory.hpp"
+#include "os/new_fd.hpp"
 
 #include <mutex>
 #include <optional>
@@ -19,6 +20,10 @@ public:
 
     /// Over another process's buffer, which `memory` maps read-only.
     Buffer(Memory memory, size_t size) noexcept;
+
+    Buffer(const Buffer &) = delete;
+    Buffer &operator=(const Buffer &) = delete;
+    ~Buffer();
 
     [[nodiscard]] std::byte *host() const noexcept { return host_; }
     [[nodiscard]] size_t size() const noexcept { return size_; }
@@ -51,6 +56,8 @@ private:
     void register_with(int gpu) const;
 
     Memory memory_;
+    Origin origin_;
+    FileId file_ = file_id(memory_.fd);
     std::byte *host_;
     size_t size_;
     bool read_only_ = false;

@@ -10,6 +10,20 @@ namespace {
 // About one frame's kernel. A sleeper would hear of a fence later than that, and starve the GPU.
 constexpr std::chrono::microseconds spin_limit{200};
 
+// A caller who names the GPU may mean its primary context's default stream, although another
+// context is current. A slot has one fence, so this waits for that stream, which is usually idle.
+void finish_primary_stream(cuda::Stream stream, int gpu, const cuda::Context &fenced) {
+    if (gpu == GPUBUF_NO_GPU || !cuda::is_default(stream)) {
+        return;
+    }
+    if (const cuda::Context primary = cuda::Context::primary(gpu); primary != fenced) {
+        const cuda::Current current{primary};
+        const cuda::OutsideCapture outside;
+        (void)cuda::live_stream_id(stream);
+        cuda::api.cuStreamSynchronize(stream);
+    }
+}
+
 } // namespace
 
 Pool::Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &options)
@@ -59,26 +73,19 @@ cuda::Context Pool::context_of(cuda::Stream stream, int gpu) {
         buffer().add_user(context);
         last_context_.store(context.id(), std::memory_order_relaxed);
     }
-    // A caller who names the GPU may mean its primary context, although another one is current.
-    if (gpu != GPUBUF_NO_GPU && cuda::is_default(stream)) {
-        if (const cuda::Context primary = cuda::Context::primary(gpu); primary != context) {
-            const cuda::Current current{primary};
-            const cuda::OutsideCapture outside;
-            (void)cuda::live_stream_id(stream);
-            cuda::api.cuStreamSynchronize(stream);
-        }
-    }
     return context;
 }
 
 void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
-    if (!take_from_caller(index, State::held, State::fenced) &&
-        !take_from_caller(index, State::unfenced, State::fenced)) {
+    const State before =
+        take_from_caller(index, State::held, State::fenced) ? State::held : State::unfenced;
+    if (before == State::unfenced && !take_from_caller(index, before, State::fenced)) {
         fail_not_held(index);
     }
     std::optional<cuda::Context> context;
     try {
         context = context_of(stream, gpu);
+        finish_primary_stream(stream, gpu, *context);
         fences_->add(index, stream, *context);
     } catch (const std::exception &error) {
         if (!is_invalid(error)) {
@@ -87,7 +94,7 @@ void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
             states_[index] = State::unfenced;
             unfenced_users_.add(*context);
         } else {
-            states_[index] = State::held;
+            states_[index] = before;
         }
         throw;
     }

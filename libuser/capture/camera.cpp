@@ -44,12 +44,6 @@ Camera::~Camera() {
     device_.stop();
 }
 
-void Camera::release_in_child() noexcept {
-    ring_.reset();
-    dmabufs_.clear();
-    stopping_.release_in_child();
-}
-
 void Camera::choose_transport(const gpubuf_camera_options &options,
                               const gpubuf_memory_options &memory) {
     const uint32_t count = options.slot_count != 0 ? options.slot_count : default_slot_count;
@@ -106,8 +100,9 @@ void Camera::prepare(gpubuf_transport transport, uint32_t slot_count,
     const Slots &slots = writer().slots();
     for (size_t slot = 0; dmabuf && slot < slots.count(); ++slot) {
         for (const auto [offset, size] : layout_.extents()) {
-            dmabufs_.push_back(
-                export_range(slots.buffer().memory(), slots[slot].offset + offset, size, false));
+            dmabufs_.emplace_back([&, at = slots[slot].offset + offset, length = size] {
+                return export_range(slots.buffer().memory(), at, length, false);
+            });
         }
     }
     while (const auto slot = writer().acquire(0)) {

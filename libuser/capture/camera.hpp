@@ -17,7 +17,7 @@ public:
     Camera &operator=(const Camera &) = delete;
     ~Camera();
 
-    void release_in_child() noexcept;
+    void release_in_child() noexcept { ring_.reset(); }
 
     [[nodiscard]] const ParentOnly<Ring> &ring() const noexcept { return *ring_; }
     [[nodiscard]] gpubuf_transport transport() const noexcept { return transport_; }
@@ -40,7 +40,7 @@ private:
     V4l2Device device_;
     const CameraLayout layout_;
     gpubuf_transport transport_ = GPUBUF_TRANSPORT_AUTO;
-    std::vector<Fd> dmabufs_; // by slot, then by piece
+    std::vector<PrivateFd> dmabufs_; // by slot, then by piece
     std::atomic<size_t> queued_ = 0;
     PollableFlag stopping_;
     Thread feeder_;

@@ -29,21 +29,31 @@ void wait_for_all_work(const Context &context) noexcept {
 
 void Users::add(const Context &context) {
     const std::lock_guard lock{mutex_};
-    if (std::ranges::find(contexts_, context) == contexts_.end()) {
-        std::erase_if(contexts_, [](const Context &known) { return known.destroyed(); });
+    if (std::ranges::find(contexts_, context) != contexts_.end()) {
+        return;
+    }
+    // No entry moves, because wait() goes through them by index.
+    const auto unused = std::ranges::find_if(contexts_, &Context::destroyed);
+    if (unused != contexts_.end()) {
+        *unused = context;
+    } else {
         contexts_.push_back(context);
     }
 }
 
-void Users::wait(std::optional<Context> except) noexcept {
+std::optional<Context> Users::at(size_t index) noexcept {
     const std::lock_guard lock{mutex_};
+    return index < contexts_.size() ? std::optional{contexts_[index]} : std::nullopt;
+}
+
+void Users::wait(std::optional<Context> except) noexcept {
     const auto current = Context::current();
     if (current && current != except) {
         wait_for_all_work(*current);
     }
-    for (const Context &context : contexts_) {
+    for (size_t index = 0; const auto context = at(index); ++index) {
         if (context != current && context != except) {
-            wait_for_all_work(context);
+            wait_for_all_work(*context);
         }
     }
 }

@@ -23,6 +23,8 @@ public:
     void wait(std::optional<Context> except = std::nullopt) noexcept;
 
 private:
+    std::optional<Context> at(size_t index) noexcept;
+
     std::mutex mutex_;
     std::vector<Context> contexts_;
 };

@@ -13,6 +13,8 @@
 namespace gpubuf::impl {
 namespace {
 
+constexpr const char *high = "memory.high";
+
 // The kernel also charges page tables, the memfd's index and CUDA's list of pinned pages: each
 // about 1/500 of the size. The rest is for the filling threads, and for the process to go on.
 uint64_t overhead_of(size_t mapped) {
@@ -76,18 +78,18 @@ CgroupLimits::CgroupLimits() {
             add("memory.limit_in_bytes");
         } else {
             add("memory.max");
-            add("memory.high");
+            add(high);
         }
     });
 }
 
-// The kernel can drop the page cache. That is slower to ask about, and counted only if need be.
+// The kernel can drop its caches. Those are slower to ask about, and counted only if need be.
 int64_t CgroupLimits::room_in(const Limit &limit, uint64_t wanted) {
     const char *usage = limit.is_v1 ? "memory.usage_in_bytes" : "memory.current";
     int64_t room = limit.bytes - read_number(limit.folder + usage).value_or(0);
     if (std::cmp_less(room, wanted)) {
         const std::string counts = read_text(limit.folder + "memory.stat");
-        for (const char *list : {"active_file", "inactive_file"}) {
+        for (const char *list : {"active_file", "inactive_file", "slab_reclaimable"}) {
             room += find_number(counts, concat(limit.is_v1 ? "total_" : "", list)).value_or(0);
         }
     }
@@ -97,6 +99,9 @@ int64_t CgroupLimits::room_in(const Limit &limit, uint64_t wanted) {
 void CgroupLimits::require(size_t charged, size_t mapped) const {
     const uint64_t needed = charged + overhead_of(mapped);
     for (const Limit &limit : limits_) {
+        if (charged == 0 && std::string_view{limit.file} == high) {
+            continue; // page tables alone cause no long stall
+        }
         if (const int64_t room = room_in(limit, needed); std::cmp_less(room, needed)) {
             fail_cgroup(room, limit.bytes, needed, limit.folder + limit.file);
         }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Taking ownership of a new fd. Every fd of the library's comes through here.
+// Taking ownership of a new fd, as the library does for each one, and telling files apart.
 #pragma once
 
 #include "base/fd.hpp"
 #include "os/error.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 namespace gpubuf::impl {
 
@@ -27,6 +28,15 @@ inline Fd adopt(int result, const char *what) {
     Fd fd = adopt(result);
     checked(fd.get(), what);
     return fd;
+}
+
+using FileId = std::pair<dev_t, ino_t>;
+
+/// Zeros for an fd that is not open.
+inline FileId file_id(const Fd &fd) noexcept {
+    struct stat file {};
+    fstat(fd.get(), &file);
+    return {file.st_dev, file.st_ino};
 }
 
 } // namespace gpubuf::impl

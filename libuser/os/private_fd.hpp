@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// An fd whose closing tells someone that this process has died, so that no child may keep it.
+// An fd that no forked child may keep: its closing tells someone that this process has died, or it
+// holds memory that the child cannot use.
 #pragma once
 
 #include "base/fd.hpp"

@@ -124,7 +124,7 @@ bool poll_until(std::span<pollfd> fds, const Deadline &deadline) noexcept {
 }
 
 PollableFlag::PollableFlag()
-    : fd_{adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")} {}
+    : fd_{[] { return adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"); }} {}
 
 void PollableFlag::raise() noexcept {
     const NoCancel no_cancel;
@@ -140,7 +140,7 @@ void PollableFlag::lower() noexcept {
 }
 
 Readiness::Readiness(int watched)
-    : epoll_{adopt(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll")} {
+    : epoll_{[] { return adopt(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll"); }} {
     for (const int member : {flag.fd(), watched}) {
         epoll_event event{.events = EPOLLIN, .data = {}};
         checked(epoll_ctl(fd(), EPOLL_CTL_ADD, member, &event), "cannot make the reader's fd");

@@ -51,10 +51,9 @@ public:
     void lower() noexcept;
     [[nodiscard]] bool raised() const noexcept { return raised_; }
     [[nodiscard]] int fd() const noexcept { return fd_.get(); }
-    void release_in_child() noexcept { fd_ = {}; }
 
 private:
-    Fd fd_;
+    PrivateFd fd_;
     std::atomic<bool> raised_ = false;
 };
 
@@ -68,7 +67,7 @@ public:
     PollableFlag flag;
 
 private:
-    Fd epoll_;
+    PrivateFd epoll_;
 };
 
 } // namespace gpubuf::impl

@@ -173,17 +173,15 @@ std::shared_ptr<const RingMemory> map_ring(const Offer &offer, Fd frames, const 
 // The rings that this process has mapped, so that all its readers of one share one registration.
 struct MappedRings {
     std::mutex mutex;
-    std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const RingMemory>> by_control_file;
+    std::map<FileId, std::weak_ptr<const RingMemory>> by_control_file;
 };
 
 std::shared_ptr<const RingMemory> find_or_map(const Offer &offer, Fd frames, const Fd &control) {
-    struct stat file {};
-    checked(fstat(control.get(), &file), "cannot identify the ring");
     auto &rings = of_this_process<MappedRings>();
     const std::lock_guard lock{rings.mutex};
     std::erase_if(rings.by_control_file, [](const auto &ring) { return ring.second.expired(); });
 
-    auto &known = rings.by_control_file[{file.st_dev, file.st_ino}];
+    auto &known = rings.by_control_file[file_id(control)];
     auto memory = known.lock();
     if (!memory || memory->buffer->was_reset()) {
         known = memory = map_ring(offer, std::move(frames), control);

@@ -17,7 +17,7 @@ Link::Link(Feed feed) : feed_{std::move(feed)} {
         }
         watcher_ = Thread("gpubuf-link", [this] {
             pollfd socket{feed_.socket.get(), POLLRDHUP, 0};
-            while (!poll_until({&socket, 1}, Deadline{GPUBUF_FOREVER})) {
+            while (!leaving_ && !poll_until({&socket, 1}, Deadline{GPUBUF_FOREVER})) {
             }
             hang_up();
         });
@@ -28,6 +28,7 @@ Link::~Link() {
     if (feed_.writer) {
         feed_.writer->leave(static_cast<size_t>(feed_.seat.number));
     } else {
+        leaving_ = true;
         shutdown(feed_.socket.get(), SHUT_RDWR); // both the writer and the watcher see this
         watcher_.join();
     }

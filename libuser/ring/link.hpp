@@ -31,6 +31,7 @@ private:
 
     Feed feed_;
     std::atomic<bool> hung_up_ = false;
+    std::atomic<bool> leaving_ = false;
 
     // Frames are waited for on a futex, which one call wakes for all readers. A futex cannot see
     // a process die, so this thread sleeps on the socket instead.

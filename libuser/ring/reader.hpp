@@ -22,10 +22,7 @@ public:
     int fd();
     [[nodiscard]] gpubuf_reader_stats stats() const noexcept;
 
-    void release_in_child() noexcept {
-        readiness_.reset();
-        link_.release_in_child();
-    }
+    void release_in_child() noexcept { link_.release_in_child(); }
 
 private:
     [[nodiscard]] const Control &control() const noexcept { return memory().control; }

@@ -33,12 +33,7 @@ public:
         }
     }
 
-    void release_in_child() noexcept {
-        if (server_) {
-            server_->release_in_child();
-        }
-        writer_.reset();
-    }
+    void release_in_child() noexcept { writer_.reset(); }
 
 private:
     std::shared_ptr<Writer> writer_;

@@ -19,14 +19,15 @@ constexpr ptrdiff_t max_unseated = 4 * GPUBUF_MAX_READERS;
 // The retry delay when out of memory or fds, while the listener stays readable.
 constexpr std::chrono::milliseconds pause_when_short{100};
 
-Fd duplicate(int fd) {
-    return adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot duplicate an fd");
+PrivateFd duplicate(int fd) {
+    return PrivateFd{
+        [fd] { return adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot duplicate an fd"); }};
 }
 
 // The writer's own mapping of a memfd stays writable under this seal.
-Fd open_read_only(const Memory &memory) {
+PrivateFd open_read_only(const Memory &memory) {
     if (memory.backend == GPUBUF_BACKEND_MODULE) {
-        return export_range(memory, 0, memory.mapping.size(), true);
+        return PrivateFd{[&] { return export_range(memory, 0, memory.mapping.size(), true); }};
     }
     const int fd = memory.fd.get();
     if ((fcntl(fd, F_GET_SEALS) & F_SEAL_SEAL) == 0) {
@@ -61,12 +62,6 @@ Server::~Server() {
             writer_.leave(*connection.seat);
         }
     }
-}
-
-void Server::release_in_child() noexcept {
-    frames_ = {};
-    spare_ = {};
-    stopping_.release_in_child();
 }
 
 void Server::run() noexcept {

@@ -21,8 +21,6 @@ public:
     /// The ring must have ended: the readers lose their seats, but may still be using the slots.
     ~Server();
 
-    void release_in_child() noexcept;
-
 private:
     struct Connection {
         PrivateFd socket; // the writer's, once seated
@@ -41,9 +39,9 @@ private:
 
     Writer &writer_;
     Listener listener_;
-    Fd frames_; // read-only
+    PrivateFd frames_; // read-only
     PollableFlag stopping_;
-    Fd spare_; // closed when the process is out of fds, to accept a reader and tell it so
+    PrivateFd spare_;                   // closed when out of fds, to accept a reader and tell it so
     std::list<Connection> connections_; // oldest first
     Thread thread_;
 };

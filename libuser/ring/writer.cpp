@@ -66,11 +66,13 @@ Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &
 } // namespace
 
 Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &options)
-    : slots_{make_slots(format, slot_count, options)}, control_fd_{make_control_fd(slot_count)},
+    : slots_{make_slots(format, slot_count, options)}, control_fd_{[=] {
+          return make_control_fd(slot_count);
+      }},
       memory_{new RingMemory{.format = format,
                              .stride = slots_->stride(),
                              .buffer = {slots_, &slots_->buffer()},
-                             .control = {control_fd_, slot_count}}},
+                             .control = {control_fd_.of("this ring"), slot_count}}},
       states_(slot_count) {}
 
 bool Writer::in_use(size_t slot) const noexcept {

@@ -18,7 +18,7 @@ public:
     Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &options);
 
     [[nodiscard]] const Slots &slots() const noexcept { return *slots_; }
-    [[nodiscard]] const Fd &control_fd() const noexcept { return control_fd_; }
+    [[nodiscard]] const PrivateFd &control_fd() const noexcept { return control_fd_; }
     [[nodiscard]] const std::shared_ptr<const RingMemory> &memory() const noexcept {
         return memory_;
     }
@@ -65,7 +65,7 @@ private:
     void clear_seat(size_t seat) const noexcept;
 
     std::shared_ptr<const Slots> slots_;
-    Fd control_fd_;
+    PrivateFd control_fd_;
     std::shared_ptr<const RingMemory> memory_;
 
     mutable std::mutex mutex_; // guards the rest

@@ -12,8 +12,11 @@
 
 #include <gpubuf/gpubuf.hpp>
 
+namespace gpubuf::impl::cuda {}
+
 namespace gpubuf::python {
 
+namespace cuda = impl::cuda;
 namespace nb = nanobind;
 using namespace nb::literals;
 
@@ -62,11 +65,17 @@ private:
     std::shared_ptr<T> shared_;
 };
 
-/// Gives a class close(), `closed` and `with`. `leave` gets the exception that ends the block.
+/// Gives a class close(), `closed` and `with`. `leave` is called first. It gets the exception
+/// that ends the block, or None; from close(), it gets no object.
 template <class T, class Leave>
 void def_closing(nb::class_<T> &type, const char *doc, Leave leave) {
     type.def(
-        "close", [](T &self) { self.close(); }, doc);
+        "close",
+        [leave](T &self) {
+            leave(self, nb::handle{});
+            self.close();
+        },
+        doc);
     type.def_prop_ro("closed", [](const T &self) { return self.closed(); });
     type.def("__enter__", [](nb::handle_t<T> self) {
         nb::cast<const T &>(self).require_open();

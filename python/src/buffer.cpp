@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "gil.hpp"
+#include "context.hpp"
 #include "view.hpp"
 
 namespace gpubuf::python {
@@ -18,9 +18,11 @@ public:
         return {buffer_->host().data(), buffer_->size()};
     }
 
-    // Destroying a registered buffer waits for the whole GPU, so it needs no fence.
-    const void *tie(const ForeignStream & /*stream*/, int gpu) override {
-        return without_gil([&] { return buffer_->device(gpu); });
+    // Destroying the buffer waits for each context that device() is called in, so it needs no
+    // fence.
+    const void *tie(const ForeignStream &stream, int gpu) override {
+        return on_stream(stream.handle, gpu,
+                         [&](const cuda::Context & /*context*/) { return buffer_->device(gpu); });
     }
 
 private:

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "copy.hpp"
 
+#include "context.hpp"
 #include "cuda/events.hpp"
-#include "gil.hpp"
 #include "os/process.hpp"
 
 namespace gpubuf::python {
 namespace {
-
-namespace cuda = impl::cuda;
 
 // From the first byte to the last. A copy keeps the padding between rows.
 size_t extent_of(const Layout &layout) noexcept {
@@ -38,14 +36,6 @@ private:
 };
 
 // The C API has no call for a copy from device to device, so this uses the library's own layer.
-template <class Work> auto on_stream(Stream stream, int gpu, Work work) {
-    return without_gil([&] {
-        const cuda::Context context = cuda::context_of(stream, gpu, gpu);
-        const cuda::Current current{context};
-        return work(context);
-    });
-}
-
 class DeviceCopy final : public GpuLease {
 public:
     explicit DeviceCopy(const DeviceView &source)

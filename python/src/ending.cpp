@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "ending.hpp"
 
+#include "bytecode.hpp"
+
 #include <cstdlib>
 
 namespace gpubuf::python {
 namespace {
 
-struct Opcodes {
-    int pop_except, delete_fast, delete_name, delete_global, delete_deref;
-};
-
-Opcodes opcodes;
-std::array<char, 128> uncaught_name; // of the exception that is ending the interpreter
+bool is_standalone;                  // the process exits when the interpreter has ended
+std::array<char, 128> uncaught_name; // of the last exception that was printed, perhaps long ago
 
 void end_with(const gpubuf_ring *ring, const std::string &cause) {
     const std::string message = "the ring's writer " + cause;
@@ -26,30 +24,6 @@ bool is_failure(nb::handle exception) {
     return !exception.is_none();
 }
 
-// A function that raises keeps its variables in the traceback, so they are destroyed where the
-// `except` block ends. That is also how a Thread or a Process that raises ends. Python has no call
-// that says so, but the instruction does: POP_EXCEPT, or for `except ... as name` the store of None
-// two instructions later, which a deletion follows. multiprocessing catches sys.exit() in that
-// second way, and it may have been no failure.
-bool is_dropping_a_traceback() {
-    const nb::handle frame{reinterpret_cast<PyObject *>(PyEval_GetFrame())};
-    if (!frame) {
-        return false;
-    }
-    const nb::bytes code{frame.attr("f_code").attr("co_code")};
-    const auto opcode_at = [&code, now = nb::cast<int64_t>(frame.attr("f_lasti"))](int distance) {
-        const auto offset = static_cast<size_t>(now + int64_t{2} * distance);
-        return offset < code.size() ? static_cast<uint8_t>(code.c_str()[offset]) : -1;
-    };
-    const int next = opcode_at(1);
-    const bool deletes = next == opcodes.delete_fast || next == opcodes.delete_name ||
-                         next == opcodes.delete_global || next == opcodes.delete_deref;
-    return opcode_at(0) == opcodes.pop_except ||
-           (opcode_at(-2) == opcodes.pop_except && deletes &&
-            !nb::cast<bool>(
-                frame.attr("f_code").attr("co_names").attr("__contains__")("SystemExit")));
-}
-
 struct AtExit {
     const gpubuf_ring *ring;
     std::function<void()> destroy;
@@ -57,7 +31,9 @@ struct AtExit {
     static void run(int status, void *argument) {
         const std::unique_ptr<AtExit> self{static_cast<AtExit *>(argument)};
         if (status != 0) {
-            end_with(self->ring, "exited with status " + std::to_string(status));
+            end_with(self->ring, uncaught_name[0] != '\0'
+                                     ? std::string{"raised "} + uncaught_name.data()
+                                     : "exited with status " + std::to_string(status));
         }
         self->destroy();
     }
@@ -66,12 +42,9 @@ struct AtExit {
 } // namespace
 
 void watch_for_failure_at_exit() {
-    const nb::object numbers = nb::module_::import_("opcode").attr("opmap");
-    const auto number = [&](const char *name) {
-        return nb::cast<int>(numbers.attr("get")(name, -2));
-    };
-    opcodes = {number("POP_EXCEPT"), number("DELETE_FAST"), number("DELETE_NAME"),
-               number("DELETE_GLOBAL"), number("DELETE_DEREF")};
+    learn_opcodes();
+    const nb::object command_line = nb::module_::import_("sys").attr("orig_argv");
+    is_standalone = nb::len(command_line) != 0;
 
     // sys.last_value is cleared before the program's variables are. At a prompt it is an old error.
     nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
@@ -89,13 +62,25 @@ void end_if_raised(const gpubuf_ring *ring, nb::handle exception) {
     }
 }
 
+void end_if_raising(const gpubuf_ring *ring) {
+    PyObject *value = nullptr, *type = nullptr, *traceback = nullptr;
+    PyErr_GetExcInfo(&type, &value, &traceback);
+    const std::array owned{nb::steal(value), nb::steal(type), nb::steal(traceback)};
+    const nb::handle exception = owned[0];
+    if (exception && !exception.is_none() &&
+        PyErr_GivenExceptionMatches(exception.ptr(), PyExc_GeneratorExit) == 0 &&
+        will_be_raised_again(exception)) {
+        end_if_raised(ring, exception);
+    }
+}
+
 bool end_if_dropped_by_failure(const gpubuf_ring *ring, std::function<void()> destroy) noexcept
     try {
     const nb::error_scope being_raised;
-    if (uncaught_name[0] != '\0') {
-        end_with(ring, std::string{"raised "} + uncaught_name.data());
-    } else if (Py_IsInitialized() == 0) { // only the C library learns sys.exit()'s status
-        return on_exit(AtExit::run, new AtExit{ring, std::move(destroy)}) == 0;
+    if (std::string_view{uncaught_name.data()} == "KeyboardInterrupt") { // no exit() follows
+        end_with(ring, "raised KeyboardInterrupt");
+    } else if (Py_IsInitialized() == 0) { // only the C library learns the exit status
+        return is_standalone && on_exit(AtExit::run, new AtExit{ring, std::move(destroy)}) == 0;
     } else if (is_dropping_a_traceback()) {
         end_with(ring, "raised an exception");
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "gil.hpp"
 
-#include "cuda/driver.hpp"
+#include "cuda/context.hpp"
 #include "os/thread.hpp"
 
 #include <future>
@@ -40,8 +40,13 @@ void run_interruptibly(const std::function<void()> &work) {
     try {
         const auto task = std::make_shared<std::packaged_task<void()>>(work);
         result = task->get_future();
-        thread = {"gpubuf-python", [task] {
+        const auto callers = cuda::is_started() ? cuda::Context::current() : std::nullopt;
+        thread = {"gpubuf-python", [task, callers] {
                       is_helper = true;
+                      std::optional<cuda::Current> current; // the library waits for that context
+                      if (callers) {
+                          current.emplace(*callers);
+                      }
                       (*task)();
                   }};
     } catch (const std::exception &) {
@@ -77,14 +82,14 @@ void destroy_interruptibly(const std::function<void()> &work) noexcept {
 // this library has started CUDA.
 bool let_cupy_release_arrays() {
     PyObject *cupy = PyDict_GetItemString(PyImport_GetModuleDict(), "cupy.cuda");
-    if (cupy == nullptr || !impl::cuda::is_started()) {
+    if (cupy == nullptr || !cuda::is_started()) {
         return false;
     }
     const nb::object allocate = nb::getattr(cupy, "alloc_pinned_memory", nb::none());
     if (allocate.is_none()) {
         return false; // it is still being imported
     }
-    const impl::cuda::OutsideCapture outside; // CuPy queries its events
+    const cuda::OutsideCapture outside; // CuPy queries its events
     allocate(0);
     return true;
 }

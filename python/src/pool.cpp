@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "cuda/context.hpp"
 #include "overdue.hpp"
 #include "view.hpp"
 
@@ -8,7 +9,14 @@ namespace {
 struct FencedSlot {
     [[nodiscard]] bool release() const {
         return without_gil([this] {
-                   return gpubuf_pool_release_after(pool, index, stream.handle, stream.gpu);
+                   std::optional<cuda::Current> current;
+                   if (context && cuda::is_started()) {
+                       if (context->destroyed()) {
+                           return gpubuf_pool_release(pool, index);
+                       }
+                       current.emplace(*context);
+                   }
+                   return gpubuf_pool_release_after(pool, index, stream.handle, no_gpu);
                }) != GPUBUF_ERROR_INVALID;
     }
 
@@ -19,6 +27,7 @@ struct FencedSlot {
     gpubuf_pool *pool;
     size_t index;
     ForeignStream stream;
+    std::optional<cuda::Context> context; // of a default stream, which may not be current any more
 };
 
 struct PoolState {
@@ -34,7 +43,8 @@ public:
 
     ~SlotLease() override {
         if (stream_) {
-            state_->overdue.release({state_->pool->handle(), slot_.index, std::move(*stream_)});
+            state_->overdue.release(
+                {state_->pool->handle(), slot_.index, std::move(*stream_), context_});
         } else {
             gpubuf_pool_release(state_->pool->handle(), slot_.index);
         }
@@ -52,9 +62,15 @@ public:
 
 private:
     void follow(const ForeignStream &stream, int gpu) {
+        std::optional<cuda::Context> context;
+        if (stream.handle == nullptr) {
+            cuda::start(); // which refuses a forked child
+            context = cuda::context_of(nullptr, gpu, gpu);
+        }
         if (!stream_) {
+            context_ = context;
             stream_ = {stream.handle, gpu, stream.owner};
-        } else if (stream_->handle != stream.handle || stream_->gpu != gpu) {
+        } else if (stream_->handle != stream.handle || stream_->gpu != gpu || context_ != context) {
             fail("a pool's slot follows one stream, and this one is tied to another already; make "
                  "that stream current for from_dlpack(), and have it wait for any others");
         }
@@ -63,6 +79,7 @@ private:
     std::shared_ptr<PoolState> state_;
     gpubuf_slot slot_;
     std::optional<ForeignStream> stream_;
+    std::optional<cuda::Context> context_;
 };
 
 struct SlotObject : Closable<SlotLease> {

@@ -132,8 +132,8 @@ ReaderObject::ReaderObject(std::shared_ptr<Reader> reader, int gpu)
 
 void ReaderObject::close() noexcept {
     if (!closed()) {
-        // In a forked child this fails, and the fd is the parent's too.
-        if (gpubuf_reader_stop(get()->reader->handle()) == GPUBUF_OK && readiness_) {
+        gpubuf_reader_stop(get()->reader->handle());
+        if (readiness_) {
             readiness_->flag.raise();
         }
         Closable::close();

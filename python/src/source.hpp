@@ -7,10 +7,10 @@
 
 namespace gpubuf::python {
 
-/// What `with` does before it closes. T::ring() gives the ring's handle.
+/// What close() and `with` do first. T::ring() gives the ring's handle.
 template <class T> void leave_source(T &self, nb::handle exception) {
     if (!self.closed()) {
-        end_if_raised(self.ring(), exception);
+        exception ? end_if_raised(self.ring(), exception) : end_if_raising(self.ring());
     }
 }
 

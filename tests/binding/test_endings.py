@@ -11,7 +11,7 @@ import gpubuf
 from .helpers import GREY, finish, raises, start, take
 
 WRITER = """
-import multiprocessing, signal, threading, time
+import contextlib, multiprocessing, os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def write():
@@ -57,6 +57,9 @@ def read_to_the_end(ending, path):
         ("ring = write(); raise OSError", "raised OSError"),
         ("ring = write(); raise KeyboardInterrupt", "raised KeyboardInterrupt"),
         ("ring = write(); sys.exit('no card')", "exited with status 1"),
+        ("ring = write()\ntry: raise OSError\nfinally: ring.close()", "raised OSError"),
+        ("ring = write()\ntry: raise OSError\nexcept OSError: ring.close(); raise", "OSError"),
+        ("with contextlib.closing(write()): raise OSError", "raised OSError"),
         ("fail()", "raised OSError"),
         ("try: fail()\nexcept OSError: pass", "raised an exception"),
         ("try: fail()\nexcept OSError as error: pass", "raised an exception"),
@@ -78,6 +81,10 @@ def test_a_failed_writer_is_an_error(ending, cause, tmp_path):
         "ring = write(); ring.end(); raise OSError",
         "ring = write()\ntry: raise OSError\nexcept OSError: pass\nring = None",
         "ring = write()\ntry: raise OSError\nexcept OSError: ring.close()",
+        "ring = write()\ntry: 1 / 0\nexcept Exception:\n ring.close()\n with open(os.devnull): 0",
+        "ring = write()\ntry: 1 / 0\nexcept Exception: ring.close(); raise SystemExit",
+        "ring = write()\ntry: sys.exit()\nfinally: ring.close()",
+        "ring = write(); sys.last_value = OSError()",
         "run(threading.Thread, write)",
         "run(Process, leave)",
     ],

@@ -6,6 +6,7 @@ import ctypes
 import gc
 import signal
 import sys
+import threading
 import types
 import weakref
 
@@ -305,3 +306,39 @@ def test_ctrl_c_ends_a_close_that_waits_for_the_gpu(cuda, gate):
     with pytest.raises(KeyboardInterrupt):
         close()
     signal.signal(signal.SIGALRM, previous)
+
+
+@contextlib.contextmanager
+def own_context(cuda):
+    context = Pointer()
+    assert cuda.cuCtxCreate_v2(ctypes.byref(context), 0, 0) == 0
+    yield
+    assert cuda.cuCtxPopCurrent_v2(ctypes.byref(context)) == 0
+
+
+def test_a_slot_waits_for_the_default_stream_that_it_was_tied_to(cuda):
+    pool = gpubuf.Pool(100, 2, gpu=0)
+    with own_context(cuda):
+        gate, view = Gate(cuda), pool.acquire().on(None)
+        gate.block(None)
+    del view
+    assert_held_until_open(pool, gate)
+
+
+@pytest.mark.parametrize("known_by", ["its stream", "the closing thread"])
+def test_closing_a_buffer_waits_for_another_context(cuda, known_by):
+    buffer = gpubuf.Buffer(64, gpu=0)
+
+    def assert_close_waits():
+        threading.Timer(0.1, gate.open).start()
+        buffer.close()
+        assert np.asarray(gate.word.host).all()
+
+    with own_context(cuda):
+        gate, stream = Gate(cuda), Stream(cuda)
+        gate.block(stream)
+        if known_by == "the closing thread":
+            assert_close_waits()
+    if known_by == "its stream":
+        buffer.on(stream)
+        assert_close_waits()

@@ -101,6 +101,22 @@ TEST(a_forked_child_can_let_go_of_all_that_it_inherits) {
     cycle->run_to();
 }
 
+TEST(a_child_that_has_reused_the_fds_numbers_keeps_its_files) {
+    const SocketPath path;
+    std::optional<Cycle> cycle{std::in_place, path};
+    cycle->run_to(7);
+    in_child([&] {
+        constexpr int end = 64;
+        for (int fd = 3; fd < end; ++fd) {
+            assert_int_equal(dup2(STDERR_FILENO, fd), fd);
+        }
+        cycle.reset();
+        for (int fd = 3; fd < end; ++fd) {
+            assert_return_code(fcntl(fd, F_GETFD), errno);
+        }
+    });
+}
+
 TEST(a_group_is_admitted_without_fchmodats_flags) {
     const SocketPath path;
     const Ring ring = make_ring();

@@ -31,6 +31,17 @@ TEST(seccomp_denying_any_one_call_gives_success_or_its_name) {
     assert_in_range(*refusals, 10, 20);
 }
 
+TEST(seccomp_that_denies_polling_does_not_hang_a_reader_of_an_ended_ring) {
+    allow_seconds(30);
+    deny(SYS_ppoll, EPERM);
+    const SocketPath path;
+    Ring ring = make_ring();
+    ring.share(path);
+    Reader reader{path};
+    ring.end(); // leaves a byte unread on the reader's socket
+    assert_false(reader.next().has_value());
+}
+
 TEST(seccomp_that_denies_numa_calls_is_named) {
     if (access("/sys/devices/system/node/node1", F_OK) != 0) {
         skip_because("needs two NUMA nodes");

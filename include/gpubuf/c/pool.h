@@ -55,6 +55,8 @@ int gpubuf_pool_release(gpubuf_pool *pool, size_t index);
 /*
  * Releases a slot in stream order, without blocking. The slot becomes free when `stream` has
  * finished the work queued so far, or when the GPU has faulted. See gpubuf_stream for `gpu`.
+ * If `gpu` is given with a default stream while a context other than the primary one is current,
+ * the call first waits for the primary context's default stream.
  *
  * Errors: INVALID if the slot is not acquired, or the stream is being captured into a graph; CUDA
  * errors. After INVALID the caller still holds the slot. After any other error it has been
