@@ -48,27 +48,27 @@ template <class T> T &required(T *pointer, const char *name) {
 }
 
 /// The object behind an opaque handle. Each handle's file names its type with a specialization.
-template <class Handle> struct Behind;
+template <class Handle> struct HandleTraits;
 
 template <class Handle> auto *from_c(Handle *handle) noexcept {
-    using Object = typename Behind<std::remove_const_t<Handle>>::type;
+    using Object = typename HandleTraits<std::remove_const_t<Handle>>::type;
     return reinterpret_cast<std::conditional_t<std::is_const_v<Handle>, const Object, Object> *>(
         handle);
 }
 
 template <class Handle> auto &object(Handle *handle) {
-    return required(from_c(handle), Behind<std::remove_const_t<Handle>>::name);
+    return required(from_c(handle), HandleTraits<std::remove_const_t<Handle>>::name);
 }
 
 /// For a handle whose object is a ParentOnly.
 template <class Handle> auto &owned(Handle *handle) {
     auto &wrapper = object(handle);
-    wrapper.origin().require(Behind<std::remove_const_t<Handle>>::phrase);
+    wrapper.origin().require(HandleTraits<std::remove_const_t<Handle>>::phrase);
     return *wrapper;
 }
 
 #define GPUBUF_HANDLE(handle, object_type)                                                         \
-    template <> struct gpubuf::impl::Behind<gpubuf_##handle> {                                     \
+    template <> struct gpubuf::impl::HandleTraits<gpubuf_##handle> {                               \
         using type = object_type;                                                                  \
         static constexpr const char *phrase = "this " #handle;                                     \
         static constexpr const char *name = #handle;                                               \
@@ -77,8 +77,8 @@ template <class Handle> auto &owned(Handle *handle) {
 /// Stores a new object in `*out`, which is NULL if `make` throws.
 template <class Handle, class Make> int create(Handle **out, Make make) {
     return guarded([&] {
-        required(out, Behind<Handle>::name) = nullptr;
-        typename Behind<Handle>::type *made = make();
+        required(out, HandleTraits<Handle>::name) = nullptr;
+        typename HandleTraits<Handle>::type *made = make();
         *out = reinterpret_cast<Handle *>(made);
     });
 }

@@ -54,12 +54,12 @@ void require_accepted(const Reply &reply) {
     if (verdict.code == Verdict::not_allowed) {
         fail(GPUBUF_ERROR_PERMISSION, "its writer refuses this user; have it share with a group");
     }
-    if (verdict.code == Verdict::no_seat && reply.seat.number != 0) {
+    if (verdict.code == Verdict::full && reply.admission.reader_id != 0) {
         fail(GPUBUF_ERROR_LIMIT, "its writer has too many open files to take more readers; raise "
                                  "the writer's ulimit -n (RLIMIT_NOFILE)");
     }
-    if (verdict.code == Verdict::no_seat) {
-        fail_no_seat();
+    if (verdict.code == Verdict::full) {
+        fail_full();
     }
 }
 
@@ -189,7 +189,7 @@ std::shared_ptr<const RingMemory> find_or_map(const Offer &offer, Fd frames, con
     return memory;
 }
 
-Feed join(const std::string &path, const gpubuf_reader_options &options) {
+Subscription join(const std::string &path, const gpubuf_reader_options &options) {
     PrivateFd socket = connect_to(path);
     std::array<Fd, max_passed_fds> fds;
     const auto offer = ask<Offer>(socket, Hello{}, fds);
@@ -200,15 +200,15 @@ Feed join(const std::string &path, const gpubuf_reader_options &options) {
     }
 
     const auto reply = ask<Reply>(socket, Join{static_cast<uint64_t>(options.mode)});
-    if (reply.seat.number >= GPUBUF_MAX_READERS) {
+    if (reply.admission.reader_id >= GPUBUF_MAX_READERS) {
         fail_garbled();
     }
-    return {std::move(memory), reply.seat, std::move(socket)};
+    return {std::move(memory), reply.admission, std::move(socket)};
 }
 
 } // namespace
 
-Feed join_shared(const std::string &path, const gpubuf_reader_options &options) {
+Subscription join_shared(const std::string &path, const gpubuf_reader_options &options) {
     try {
         return join(path, options);
     } catch (const Failure &failure) {

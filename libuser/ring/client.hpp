@@ -2,12 +2,12 @@
 // Joining a ring that another process shares.
 #pragma once
 
-#include "ring/feed.hpp"
+#include "ring/subscription.hpp"
 
 #include <string>
 
 namespace gpubuf::impl {
 
-Feed join_shared(const std::string &path, const gpubuf_reader_options &options);
+Subscription join_shared(const std::string &path, const gpubuf_reader_options &options);
 
 } // namespace gpubuf::impl

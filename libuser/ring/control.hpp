@@ -3,9 +3,9 @@
 //
 // The writer remembers, privately, which readers it gave each slot to. A reader only ever says
 // "released". So forgetting a dead reader needs no repair, and since every reader can write here,
-// it matters that the writer takes no index, address or bound from this block. The worst that a
-// scribble does to the writer is to have a slot reused early, or kept until the
-// reader that had it leaves. And a reader who joins later does not inherit the scribble.
+// it matters that the writer takes no index, address or bound from this block. At worst, a
+// corrupt block makes the writer reuse a slot early, or keep it until the reader that had it
+// leaves. Joining resets the reader's shared state.
 //
 // Changing this layout changes protocol_version.
 #pragma once
@@ -26,6 +26,16 @@ inline constexpr size_t cache_line = 64;
 
 /// One bit for each reader.
 using ReaderSet = uint32_t;
+
+constexpr ReaderSet reader_bit(uint64_t id) noexcept {
+    return ReaderSet{1} << id;
+}
+
+template <class Visit> void for_each_reader(ReaderSet readers, Visit visit) {
+    for (; readers != 0; readers &= readers - 1) {
+        visit(static_cast<size_t>(std::countr_zero(readers)));
+    }
+}
 
 /// What is known of a frame beyond its pixels.
 struct Record {
@@ -84,9 +94,9 @@ private:
 struct ControlHeader {
     // Written only when a reader sleeps or stops, so a publish finds them in its own cache.
     alignas(cache_line) Signal frame_published;
-    std::atomic<ReaderSet> wants_nudge; // a byte on its socket, at the next publish
-    std::atomic<int32_t> end_status;    // 0 while the stream runs
-    std::atomic<ReaderSet> stopped;     // take no more frames, but may still hold some
+    std::atomic<ReaderSet> polling;  // want a byte on their sockets at the next publish
+    std::atomic<int32_t> end_status; // 0 while the stream runs
+    std::atomic<ReaderSet> stopped;  // take no more frames, but may still hold some
 
     alignas(cache_line) Signal slot_released;
     alignas(cache_line) std::atomic<uint64_t> published; // a moment behind the postings

@@ -8,8 +8,9 @@
 
 namespace gpubuf::impl {
 
-Holds::Holds(const Feed &feed, int gpu)
-    : memory_{*feed.memory}, bit_{ReaderSet{1} << feed.seat.number}, default_gpu_{std::max(gpu, 0)},
+Holds::Holds(const Subscription &subscription, int gpu)
+    : memory_{*subscription.memory}, bit_{reader_bit(subscription.admission.reader_id)},
+      default_gpu_{std::max(gpu, 0)},
       holds_(memory_.control.slot_count()), fences_{holds_.size() * max_streams, gpu,
                                                     [this](size_t token) {
                                                         unreference(token / max_streams);
@@ -22,7 +23,7 @@ Holds::~Holds() {
                 release(slot, std::unique_lock{mutex_}, true);
             }
         } catch (const std::exception &) {
-            continue; // the stream's work is over, and giving up the seat releases the slot
+            continue; // the stream's work is over, and leaving the ring releases the slot
         }
     }
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/fences.hpp"
-#include "ring/feed.hpp"
+#include "ring/subscription.hpp"
 
 namespace gpubuf::impl {
 
@@ -11,7 +11,7 @@ class Scratch;
 
 class Holds {
 public:
-    Holds(const Feed &feed, int gpu);
+    Holds(const Subscription &subscription, int gpu);
     Holds(const Holds &) = delete;
     Holds &operator=(const Holds &) = delete;
 

@@ -9,14 +9,14 @@
 
 namespace gpubuf::impl {
 
-Link::Link(Feed feed) : feed_{std::move(feed)} {
-    if (!feed_.writer) {
+Link::Link(Subscription subscription) : subscription_{std::move(subscription)} {
+    if (!subscription_.writer) {
         // The destructor would wait for ever if it could not call this.
         if (shutdown(-1, SHUT_RDWR) != 0 && errno != EBADF) {
             checked(-1, "cannot use shutdown(), which leaving the ring needs");
         }
         watcher_ = Thread("gpubuf-link", [this] {
-            pollfd socket{feed_.socket.get(), POLLRDHUP, 0};
+            pollfd socket{subscription_.socket.get(), POLLRDHUP, 0};
             while (!leaving_ && !poll_until({&socket, 1}, Deadline{GPUBUF_FOREVER})) {
             }
             hang_up();
@@ -25,18 +25,18 @@ Link::Link(Feed feed) : feed_{std::move(feed)} {
 }
 
 Link::~Link() {
-    if (feed_.writer) {
-        feed_.writer->leave(static_cast<size_t>(feed_.seat.number));
+    if (subscription_.writer) {
+        subscription_.writer->leave(static_cast<size_t>(subscription_.admission.reader_id));
     } else {
         leaving_ = true;
-        shutdown(feed_.socket.get(), SHUT_RDWR); // both the writer and the watcher see this
+        shutdown(subscription_.socket.get(), SHUT_RDWR); // both the writer and the watcher see this
         watcher_.join();
     }
 }
 
 void Link::drain() noexcept {
-    char nudge = 0;
-    while (const auto received = receive_bytes(feed_.socket.get(), &nudge, 1)) {
+    char byte = 0;
+    while (const auto received = receive_bytes(subscription_.socket.get(), &byte, 1)) {
         if (received->length == 0) {
             hang_up();
             return;
@@ -46,7 +46,7 @@ void Link::drain() noexcept {
 
 void Link::hang_up() noexcept {
     if (!hung_up_.exchange(true)) {
-        feed_.memory->control->frame_published.wake();
+        subscription_.memory->control->frame_published.wake();
     }
 }
 

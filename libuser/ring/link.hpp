@@ -1,35 +1,35 @@
 // SPDX-License-Identifier: MIT
-// A reader's tie to its writer: it gives up the seat when destroyed, and notices the writer's
-// death.
+// A reader's connection to its writer. It notices the writer's death, and leaves the ring when it
+// is destroyed.
 #pragma once
 
 #include "os/thread.hpp"
-#include "ring/feed.hpp"
+#include "ring/subscription.hpp"
 
 namespace gpubuf::impl {
 
 class Link {
 public:
-    explicit Link(Feed feed);
+    explicit Link(Subscription subscription);
     Link(const Link &) = delete;
     Link &operator=(const Link &) = delete;
     ~Link();
 
-    const Feed *operator->() const noexcept { return &feed_; }
-    const Feed &operator*() const noexcept { return feed_; }
+    const Subscription *operator->() const noexcept { return &subscription_; }
+    const Subscription &operator*() const noexcept { return subscription_; }
 
     /// When this comes true, the ring's frame_published is woken.
     [[nodiscard]] bool hung_up() const noexcept { return hung_up_; }
 
-    /// Reads away the nudges, and notices a hang-up that the watcher has not got to yet.
+    /// Discards the wake-up bytes, and notices a hang-up that the watcher has not got to yet.
     void drain() noexcept;
 
-    void release_in_child() noexcept { feed_ = {}; }
+    void release_in_child() noexcept { subscription_ = {}; }
 
 private:
     void hang_up() noexcept;
 
-    Feed feed_;
+    Subscription subscription_;
     std::atomic<bool> hung_up_ = false;
     std::atomic<bool> leaving_ = false;
 

@@ -5,12 +5,12 @@
 //   reader: Join    writer: Reply
 //
 // The reader maps and registers the memory between the two, before it can hold anyone up. After
-// that the writer sends only one-byte nudges, and the reader nothing.
+// that the writer sends only wake-up bytes, and the reader nothing.
 //
 // Hello and Verdict stay the same in every version, so that a mismatch can be named.
 #pragma once
 
-#include "ring/feed.hpp"
+#include "ring/subscription.hpp"
 
 #include <type_traits>
 
@@ -25,7 +25,7 @@ struct Hello {
 };
 
 struct Verdict {
-    enum Code : uint64_t { accepted, wrong_version, not_allowed, no_seat };
+    enum Code : uint64_t { accepted, wrong_version, not_allowed, full };
 
     Hello writer{};
     Code code = accepted;
@@ -48,10 +48,10 @@ struct Join {
     uint64_t mode = GPUBUF_READ_EVERY;
 };
 
-/// With no_seat, a seat number other than 0 says that the writer is out of fds, and not of seats.
+/// With full, a reader ID other than 0 says that the writer is out of fds, and not of IDs.
 struct Reply {
     Verdict verdict{};
-    Seat seat{};
+    Admission admission{};
 };
 
 // No padding to leak, and the same for 32-bit and 64-bit processes.

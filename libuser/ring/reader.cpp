@@ -15,17 +15,16 @@ namespace {
 
 } // namespace
 
-Reader::Reader(Feed feed, const gpubuf_reader_options &options)
-    : latest_{options.mode == GPUBUF_READ_LATEST}, spin_{options.spin_ns < 0 ? INT64_MAX
-                                                                             : options.spin_ns},
-      link_{std::move(feed)}, holds_{*link_, options.gpu},
-      next_sequence_{link_->seat.first_sequence}, next_place_{static_cast<size_t>(
-                                                      next_sequence_ % control().slot_count())},
-      total_lost_at_source_{link_->seat.total_lost_at_source},
-      total_lost_to_stall_{link_->seat.total_lost_to_stall} {}
+Reader::Reader(Subscription subscription, const gpubuf_reader_options &options)
+    : latest_{options.mode == GPUBUF_READ_LATEST},
+      spin_{options.spin_ns < 0 ? INT64_MAX : options.spin_ns}, link_{std::move(subscription)},
+      holds_{*link_, options.gpu}, next_sequence_{link_->admission.first_sequence},
+      next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
+      total_lost_at_source_{link_->admission.total_lost_at_source},
+      total_lost_to_stall_{link_->admission.total_lost_to_stall} {}
 
 std::atomic<uint32_t> &Reader::mailbox() const noexcept {
-    return control()->mailboxes[static_cast<size_t>(link_->seat.number)].offer;
+    return control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)].offer;
 }
 
 bool Reader::has_frame() const noexcept {
@@ -164,9 +163,9 @@ void Reader::stop() noexcept {
     {
         const std::lock_guard lock{mutex_};
         stopped_ = true;
-        control()->mailboxes[static_cast<size_t>(link_->seat.number)].stopped_at =
+        control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)].stopped_at =
             next_sequence_.load();
-        control()->stopped |= ReaderSet{1} << link_->seat.number;
+        control()->stopped |= reader_bit(link_->admission.reader_id);
         if (readiness_) {
             readiness_->flag.raise();
         }
@@ -201,12 +200,12 @@ int Reader::fd() {
     return readiness_->fd();
 }
 
-// Asks for a nudge before the last look, so that no frame falls between the two.
+// Asks for a wake-up byte before the last look, so that no frame falls between the two.
 void Reader::update_readiness() noexcept {
     if (!has_frame()) {
         readiness_->flag.lower();
         link_.drain();
-        control()->wants_nudge |= ReaderSet{1} << link_->seat.number;
+        control()->polling |= reader_bit(link_->admission.reader_id);
     }
     if (has_frame() || is_over()) {
         readiness_->flag.raise();
@@ -215,19 +214,19 @@ void Reader::update_readiness() noexcept {
 
 gpubuf_reader_stats Reader::stats() const noexcept {
     const std::lock_guard lock{mutex_};
-    const Seat &seat = link_->seat;
+    const Admission &admission = link_->admission;
     const uint64_t end = std::max<uint64_t>(control()->published, next_sequence_);
     // A latest-frame reader will get the last of the unseen frames, or a newer one.
     const uint64_t unseen = end - next_sequence_;
     const uint64_t pending = stopped_ ? 0 : latest_ ? std::min<uint64_t>(unseen, 1) : unseen;
     return {.struct_size = 0,
             .held = holds_.count(),
-            .published = end - seat.first_sequence,
+            .published = end - admission.first_sequence,
             .delivered = delivered_,
-            .dropped = end - seat.first_sequence - delivered_ - pending,
+            .dropped = end - admission.first_sequence - delivered_ - pending,
             .pending = pending,
-            .lost_at_source = total_lost_at_source_ - seat.total_lost_at_source,
-            .lost_to_stall = total_lost_to_stall_ - seat.total_lost_to_stall};
+            .lost_at_source = total_lost_at_source_ - admission.total_lost_at_source,
+            .lost_to_stall = total_lost_to_stall_ - admission.total_lost_to_stall};
 }
 
 } // namespace gpubuf::impl

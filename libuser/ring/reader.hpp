@@ -11,7 +11,7 @@ namespace gpubuf::impl {
 /// The owner must not use or destroy this in a forked child.
 class Reader {
 public:
-    Reader(Feed feed, const gpubuf_reader_options &options);
+    Reader(Subscription subscription, const gpubuf_reader_options &options);
 
     [[nodiscard]] const RingMemory &memory() const noexcept { return *link_->memory; }
     [[nodiscard]] Holds &holds() noexcept { return holds_; }
@@ -39,7 +39,7 @@ private:
     const bool latest_;
     const std::chrono::nanoseconds spin_;
     Link link_;
-    Holds holds_; // after the link, so that the fences drain before the seat is given up
+    Holds holds_; // after the link, so that the fences drain before the reader leaves
 
     mutable std::mutex mutex_;            // guards the rest
     std::atomic<uint64_t> next_sequence_; // also read without the lock, while waiting
@@ -50,8 +50,8 @@ private:
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;
 
-    // The fd for poll(). The writer nudges the socket; the reader raises the flag for a frame that
-    // came before it asked to be nudged.
+    // The fd for poll(). The writer sends a byte to the socket; the reader raises the flag for a
+    // frame that came before it asked for that.
     std::optional<Readiness> readiness_;
 };
 

@@ -14,7 +14,7 @@ namespace gpubuf::impl {
 namespace {
 
 // Connections that never finish the handshake make way, oldest first, beyond this many.
-constexpr ptrdiff_t max_unseated = 4 * GPUBUF_MAX_READERS;
+constexpr ptrdiff_t max_handshakes = 4 * GPUBUF_MAX_READERS;
 
 // The retry delay when out of memory or fds, while the listener stays readable.
 constexpr std::chrono::milliseconds pause_when_short{100};
@@ -43,7 +43,7 @@ void refuse(int socket, Verdict::Code code) noexcept {
 }
 
 void refuse_for_lack_of_fds(int socket) noexcept {
-    const Reply reply{.verdict = {.code = Verdict::no_seat}, .seat = {1, 0, 0, 0}};
+    const Reply reply{.verdict = {.code = Verdict::full}, .admission = {1, 0, 0, 0}};
     send_bytes(socket, &reply, sizeof reply);
 }
 
@@ -58,8 +58,8 @@ Server::~Server() {
     stopping_.raise();
     thread_.join();
     for (const Connection &connection : connections_) {
-        if (connection.seat) {
-            writer_.leave(*connection.seat);
+        if (connection.reader_id) {
+            writer_.leave(*connection.reader_id);
         }
     }
 }
@@ -78,12 +78,13 @@ void Server::run() noexcept {
 void Server::serve_once() {
     std::vector<pollfd> fds{{stopping_.fd(), POLLIN, 0}, {listener_.fd(), POLLIN, 0}};
     for (const Connection &connection : connections_) {
-        // Only a hang-up counts once seated: until then the reader may still use its slots.
-        fds.push_back({connection.fd, static_cast<short>(connection.seat ? 0 : POLLIN), 0});
+        // Only a hang-up counts once a reader has joined: until then the reader may still use its
+        // slots.
+        fds.push_back({connection.fd, static_cast<short>(connection.reader_id ? 0 : POLLIN), 0});
     }
     poll_until(fds, Deadline{GPUBUF_FOREVER});
 
-    // Oldest first, so that a seat that has come free is there for a reader who asks just after.
+    // Oldest first, so that an ID that has come free is there for a reader who asks just after.
     auto polled = fds.begin() + 2;
     for (auto connection = connections_.begin(); connection != connections_.end(); ++polled) {
         const bool keep = polled->revents == 0 || advance(*connection);
@@ -122,17 +123,17 @@ void Server::accept_one() {
         return;
     }
 
-    const auto unseated = [](const Connection &connection) { return !connection.seat; };
-    if (std::ranges::count_if(connections_, unseated) == max_unseated) {
-        connections_.erase(std::ranges::find_if(connections_, unseated));
+    const auto in_handshake = [](const Connection &connection) { return !connection.reader_id; };
+    if (std::ranges::count_if(connections_, in_handshake) == max_handshakes) {
+        connections_.erase(std::ranges::find_if(connections_, in_handshake));
     }
     connections_.push_back({std::move(socket), fd});
 }
 
 // Each of these returns whether to keep the connection.
 bool Server::advance(Connection &connection) {
-    if (connection.seat) {
-        writer_.leave(*connection.seat);
+    if (connection.reader_id) {
+        writer_.leave(*connection.reader_id);
         return false;
     }
     return connection.offered ? answer_join(connection) : answer_hello(connection);
@@ -178,17 +179,17 @@ bool Server::answer_join(Connection &connection) {
         return false;
     }
 
-    const auto welcome = [fd = connection.fd](const Seat &seat) {
-        const Reply reply{.seat = seat};
+    const auto welcome = [fd = connection.fd](const Admission &admission) {
+        const Reply reply{.admission = admission};
         send_bytes(fd, &reply, sizeof reply);
     };
-    const auto seat =
+    const auto admission =
         writer_.join(static_cast<gpubuf_read_mode>(join.mode), connection.socket, welcome);
-    if (!seat) {
-        refuse(connection.fd, Verdict::no_seat);
+    if (!admission) {
+        refuse(connection.fd, Verdict::full);
         return false;
     }
-    connection.seat = static_cast<size_t>(seat->number);
+    connection.reader_id = static_cast<size_t>(admission->reader_id);
     return true;
 }
 

@@ -18,15 +18,15 @@ public:
     Server(const Server &) = delete;
     Server &operator=(const Server &) = delete;
 
-    /// The ring must have ended: the readers lose their seats, but may still be using the slots.
+    /// The ring must have ended: the readers are removed from it, but may still be using the slots.
     ~Server();
 
 private:
     struct Connection {
-        PrivateFd socket; // the writer's, once seated
+        PrivateFd socket; // the writer's, once the reader has joined
         int fd;
         bool offered = false;
-        std::optional<size_t> seat{};
+        std::optional<size_t> reader_id{};
     };
 
     void run() noexcept;

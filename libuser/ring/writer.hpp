@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
-// A ring's writer: who has which slot, and publishing.
+// A ring's writer: acquiring, publishing and ending.
 #pragma once
 
-#include "ring/feed.hpp"
+#include "ring/reader_table.hpp"
+#include "ring/slot_table.hpp"
+#include "ring/subscription.hpp"
 #include "slots.hpp"
 
 #include <mutex>
-#include <vector>
 
 namespace gpubuf::impl {
 
@@ -38,43 +39,29 @@ public:
     void end(gpubuf_status status, std::string_view message) noexcept;
     [[nodiscard]] gpubuf_ring_stats stats() const noexcept;
 
-    /// Seats a reader, or returns nothing if all seats are taken. `welcome` is called before the
-    /// first nudge can be sent on `socket`, and must not wait or call back in.
-    std::optional<Seat> join(gpubuf_read_mode mode, PrivateFd &socket,
-                             const std::function<void(const Seat &)> &welcome = {});
+    /// Adds a reader, or returns nothing if the ring is full. `welcome` is called before the first
+    /// wake-up byte can be sent on `socket`, and must not wait or call back in.
+    std::optional<Admission> join(gpubuf_read_mode mode, PrivateFd &socket,
+                                  const std::function<void(const Admission &)> &welcome = {});
 
     /// Takes back all that the reader had, and closes its socket.
-    void leave(size_t seat) noexcept;
+    void leave(size_t reader_id) noexcept;
 
 private:
-    struct SlotState {
-        ReaderSet given = 0;   // and not yet seen released
-        uint64_t sequence = 0; // of the frame that was given
-        bool acquired = false;
-        bool lent = false;
-    };
-
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
-    [[nodiscard]] ReaderSet listening() const noexcept { return readers_ & ~control()->stopped; }
     [[nodiscard]] bool ended() const noexcept { return end_status_ != GPUBUF_OK; }
-    [[nodiscard]] bool in_use(size_t slot) const noexcept;
     std::optional<size_t> try_acquire(bool to_lend);
-    bool offer_to_latest_readers(size_t slot, const Record &record) noexcept;
-    void nudge(ReaderSet readers) const noexcept;
+    bool post(const Record &record) noexcept;
     void post_end() const noexcept;
-    void clear_seat(size_t seat) const noexcept;
 
     std::shared_ptr<const Slots> slots_;
     PrivateFd control_fd_;
     std::shared_ptr<const RingMemory> memory_;
 
     mutable std::mutex mutex_; // guards the rest
-    std::vector<SlotState> states_;
-    size_t next_slot_ = 0;   // where the search starts, so that slots go round in turn
+    SlotTable states_{control()};
+    ReaderTable readers_{control()};
     size_t newest_slot_ = 0; // what any mailbox that is not empty has on offer
-    ReaderSet readers_ = 0;
-    ReaderSet latest_readers_ = 0;
-    std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
     uint64_t published_ = 0;
     std::atomic<size_t> next_place_ = 0; // published_ % the slot count; a hint without the lock
     uint64_t lost_at_source_ = 0;
@@ -83,9 +70,9 @@ private:
     std::array<char, ControlHeader::end_message_size> end_message_{};
 };
 
-[[noreturn]] void fail_no_seat();
+[[noreturn]] void fail_full();
 
 /// Joins a reader in the writer's own process.
-Feed join_here(const std::shared_ptr<Writer> &writer, const gpubuf_reader_options &options);
+Subscription join_here(const std::shared_ptr<Writer> &writer, const gpubuf_reader_options &options);
 
 } // namespace gpubuf::impl

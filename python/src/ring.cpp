@@ -111,7 +111,7 @@ public:
             }
             state->ring.reset();
         } catch (const std::exception &) {
-            // No seat is free, or this is a forked child. The views keep the ring itself.
+            // The ring is full of readers, or this is a forked child. The views keep the ring itself.
         }
     }
 

@@ -65,11 +65,12 @@ private:
         REQUIRE(answer.fds.empty() && answer.bytes.size() == (asked_well ? sizeof(Reply) : 0));
         const auto reply = read_as<Reply>(answer.bytes);
         if (asked_well && reply.verdict.code == Verdict::accepted) {
-            // The sound reader has the first seat.
-            REQUIRE(reply.seat.number > 0 && reply.seat.number < GPUBUF_MAX_READERS);
-            REQUIRE(reply.seat.first_sequence == ring.stats().published);
+            // The sound reader has the first ID.
+            REQUIRE(reply.admission.reader_id > 0 &&
+                    reply.admission.reader_id < GPUBUF_MAX_READERS);
+            REQUIRE(reply.admission.first_sequence == ring.stats().published);
         } else if (asked_well) {
-            REQUIRE(reply.verdict.code == Verdict::no_seat);
+            REQUIRE(reply.verdict.code == Verdict::full);
         }
         stage_ = past_talking;
     }
@@ -78,7 +79,7 @@ private:
     Fd socket_ = open_socket(connect);
 };
 
-void take_every_seat(const gpubuf::Ring &ring, std::vector<gpubuf::Reader> &crowd) {
+void fill_with_readers(const gpubuf::Ring &ring, std::vector<gpubuf::Reader> &crowd) {
     try {
         for (;;) {
             crowd.push_back(ring.reader());
@@ -105,7 +106,7 @@ void pester(gpubuf::Ring &ring, Choices choices) {
         } else if (step < 48) {
             peer.reset();
         } else if (step == 63) {
-            take_every_seat(ring, crowd);
+            fill_with_readers(ring, crowd);
         } else if (auto slot = ring.try_acquire()) {
             publish(ring, std::move(*slot));
             expect(sound, ring.stats().published - 1);

@@ -74,7 +74,7 @@ Fd file_of_kind(size_t kind, uint64_t size) {
 }
 
 struct Script {
-    std::vector<Message> messages; // the offer, the reply, and what a reader takes for nudges
+    std::vector<Message> messages; // the offer, the reply, and what a reader takes for wake-ups
     bool hangs_up = false;
     bool is_sound = true;
 
@@ -128,7 +128,7 @@ void check_refusal(const gpubuf::Error &error, const Script &script) {
     require_cause(error.what(), {socket_path().c_str()});
     if (error.code() == GPUBUF_ERROR_PERMISSION && script.says(Verdict::not_allowed)) {
         require_cause(error.what(), {"refuses this user"});
-    } else if (error.code() == GPUBUF_ERROR_LIMIT && script.says(Verdict::no_seat)) {
+    } else if (error.code() == GPUBUF_ERROR_LIMIT && script.says(Verdict::full)) {
         require_cause(error.what(), {"32 readers"});
     } else if (error.code() == GPUBUF_ERROR_NO_WRITER) {
         require_cause(error.what(), {"has just ended"});
@@ -153,16 +153,16 @@ void read_frames(gpubuf::Reader &reader, const Script &script, Choices &choices)
     }
 
     const size_t slots = read_as<Offer>(script.messages[0].bytes).slot_count;
-    const auto seat = read_as<Reply>(script.messages[1].bytes).seat;
-    REQUIRE(slots >= 1 && slots <= GPUBUF_MAX_SLOTS && seat.number < GPUBUF_MAX_READERS);
+    const auto admission = read_as<Reply>(script.messages[1].bytes).admission;
+    REQUIRE(slots >= 1 && slots <= GPUBUF_MAX_SLOTS && admission.reader_id < GPUBUF_MAX_READERS);
     const ControlBlock control{fds[1], slots};
     for (uint64_t count = 0; count < 4; ++count) {
-        const uint64_t sequence = seat.first_sequence + count;
+        const uint64_t sequence = admission.first_sequence + count;
         gpubuf::impl::Record record{};
         record.slot = static_cast<uint32_t>((slots - 1 + count) % slots);
         control[sequence % slots].in_order.post(sequence, record);
         control[record.slot].contents.post(sequence, record);
-        control->mailboxes[seat.number].offer = record.slot + 1;
+        control->mailboxes[admission.reader_id].offer = record.slot + 1;
         const bool scribbles = choices.flag();
         if (scribbles) {
             control.scribble(choices);

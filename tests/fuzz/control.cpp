@@ -94,13 +94,13 @@ private:
     std::vector<gpubuf_frame> held_;
 };
 
-// It has been offered the ring, and takes a seat when it first scribbles.
+// It has been offered the ring, and joins when it first scribbles.
 class Scribbler {
 public:
     explicit Scribbler(size_t slots) : control_{offered_control(), slots} {}
 
     void scribble(Choices &choices) {
-        if (!std::exchange(seated_, true)) {
+        if (!std::exchange(joined_, true)) {
             Message{bytes_of(gpubuf::impl::Join{choices.below(2)})}.send(socket_);
             REQUIRE(Message::receive(socket_).bytes.size() == sizeof(gpubuf::impl::Reply));
         }
@@ -115,7 +115,7 @@ private:
 
     Fd socket_ = open_socket(connect);
     ControlBlock control_;
-    bool seated_ = false;
+    bool joined_ = false;
 };
 
 class Run {

@@ -136,7 +136,7 @@ public:
                                                 of(mailbox.offer),
                                                 of(mailbox.stopped_at),
                                                 of(header_->stopped),
-                                                of(header_->wants_nudge),
+                                                of(header_->polling),
                                                 of(header_->published),
                                                 of(header_->end_status),
                                                 of(header_->end_message),

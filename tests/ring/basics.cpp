@@ -68,7 +68,7 @@ TEST(a_stopped_reader_keeps_only_the_frames_that_it_holds) {
         assert_int_equal(ring.stats().slots_in_use, 0);
 
         reader.reset();
-        reader = ring.reader({.mode = mode}); // in the same seat
+        reader = ring.reader({.mode = mode}); // with the same ID
         publish(ring);
         assert_int_equal(ring.stats().slots_in_use, 1);
     }
@@ -200,7 +200,7 @@ TEST(the_fd_is_readable_while_there_is_something_to_take) {
     }
 }
 
-TEST(a_reader_that_leaves_gives_back_its_slots_and_its_seat) {
+TEST(a_reader_that_leaves_gives_back_its_slots_and_its_id) {
     Ring ring = make_ring(2);
     std::vector<Reader> readers;
     while (readers.size() < GPUBUF_MAX_READERS) {

@@ -162,7 +162,7 @@ TEST(a_33rd_reader_is_refused_until_one_leaves) {
     const SocketPath path;
     const Ring ring = make_ring();
     ring.share(path);
-    std::vector<Fd> silent; // these take no seat, and cannot use up the writer's fds
+    std::vector<Fd> silent; // these get no reader ID, and cannot use up the writer's fds
     while (silent.size() < 200) {
         silent.push_back(socket_at(path, connect));
     }

@@ -18,9 +18,9 @@ struct RingMemory {
     Control control;
 };
 
-/// A reader's place among the others, and the ring's counts when it joined. Part of the protocol.
-struct Seat {
-    uint64_t number;
+/// A reader's ID, and the ring's counts when it joined. Part of the protocol.
+struct Admission {
+    uint64_t reader_id;
     uint64_t first_sequence;
     uint64_t total_lost_at_source;
     uint64_t total_lost_to_stall;
@@ -28,10 +28,10 @@ struct Seat {
 
 class Writer;
 
-struct Feed {
+struct Subscription {
     std::shared_ptr<const RingMemory> memory;
-    Seat seat{};
-    PrivateFd socket{};               // nudges arrive here, and each side's death hangs it up
+    Admission admission{};
+    PrivateFd socket{};               // carries wake-up bytes, and hangs up when a side dies
     std::shared_ptr<Writer> writer{}; // if it is in this process
 };
 

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+// The readers that have joined a ring, as its writer knows them.
+#pragma once
+
+#include "os/private_fd.hpp"
+#include "ring/control.hpp"
+
+#include <optional>
+
+namespace gpubuf::impl {
+
+/// Guarded by the writer's lock.
+class ReaderTable {
+public:
+    explicit ReaderTable(const Control &control) noexcept : control_{control} {}
+
+    [[nodiscard]] ReaderSet all() const noexcept { return all_; }
+    [[nodiscard]] ReaderSet latest() const noexcept { return latest_; }
+
+    /// Those that have not stopped.
+    [[nodiscard]] ReaderSet listening() const noexcept { return all_ & ~control_->stopped; }
+
+    /// Finds an unused ID, and resets all the shared state that a reader with that ID reads.
+    /// `published` is the sequence number of the next frame.
+    [[nodiscard]] std::optional<size_t> prepare_id(uint64_t published) const noexcept;
+
+    void add(size_t id, gpubuf_read_mode mode, PrivateFd socket) noexcept;
+
+    /// Returns the reader's socket.
+    PrivateFd remove(size_t id) noexcept;
+
+    /// Puts a slot in the mailbox of each latest-frame reader. Returns the readers that had not
+    /// taken the previous one, and now never will.
+    [[nodiscard]] ReaderSet offer(size_t slot) const noexcept;
+
+    /// Makes these readers' sockets readable.
+    void wake(ReaderSet readers) const noexcept;
+
+private:
+    const Control &control_;
+    ReaderSet all_ = 0;
+    ReaderSet latest_ = 0;
+    std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
+};
+
+} // namespace gpubuf::impl

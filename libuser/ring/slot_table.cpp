@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#include "ring/slot_table.hpp"
+
+namespace gpubuf::impl {
+
+bool SlotTable::in_use(size_t slot) const noexcept {
+    const State &state = states_[slot];
+    if (state.given == 0) {
+        return false;
+    }
+    ReaderSet waited_for = state.given & ~control_[slot].released;
+    for_each_reader(waited_for & control_->stopped, [&](size_t id) {
+        if (state.sequence >= control_->mailboxes[id].stopped_at) {
+            waited_for &= ~reader_bit(id);
+        }
+    });
+    return waited_for != 0;
+}
+
+std::optional<size_t> SlotTable::acquire(bool to_lend) noexcept {
+    for (size_t tried = 0; tried < states_.size(); ++tried) {
+        const size_t slot = next_;
+        next_ = control_.place_after(slot);
+        State &state = states_[slot];
+        if (!state.acquired && !(to_lend && state.lent) && !in_use(slot)) {
+            // No reader has the slot, so none sets a bit again until after the next publish.
+            control_[slot].released.store(0, std::memory_order_relaxed);
+            state = {.given = 0, .acquired = true, .lent = state.lent || to_lend};
+            return slot;
+        }
+    }
+    return std::nullopt;
+}
+
+void SlotTable::forget(size_t reader_id) noexcept {
+    for (State &state : states_) {
+        state.given &= ~reader_bit(reader_id);
+    }
+}
+
+size_t SlotTable::count_in_use() const noexcept {
+    size_t count = 0;
+    for (size_t slot = 0; slot < states_.size(); ++slot) {
+        count += in_use(slot) ? 1 : 0;
+    }
+    return count;
+}
+
+} // namespace gpubuf::impl

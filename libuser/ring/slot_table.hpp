@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+// Who has each slot of a ring, as its writer knows it.
+#pragma once
+
+#include "ring/control.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace gpubuf::impl {
+
+/// Guarded by the writer's lock.
+class SlotTable {
+public:
+    struct State {
+        ReaderSet given = 0;   // and not yet seen released
+        uint64_t sequence = 0; // of the frame that was given
+        bool acquired = false;
+        bool lent = false; // to an SDK's allocator
+    };
+
+    explicit SlotTable(const Control &control) : control_{control}, states_(control.slot_count()) {}
+
+    State &operator[](size_t slot) noexcept { return states_[slot]; }
+
+    [[nodiscard]] bool is_acquired(size_t slot) const noexcept {
+        return slot < states_.size() && states_[slot].acquired;
+    }
+
+    /// Acquires the next free slot. With `to_lend`, it takes none that is lent already.
+    std::optional<size_t> acquire(bool to_lend) noexcept;
+
+    /// Stops waiting for a reader's releases.
+    void forget(size_t reader_id) noexcept;
+
+    [[nodiscard]] size_t count_in_use() const noexcept;
+
+private:
+    [[nodiscard]] bool in_use(size_t slot) const noexcept;
+
+    const Control &control_;
+    std::vector<State> states_;
+    size_t next_ = 0; // where the search starts, so that slots are used in turn
+};
+
+} // namespace gpubuf::impl
