@@ -10,7 +10,7 @@ namespace {
 // Asks about the GPU first, so that a missing one is reported before gigabytes are zeroed.
 Memory allocate_for(size_t size, const gpubuf_memory_options &options) {
     Request request = make_request(size, options);
-    if (options.gpu != GPUBUF_NO_GPU) {
+    if (options.gpu != GPUBUF_NO_GPU && request.backend != GPUBUF_BACKEND_DEVICE) {
         const int nearest = node_of_pci_device(cuda::pci_address(options.gpu));
         request.node = request.strict_node ? request.node : nearest;
     }
@@ -21,7 +21,7 @@ Memory allocate_for(size_t size, const gpubuf_memory_options &options) {
 
 Buffer::Buffer(size_t size, const gpubuf_memory_options &options)
     : memory_{allocate_for(size, options)}, host_{memory_.mapping.data()}, size_{size} {
-    if (options.gpu != GPUBUF_NO_GPU) {
+    if (options.gpu != GPUBUF_NO_GPU && !on_device()) {
         register_with(options.gpu);
     }
 }
@@ -49,6 +49,14 @@ Buffer::~Buffer() {
     }
 }
 
+void Buffer::require_host() const {
+    if (on_device()) {
+        fail(GPUBUF_ERROR_UNSUPPORTED,
+             "device memory has no host address; use on(stream) or its device pointer, and copy "
+             "to the host from there");
+    }
+}
+
 void Buffer::register_with(int gpu) const {
     cuda::start(); // before the lock, which a fork may have left locked
     const std::lock_guard lock{registering_};
@@ -60,12 +68,21 @@ void Buffer::register_with(int gpu) const {
 }
 
 std::byte *Buffer::device(int gpu) const {
-    register_with(gpu);
+    if (on_device()) {
+        cuda::start();
+        memory_.on_device->require_gpu(gpu);
+    } else {
+        register_with(gpu);
+    }
     require_no_reset(); // before asking for the context, which would start it again
     return device(cuda::Context::primary(gpu));
 }
 
 std::byte *Buffer::device(const cuda::Context &context) const {
+    if (on_device()) {
+        require_no_reset();
+        return static_cast<std::byte *>(memory_.on_device->device_pointer(context));
+    }
     if (!registered_.load(std::memory_order_acquire)) {
         register_with(context.gpu());
     }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Memory and its GPU registration.
+// Host memory and its GPU registration, or device memory.
 #pragma once
 
 #include "cuda/registration.hpp"
@@ -25,7 +25,19 @@ public:
     Buffer &operator=(const Buffer &) = delete;
     ~Buffer();
 
-    [[nodiscard]] std::byte *host() const noexcept { return host_; }
+    /// Null for device memory.
+    [[nodiscard]] std::byte *host(size_t offset = 0) const noexcept {
+        return host_ != nullptr ? host_ + offset : nullptr;
+    }
+
+    [[nodiscard]] bool on_device() const noexcept { return memory_.on_device != nullptr; }
+    void require_host() const;
+
+    /// Where device memory is. For host memory, `otherwise`.
+    [[nodiscard]] int gpu_or(int otherwise) const noexcept {
+        return on_device() ? memory_.on_device->gpu() : otherwise;
+    }
+
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] bool read_only() const noexcept { return read_only_; }
     [[nodiscard]] const Memory &memory() const noexcept { return memory_; }
@@ -36,14 +48,17 @@ public:
 
     /// Destroying a registered buffer then waits for that context's work too.
     void add_user(const cuda::Context &context) const {
-        if (registered_.load(std::memory_order_acquire)) {
+        if (on_device()) {
+            memory_.on_device->add_user(context);
+        } else if (registered_.load(std::memory_order_acquire)) {
             registration_->add_user(context);
         }
     }
 
     /// Whether cudaDeviceReset() has ended the registration.
     [[nodiscard]] bool was_reset() const noexcept {
-        return registered_.load(std::memory_order_acquire) && registration_->ended();
+        return on_device() ? memory_.on_device->ended()
+                           : registered_.load(std::memory_order_acquire) && registration_->ended();
     }
 
     void require_no_reset() const {

@@ -28,8 +28,10 @@ void finish_primary_stream(cuda::Stream stream, int gpu, const cuda::Context &fe
 
 Pool::Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &options)
     : slots_{slot_size, slot_count, options}, default_gpu_{std::max(options.gpu, 0)},
-      states_(slot_count), fences_{slot_count, options.gpu,
-                                   [this](size_t index) { end_fence(index); }} {}
+      states_(slot_count), fences_{slot_count, options.gpu, cuda::Fences::Pace::relaxed,
+                                   [this](size_t index, cuda::Result /*result*/) {
+                                       end_fence(index);
+                                   }} {}
 
 // The slot that was freed last is the likeliest to be free, and in a cache. After a search, the
 // next one starts where it ended, so that taking every slot is not quadratic.

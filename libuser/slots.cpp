@@ -23,12 +23,16 @@ gpubuf_memory_options with_whole_slots(gpubuf_memory_options options, size_t str
     return options;
 }
 
+std::byte *device_pointer(const Buffer &buffer, int gpu) {
+    return gpu != GPUBUF_NO_GPU ? buffer.device(gpu) : nullptr;
+}
+
 } // namespace
 
 Slots::Slots(size_t slot_size, size_t count, const gpubuf_memory_options &options)
     : slot_size_{slot_size}, count_{checked_count(slot_size, count)},
       stride_{round_up(slot_size, page_size())}, buffer_{multiply(stride_, count),
                                                          with_whole_slots(options, stride_)},
-      device_{options.gpu != GPUBUF_NO_GPU ? buffer_.device(options.gpu) : nullptr} {}
+      device_{device_pointer(buffer_, buffer_.gpu_or(options.gpu))} {}
 
 } // namespace gpubuf::impl

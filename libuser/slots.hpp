@@ -17,7 +17,7 @@ public:
 
     gpubuf_slot operator[](size_t index) const noexcept {
         const size_t offset = index * stride_;
-        return {.host = buffer_.host() + offset,
+        return {.host = buffer_.host(offset),
                 .device = device_ != nullptr ? device_ + offset : nullptr,
                 .size = slot_size_,
                 .offset = offset,

@@ -34,6 +34,9 @@ void gpubuf_buffer_destroy(gpubuf_buffer *buffer) {
 }
 
 void *gpubuf_buffer_host(const gpubuf_buffer *buffer) {
+    if (buffer != nullptr && from_c(buffer)->on_device()) {
+        guarded([&] { from_c(buffer)->require_host(); }); // for gpubuf_last_error()
+    }
     return buffer != nullptr ? from_c(buffer)->host() : nullptr;
 }
 
@@ -52,7 +55,9 @@ int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info
                       .fallback_reason = memory.fallback_reason.c_str(),
                       .id = memory.id,
                       .segment_size = memory.segment_size,
-                      .segment_count = memory.segment_count},
+                      .segment_count = memory.segment_count,
+                      .gpu = object(buffer).gpu_or(GPUBUF_NO_GPU),
+                      .reserved = 0},
                      GPUBUF_FIRST_SIZE(gpubuf_buffer_info, segment_count));
     });
 }

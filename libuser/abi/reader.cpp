@@ -57,6 +57,11 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
         constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, planes);
         check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
         const bool in_place = frame->struct_size == sizeof *frame;           // spares a copy
+        if (frame->struct_size == first_size && owned(reader).memory().buffer->on_device()) {
+            fail(GPUBUF_ERROR_UNSUPPORTED,
+                 "the ring is in device memory, which this program cannot ",
+                 "read, because it was built with gpubuf 0.1; build it again");
+        }
         gpubuf_frame taken;
         if (!owned(reader).next(timeout_ns, in_place ? *frame : taken)) {
             return report(GPUBUF_ERROR_TIMEOUT, "no frame came in time");

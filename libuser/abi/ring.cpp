@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
-#include "format/format.hpp"
+#include "format/tensor.hpp"
 
 using namespace gpubuf::impl;
 
 namespace {
 
 const gpubuf_format &known_format(const gpubuf_format &format) {
-    if (std::ranges::any_of(format.reserved, [](uint32_t word) { return word != 0; })) {
+    if (std::ranges::any_of(format.reserved, [](uint32_t word) { return word != 0; }) &&
+        !tensor_of(format)) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "the format's reserved words are not 0: zero the struct "
                                        "first, or use a libgpubuf newer than " GPUBUF_VERSION);
     }
@@ -23,6 +24,7 @@ const RingMemory *memory_of(const gpubuf_ring *ring) noexcept {
 }
 
 gpubuf_slot slot_at(const Slots &slots, const void *host) {
+    slots.buffer().require_host();
     const uintptr_t offset =
         reinterpret_cast<uintptr_t>(host) - reinterpret_cast<uintptr_t>(slots.buffer().host());
     if (offset / slots.stride() >= slots.count()) {
@@ -34,23 +36,22 @@ gpubuf_slot slot_at(const Slots &slots, const void *host) {
 
 } // namespace
 
-int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
-                       gpubuf_format *format) {
-    return guarded([&] {
-        const auto known = lay_out(fourcc, width, height, pitch);
-        if (!known) {
-            fail(GPUBUF_ERROR_UNSUPPORTED, "the layout of pixel format ", fourcc_text(fourcc),
-                 " is not known; fill in the format's planes yourself");
-        }
-        required(format, "format") = *known;
-    });
-}
-
 int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
                        const gpubuf_memory_options *options, gpubuf_ring **ring) {
+    return gpubuf_ring_create_with(format, slot_count, options, nullptr, ring);
+}
+
+int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
+                            const gpubuf_memory_options *memory, const gpubuf_ring_options *options,
+                            gpubuf_ring **ring) {
     return create(ring, [&] {
+        const auto checked = read_struct(options, GPUBUF_RING_OPTIONS_INIT,
+                                         GPUBUF_FIRST_SIZE(gpubuf_ring_options, meta_size));
+        if (checked.flags != 0) {
+            fail(GPUBUF_ERROR_INVALID, "there is no ring flag ", hex_text(checked.flags));
+        }
         return new ParentOnly<Ring>{known_format(required(format, "format")), slot_count,
-                                    read_memory_options(options)};
+                                    read_memory_options(memory), checked};
     });
 }
 
@@ -76,6 +77,13 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
         }
         out = writer.slots()[*index];
         return GPUBUF_OK;
+    });
+}
+
+int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int gpu, void **device) {
+    return guarded([&] {
+        required(device, "device") = nullptr;
+        *device = writer_of(ring).tie(index, stream, gpu);
     });
 }
 
@@ -139,6 +147,7 @@ void *gpubuf_ring_allocate_slot(void *ring, size_t size) {
     void *host = nullptr;
     guarded([&] {
         Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));
+        writer.slots().buffer().require_host();
         if (const size_t room = writer.slots().stride(); size > room) {
             fail(GPUBUF_ERROR_INVALID, "cannot allocate ", size, " bytes from slots of ", room);
         }

@@ -28,6 +28,9 @@ Camera::Camera(const std::string &path, const gpubuf_camera_options &options)
 Camera::Camera(const std::string &path, const gpubuf_camera_options &options,
                const gpubuf_memory_options &memory)
     : Camera{path, options} {
+    if (memory.backend == GPUBUF_BACKEND_DEVICE) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "a camera cannot write device memory; use host memory");
+    }
     choose_transport(options, memory);
     device_.start();
     collector_ = run("gpubuf-collect", &Camera::collect);

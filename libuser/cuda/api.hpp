@@ -3,6 +3,7 @@
 // are ints here. tests/cuda/declarations.cpp holds all of this to cuda.h.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -22,6 +23,24 @@ using Stream = CUstream_st *;
 using Id = unsigned long long;
 using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long, unsigned>;
 
+using Allocation = unsigned long long; // CUmemGenericAllocationHandle
+using Uuid = std::array<uint8_t, 16>;
+
+struct AllocationProperties { // CUmemAllocationProp
+    int type;
+    int handle_types;
+    int location_type;
+    int device;
+    void *windows_only;
+    std::array<uint8_t, 8> flags;
+};
+
+struct AccessDescription { // CUmemAccessDesc
+    int location_type;
+    int device;
+    int flags;
+};
+
 // X(our name, cuda.h's name, value)
 #define GPUBUF_CUDA_CONSTANTS(X)                                                                   \
     X(success, CUDA_SUCCESS, 0)                                                                    \
@@ -37,6 +56,7 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(already_registered, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712)                          \
     X(not_supported, CUDA_ERROR_NOT_SUPPORTED, 801)                                                \
     X(capture_implicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                                   \
+    X(unknown_error, CUDA_ERROR_UNKNOWN, 999)                                                      \
     X(register_portable, CU_MEMHOSTREGISTER_PORTABLE, 1)                                           \
     X(register_device_map, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                        \
     X(register_read_only, CU_MEMHOSTREGISTER_READ_ONLY, 8)                                         \
@@ -51,6 +71,13 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
       100)                                                                                         \
     X(shared_memory_opt_in, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)             \
     X(can_register_read_only, CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED, 113)          \
+    X(exports_fds, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 103)           \
+    X(allocation_pinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                         \
+    X(handle_is_fd, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1)                                   \
+    X(location_device, CU_MEM_LOCATION_TYPE_DEVICE, 1)                                             \
+    X(minimum_granularity, CU_MEM_ALLOC_GRANULARITY_MINIMUM, 0)                                    \
+    X(access_read, CU_MEM_ACCESS_FLAGS_PROT_READ, 1)                                               \
+    X(access_read_write, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                    \
     X(has_memory_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)
 
 // X(the name that programs write, the symbol that it stands for, parameters)
@@ -64,6 +91,7 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(cuDeviceGet, cuDeviceGet, (int *, int))                                                      \
     X(cuDeviceGetAttribute, cuDeviceGetAttribute, (int *, int, int))                               \
     X(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId, (char *, int, int))                                \
+    X(cuDeviceGetUuid, cuDeviceGetUuid_v2, (Uuid *, int))                                          \
     X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, (RawContext *, int))                     \
     X(cuCtxGetId, cuCtxGetId, (RawContext, Id *))                                                  \
     X(cuCtxGetDevice, cuCtxGetDevice, (int *))                                                     \
@@ -79,6 +107,21 @@ using DevicePointer = std::conditional_t<sizeof(void *) == 8, unsigned long long
     X(cuMemFree, cuMemFree_v2, (DevicePointer))                                                    \
     X(cuMemAllocAsync, cuMemAllocAsync, (DevicePointer *, size_t, Stream))                         \
     X(cuMemFreeAsync, cuMemFreeAsync, (DevicePointer, Stream))                                     \
+    X(cuMemGetAllocationGranularity, cuMemGetAllocationGranularity,                                \
+      (size_t *, const AllocationProperties *, int))                                               \
+    X(cuMemCreate, cuMemCreate,                                                                    \
+      (Allocation *, size_t, const AllocationProperties *, unsigned long long))                    \
+    X(cuMemRelease, cuMemRelease, (Allocation))                                                    \
+    X(cuMemAddressReserve, cuMemAddressReserve,                                                    \
+      (DevicePointer *, size_t, size_t, DevicePointer, unsigned long long))                        \
+    X(cuMemAddressFree, cuMemAddressFree, (DevicePointer, size_t))                                 \
+    X(cuMemMap, cuMemMap, (DevicePointer, size_t, size_t, Allocation, unsigned long long))         \
+    X(cuMemUnmap, cuMemUnmap, (DevicePointer, size_t))                                             \
+    X(cuMemSetAccess, cuMemSetAccess, (DevicePointer, size_t, const AccessDescription *, size_t))  \
+    X(cuMemExportToShareableHandle, cuMemExportToShareableHandle,                                  \
+      (void *, Allocation, int, unsigned long long))                                               \
+    X(cuMemImportFromShareableHandle, cuMemImportFromShareableHandle, (Allocation *, void *, int)) \
+    X(cuMemsetD8Async, cuMemsetD8Async, (DevicePointer, unsigned char, size_t, Stream))            \
     X(cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, (DevicePointer, const void *, size_t, Stream))      \
     X(cuMemcpyAsync, cuMemcpyAsync, (DevicePointer, DevicePointer, size_t, Stream))                \
     X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))                  \

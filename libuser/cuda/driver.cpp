@@ -138,4 +138,10 @@ std::string pci_address(int gpu) {
     return address.data();
 }
 
+Uuid uuid_of(int gpu) {
+    Uuid uuid{};
+    check(api.cuDeviceGetUuid(&uuid, device_of(gpu)), "cannot query the GPU");
+    return uuid;
+}
+
 } // namespace gpubuf::impl::cuda

@@ -34,6 +34,9 @@ int device_of(int gpu);
 int attribute_of(int gpu, int attribute);
 std::string pci_address(int gpu);
 
+/// Names a GPU across processes, which may number their GPUs differently.
+Uuid uuid_of(int gpu);
+
 inline void *as_pointer(DevicePointer address) noexcept {
     return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)
 }

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/fences.hpp"
 
+#include "cuda/users.hpp"
 #include "os/error.hpp"
+#include "os/wait.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace gpubuf::impl::cuda {
 namespace {
@@ -14,12 +17,28 @@ using namespace std::chrono_literals;
 constexpr std::chrono::microseconds shortest_nap = 50us;
 constexpr std::chrono::microseconds longest_nap = 1ms;
 
+// How long a prompt thread spins after a fence was added or passed: while others are pending, and
+// while none is. The first covers a few switches of the GPU between processes.
+constexpr std::chrono::microseconds spin_while_pending = 1ms;
+constexpr std::chrono::microseconds spin_while_idle = 200us;
+
+// After that it naps for this fraction of the time that it has waited.
+constexpr int prompt_nap_divisor = 64;
+
+// Between two polls, so that add() and the application's CUDA calls can get their locks.
+constexpr std::chrono::nanoseconds poll_interval = 1us;
+
+void yield_for(std::chrono::nanoseconds time) noexcept {
+    for (const auto end = Clock::now() + time; Clock::now() < end;) {
+        std::this_thread::yield();
+    }
+}
+
 } // namespace
 
-Fences::Fences(size_t tokens, int gpu, Done done) : tokens_{tokens}, done_{std::move(done)} {
-    pending_.reserve(tokens);
+Fences::Fences(size_t tokens, int gpu, Pace pace, Done done)
+    : tokens_{tokens}, pace_{pace}, done_{std::move(done)} {
     if (gpu != GPUBUF_NO_GPU) {
-        const std::lock_guard lock{mutex_};
         prepare(Context::primary(gpu));
     }
 }
@@ -33,16 +52,21 @@ Fences::~Fences() {
     thread_.join();
 }
 
+void Fences::prepare(const Context &context) {
+    const auto lock = lock_spinning(mutex_);
+    events_of(context);
+}
+
 void Fences::add(size_t token, Stream stream, const Context &context) {
     const Current current{context};
     const Id id = live_stream_id(stream);
 
     // Recording under the lock keeps each stream's fences in the list in the stream's own order.
-    std::unique_lock lock{mutex_};
+    auto lock = lock_spinning(mutex_);
     try {
-        const Events &events = prepare(context);
+        const Events &events = events_of(context);
         check(api.cuEventRecord(events[token], stream), "cannot record a fence on the stream");
-        pending_.push_back({token, id, &events, Pending::unseen});
+        pending_.push_back({token, id, &events, std::nullopt});
     } catch (...) {
         // The stream may be healthy and still busy. If it has faulted, this returns at once.
         lock.unlock();
@@ -58,11 +82,25 @@ void Fences::add(size_t token, Stream stream, const Context &context) {
     }
 }
 
-const Events &Fences::prepare(const Context &context) {
+void Fences::add_or_wait(size_t token, Stream stream, const Context &context) noexcept {
+    if (context.destroyed()) {
+        return done_(token, context_is_destroyed);
+    }
+    try {
+        add(token, stream, context);
+    } catch (const std::exception &error) {
+        const Result result = wait_for_all_work(context);
+        done_(token, result != success || is_invalid(error) ? result : unknown_error);
+    }
+}
+
+const Events &Fences::events_of(const Context &context) {
+    pending_.reserve(tokens_);
     const auto found = std::ranges::find(events_, context, &Events::context);
     const Events &events = found != events_.end() ? *found : events_.emplace_back(context, tokens_);
     if (!thread_) {
-        thread_ = Thread{"gpubuf-fences", [this] { run(); }};
+        thread_ = Thread{"gpubuf-fences",
+                         [this] { pace_ == Pace::prompt ? run_prompt() : run_relaxed(); }};
     }
     return events;
 }
@@ -75,17 +113,17 @@ void Fences::examine_stream(size_t first) noexcept {
         return fence.stream == id && fence.events == &events;
     };
     // Any error is a fault or a shutdown, after which the GPU touches nothing more.
-    const auto passed = [&events](const Pending &fence) {
-        return api.cuEventQuery(events[fence.token]) != not_ready;
+    const auto query = [&events](const Pending &fence) {
+        return api.cuEventQuery(events[fence.token]);
     };
 
     const Pending &newest = *std::find_if(pending_.rbegin(), pending_.rend(), same_stream);
-    const bool all = events.context().destroyed() || passed(newest);
-    bool blocked = false;
+    const Result of_all = events.context().destroyed() ? context_is_destroyed : query(newest);
+    bool settled = of_all != not_ready;
     for (size_t i = first; i < pending_.size(); ++i) {
         if (Pending &fence = pending_[i]; same_stream(fence)) {
-            blocked = !all && (blocked || &fence == &newest || !passed(fence));
-            fence.state = blocked ? Pending::running : Pending::passed;
+            fence.result = settled || &fence == &newest ? of_all : query(fence);
+            settled = settled || fence.result == not_ready;
         }
     }
 }
@@ -98,18 +136,18 @@ bool Fences::reap() noexcept {
     const NoCancel no_cancel;
     const OutsideCapture outside;
     for (size_t i = 0; i < pending_.size(); ++i) {
-        if (pending_[i].state == Pending::unseen) {
+        if (!pending_[i].result) {
             examine_stream(i);
         }
     }
 
     size_t kept = 0;
     for (const Pending &fence : pending_) {
-        if (fence.state == Pending::passed) {
-            done_(fence.token);
+        if (const Result result = fence.result.value_or(not_ready); result != not_ready) {
+            done_(fence.token, result);
         } else {
             pending_[kept] = fence;
-            pending_[kept++].state = Pending::unseen;
+            pending_[kept++].result.reset();
         }
     }
     const bool any = kept < pending_.size();
@@ -123,7 +161,7 @@ bool Fences::poll() noexcept {
     return !pending_.empty();
 }
 
-void Fences::run() noexcept {
+void Fences::run_relaxed() noexcept {
     std::unique_lock lock{mutex_};
     auto nap = shortest_nap;
     while (!stopping_ || !pending_.empty()) {
@@ -138,6 +176,32 @@ void Fences::run() noexcept {
         }
         wake_.wait_for(lock, nap);
         nap = std::min(nap + nap / 8, longest_nap);
+    }
+}
+
+void Fences::run_prompt() noexcept {
+    std::unique_lock lock{mutex_};
+    Clock::time_point last_change{};
+    while (!stopping_ || !pending_.empty()) {
+        const bool passed = reap();
+        if (std::exchange(added_, false) || passed) {
+            last_change = Clock::now();
+        }
+        const Clock::duration waited = Clock::now() - last_change;
+        if (waited < (pending_.empty() ? spin_while_idle : spin_while_pending)) {
+            lock.unlock();
+            yield_for(poll_interval);
+            lock = lock_spinning(mutex_);
+            continue;
+        }
+        asleep_ = true;
+        if (pending_.empty()) {
+            wake_.wait(lock, [this] { return !asleep_ || stopping_; });
+        } else {
+            wake_.wait_for(lock, std::clamp<Clock::duration>(waited / prompt_nap_divisor,
+                                                             shortest_nap, longest_nap));
+        }
+        asleep_ = false;
     }
 }
 

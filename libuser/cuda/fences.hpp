@@ -17,22 +17,34 @@ namespace gpubuf::impl::cuda {
 /// The owner must not use or destroy this in a forked child.
 class Fences {
 public:
-    /// Called with a lock held, on any thread. It must not throw or call back in.
-    using Done = std::function<void(size_t token)>;
+    /// Called on any thread, perhaps with a lock held. It must not throw or call back in. `result`
+    /// is success, or the error that kept the stream's work from finishing.
+    using Done = std::function<void(size_t token, Result result)>;
 
-    /// Tokens run from 0 to `tokens` - 1. With a `gpu`, the first fence there costs no more than
-    /// any other.
-    Fences(size_t tokens, int gpu, Done done);
+    /// How the completion thread waits. A `prompt` one spins for a while after each fence, and so
+    /// sees it within microseconds.
+    enum class Pace { relaxed, prompt };
+
+    /// Tokens run from 0 to `tokens` - 1. With a `gpu`, its primary context is prepared.
+    Fences(size_t tokens, int gpu, Pace pace, Done done);
     Fences(const Fences &) = delete;
     Fences &operator=(const Fences &) = delete;
 
     /// Waits for every pending fence.
     ~Fences();
 
+    /// Makes the events and the thread now, so that the first fence in `context` costs no more than
+    /// any other, and cannot fail for lack of them.
+    void prepare(const Context &context);
+
     /// Calls done(token) once `stream` has finished the work queued so far, or never will. The
     /// token must not be pending. If this throws, done() is not called. After GPUBUF_ERROR_INVALID
     /// the stream may still be busy; after any other error its work is over.
     void add(size_t token, Stream stream, const Context &context);
+
+    /// The same, for a caller that cannot fail. If no fence can be recorded, as during a capture,
+    /// this waits for the stream's work and then calls done() itself.
+    void add_or_wait(size_t token, Stream stream, const Context &context) noexcept;
 
     /// Looks now, ahead of the completion thread. Returns whether any fence is still pending.
     bool poll() noexcept;
@@ -42,15 +54,17 @@ private:
         size_t token;
         Id stream;
         const Events *events;
-        enum { unseen, running, passed } state;
+        std::optional<Result> result; // during reap(), once it is known
     };
 
-    const Events &prepare(const Context &context);
+    const Events &events_of(const Context &context);
     void examine_stream(size_t first) noexcept;
     bool reap() noexcept;
-    void run() noexcept;
+    void run_relaxed() noexcept;
+    void run_prompt() noexcept;
 
     const size_t tokens_;
+    const Pace pace_;
     const Done done_;
 
     std::mutex mutex_; // guards the rest

@@ -11,9 +11,9 @@ namespace gpubuf::impl::cuda {
 
 // cuCtxSynchronize() fails during a capture, in any capture mode, and invalidates the graph.
 // Unregistering waits for the same work and does neither, so this registers a page for the purpose.
-void wait_for_all_work(const Context &context) noexcept {
+Result wait_for_all_work(const Context &context) noexcept {
     if (context.destroyed()) {
-        return;
+        return context_is_destroyed;
     }
     const Current current{context};
     const OutsideCapture outside;
@@ -21,10 +21,9 @@ void wait_for_all_work(const Context &context) noexcept {
                                                        std::free};
     if (page && api.cuMemHostRegister(page.get(), page_size(),
                                       register_portable | register_device_map) == success) {
-        api.cuMemHostUnregister(page.get());
-    } else {
-        api.cuCtxSynchronize(); // a failed capture is better than memory freed under a kernel
+        return api.cuMemHostUnregister(page.get());
     }
+    return api.cuCtxSynchronize(); // a failed capture is better than memory freed under a kernel
 }
 
 void Users::add(const Context &context) {

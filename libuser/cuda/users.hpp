@@ -10,8 +10,8 @@
 namespace gpubuf::impl::cuda {
 
 /// Blocks until the work queued on every stream of `context` is done. Unlike cuCtxSynchronize(), it
-/// is safe while a graph is being captured.
-void wait_for_all_work(const Context &context) noexcept;
+/// is safe while a graph is being captured. Returns the error of a context that has faulted.
+Result wait_for_all_work(const Context &context) noexcept;
 
 /// The contexts that may be using some memory. CUDA itself waits for one of them at most.
 class Users {

@@ -32,7 +32,8 @@ void check_options(const gpubuf_memory_options &options) {
     if ((options.flags & ~uint64_t{GPUBUF_MEMORY_CONTIGUOUS}) != 0) {
         fail(GPUBUF_ERROR_INVALID, "unknown memory flags in ", hex_text(options.flags));
     }
-    if (options.backend < GPUBUF_BACKEND_AUTO || options.backend > GPUBUF_BACKEND_PAGES) {
+    if (options.backend < GPUBUF_BACKEND_AUTO || options.backend > GPUBUF_BACKEND_DEVICE ||
+        options.backend == GPUBUF_BACKEND_FOREIGN) {
         fail(GPUBUF_ERROR_INVALID, "backend ", options.backend, " cannot be asked for");
     }
     if (options.segment_size % page_size() != 0 || options.segment_size > SIZE_MAX) {
@@ -51,6 +52,14 @@ void check_options(const gpubuf_memory_options &options) {
     }
 }
 
+Memory allocate_device(const Request &request) {
+    if (request.strict_node) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "device memory is on no NUMA node");
+    }
+    return {.backend = GPUBUF_BACKEND_DEVICE,
+            .on_device = std::make_unique<cuda::DeviceMemory>(request.size(), request.gpu)};
+}
+
 Memory allocate_from(gpubuf_backend backend, const Request &request) {
     if (backend == GPUBUF_BACKEND_MODULE) {
         return allocate_module(request);
@@ -58,7 +67,8 @@ Memory allocate_from(gpubuf_backend backend, const Request &request) {
     if (const char *need = needs_module(request)) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "only the module backend gives ", need);
     }
-    return allocate_memfd(backend, request);
+    return backend == GPUBUF_BACKEND_DEVICE ? allocate_device(request)
+                                            : allocate_memfd(backend, request);
 }
 
 Memory allocate_best(const Request &request) {
@@ -119,6 +129,7 @@ Request make_request(size_t size, const gpubuf_memory_options &options) {
             .segment_count = round_up(size, segment_size) / segment_size,
             .backend = static_cast<gpubuf_backend>(options.backend),
             .contiguous = (options.flags & GPUBUF_MEMORY_CONTIGUOUS) != 0,
+            .gpu = options.gpu != GPUBUF_NO_GPU ? options.gpu : 0,
             .node = options.node,
             .strict_node = options.node != GPUBUF_ANY_NODE,
             .alignment = options.alignment,
@@ -141,7 +152,7 @@ Memory allocate(const Request &request) {
 }
 
 const char *backend_name(int backend) noexcept {
-    constexpr std::array names{"auto", "module", "hugetlb", "thp", "pages", "foreign"};
+    constexpr std::array names{"auto", "module", "hugetlb", "thp", "pages", "foreign", "device"};
     return static_cast<size_t>(backend) < names.size() ? names[backend] : nullptr;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "cuda/device_memory.hpp"
 #include "memory/budget.hpp"
 #include "os/mapping.hpp"
 
@@ -17,6 +18,7 @@ struct Request {
     size_t segment_count = 1;
     gpubuf_backend backend = GPUBUF_BACKEND_AUTO;
     bool contiguous = false;
+    int gpu = 0; // for device memory
     int node = GPUBUF_ANY_NODE;
     bool strict_node = false;
     uint64_t alignment = 0;
@@ -31,6 +33,7 @@ struct Memory {
     Charge charge{};
     Fd fd{};
     Mapping mapping{};
+    std::unique_ptr<cuda::DeviceMemory> on_device{}; // in place of the fd and the mapping
     size_t segment_size = 0;
     size_t segment_count = 1;
     int node = GPUBUF_ANY_NODE;

@@ -14,7 +14,7 @@
 
 namespace gpubuf::impl {
 
-inline constexpr size_t max_passed_fds = 2;
+inline constexpr size_t max_passed_fds = 3;
 
 /// Non-blocking.
 PrivateFd make_socket();

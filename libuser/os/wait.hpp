@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <ctime>
+#include <mutex>
 #include <optional>
 
 namespace gpubuf::impl {
@@ -64,5 +65,17 @@ private:
     static constexpr uint32_t has_sleepers = 1; // the other bits count wake-ups
     std::atomic<uint32_t> word_ = 0;
 };
+
+/// Locks a mutex that others hold only briefly. It spins for a moment first, because sleeping on
+/// the mutex would cost far more than the wait.
+inline std::unique_lock<std::mutex> lock_spinning(std::mutex &mutex) noexcept {
+    constexpr int most_tries = 1000; // some tens of microseconds
+    for (int tries = 0; tries < most_tries; ++tries) {
+        if (mutex.try_lock()) {
+            return {mutex, std::adopt_lock};
+        }
+    }
+    return std::unique_lock{mutex};
+}
 
 } // namespace gpubuf::impl

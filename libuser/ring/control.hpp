@@ -7,7 +7,7 @@
 // corrupt block makes the writer reuse a slot early, or keep it until the reader that had it
 // leaves. Joining resets the reader's shared state.
 //
-// Changing this layout changes protocol_version.
+// Every protocol version has this layout, so it can only grow at the end.
 #pragma once
 
 #include "os/mapping.hpp"

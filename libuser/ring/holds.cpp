@@ -7,13 +7,22 @@
 #include <algorithm>
 
 namespace gpubuf::impl {
+namespace {
+
+// The writer of a ring in device memory is a GPU stage, which is often waiting for the slot.
+cuda::Fences::Pace pace_for(const Buffer &buffer) noexcept {
+    return buffer.on_device() ? cuda::Fences::Pace::prompt : cuda::Fences::Pace::relaxed;
+}
+
+} // namespace
 
 Holds::Holds(const Subscription &subscription, int gpu)
     : memory_{*subscription.memory}, bit_{reader_bit(subscription.admission.reader_id)},
-      default_gpu_{std::max(gpu, 0)},
-      holds_(memory_.control.slot_count()), fences_{holds_.size() * max_streams, gpu,
-                                                    [this](size_t token) {
-                                                        unreference(token / max_streams);
+      default_gpu_{memory_.buffer->gpu_or(std::max(gpu, 0))},
+      holds_(memory_.control.slot_count()), fences_{holds_.size() * Ties::capacity, gpu,
+                                                    pace_for(*memory_.buffer),
+                                                    [this](size_t token, cuda::Result /*result*/) {
+                                                        unreference(token / Ties::capacity);
                                                     }} {}
 
 Holds::~Holds() {
@@ -36,40 +45,18 @@ Holds::Hold &Holds::hold_of(const gpubuf_frame &frame) {
     return holds_[frame.slot_index];
 }
 
-cuda::Context Holds::context_of(cuda::Stream stream, int gpu) const {
-    cuda::start();
-    memory_.buffer->require_no_reset(); // a reset has destroyed the stream too
-    return cuda::context_of(stream, default_gpu_, gpu);
-}
-
-void Holds::require_room(const Hold &hold) {
-    if (hold.tie_count == max_streams) {
-        fail(GPUBUF_ERROR_LIMIT, "a frame takes ", max_streams,
-             " streams and uploads at most; make one stream wait for the others");
-    }
-}
-
 const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu) {
-    const cuda::Context context = context_of(stream, gpu);
-    const cuda::Current current{context};
-    (void)cuda::live_stream_id(stream); // refuses a capture now, while the caller can hear of it
-
+    const cuda::Context context = context_to_tie(*memory_.buffer, stream, default_gpu_, gpu);
     std::unique_lock lock{mutex_};
     if (mapped_in_ != context) {
         lock.unlock(); // this may register, and other frames' releases must not wait for that
+        const cuda::Current current{context};
         const std::byte *device = memory_.buffer->device(context);
         lock.lock();
         mapped_at_ = device;
         mapped_in_ = context;
     }
-    Hold &hold = hold_of(frame);
-    const auto same = [&](const Tie &tie) {
-        return tie.stream == stream && tie.context == context;
-    };
-    if (std::none_of(hold.ties.begin(), hold.ties.begin() + hold.tie_count, same)) {
-        require_room(hold);
-        hold.ties[hold.tie_count++] = {stream, context};
-    }
+    hold_of(frame).ties.add({stream, context});
     return mapped_at_ + frame.slot_index * memory_.stride;
 }
 
@@ -78,25 +65,30 @@ void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream st
     const cuda::Context context = scratch.context_of(stream);
     void *device = scratch.get(size, stream, context);
     const cuda::Current current{context};
-    (void)memory_.buffer->device(context); // unregistered memory would be staged
+    // This also registers host memory, which would otherwise be staged.
+    const std::byte *source = memory_.buffer->device(context);
 
     const std::lock_guard lock{mutex_};
-    Hold &hold = hold_of(frame);
-    require_room(hold);
+    Ties &ties = hold_of(frame).ties;
+    ties.require_room();
+    const size_t offset = frame.slot_index * memory_.stride;
+    const size_t used = std::min<uint64_t>(frame.bytes_used, size);
+    const auto target = reinterpret_cast<uintptr_t>(device);
     cuda::check(
-        cuda::api.cuMemcpyHtoDAsync(reinterpret_cast<uintptr_t>(device),
-                                    memory_.buffer->host() + frame.slot_index * memory_.stride,
-                                    std::min<uint64_t>(frame.bytes_used, size), stream),
+        memory_.buffer->on_device()
+            ? cuda::api.cuMemcpyAsync(target, reinterpret_cast<uintptr_t>(source + offset), used,
+                                      stream)
+            : cuda::api.cuMemcpyHtoDAsync(target, memory_.buffer->host(offset), used, stream),
         "cannot upload the frame");
-    hold.ties[hold.tie_count++] = {stream, std::nullopt};
-    fence(frame.slot_index, hold.tie_count - 1, stream, context);
+    ties.add({stream});
+    fence(frame.slot_index, ties.size() - 1, stream, context);
     return device;
 }
 
 void Holds::fence(size_t slot, size_t tie, cuda::Stream stream, const cuda::Context &context) {
     ++holds_[slot].references;
     try {
-        fences_.add(slot * max_streams + tie, stream, context);
+        fences_.add(slot * Ties::capacity + tie, stream, context);
     } catch (const std::exception &) {
         unreference(slot);
         throw;
@@ -113,12 +105,12 @@ void Holds::release(const gpubuf_frame &frame, bool may_block) {
 void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_block) {
     Hold &hold = holds_[slot];
     std::optional<NoCancel> no_cancel;
-    if (hold.tie_count != 0) {
+    if (hold.ties.size() != 0) {
         no_cancel.emplace();
     }
 
     std::exception_ptr failure;
-    for (size_t i = 0; i < hold.tie_count; ++i) {
+    for (size_t i = 0; i < hold.ties.size(); ++i) {
         auto &[stream, context] = hold.ties[i];
         try {
             if (context) {
@@ -139,7 +131,7 @@ void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_blo
     hold.held.store(false, std::memory_order_relaxed);
     lock.unlock(); // nothing else touches the hold now, and other frames must not wait
 
-    for (size_t i = 0; i < hold.tie_count; ++i) {
+    for (size_t i = 0; i < hold.ties.size(); ++i) {
         if (const auto &context = hold.ties[i].context) {
             cuda::wait_for_all_work(*context);
         }

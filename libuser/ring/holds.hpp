@@ -2,8 +2,8 @@
 // The frames that one reader holds, and the streams that keep each from going back.
 #pragma once
 
-#include "cuda/fences.hpp"
 #include "ring/subscription.hpp"
+#include "ring/ties.hpp"
 
 namespace gpubuf::impl {
 
@@ -27,7 +27,7 @@ public:
         }
         hold.references.store(1, std::memory_order_relaxed);
         hold.sequence = sequence;
-        hold.tie_count = 0;
+        hold.ties.clear();
         hold.held.store(true, std::memory_order_release);
         return true;
     }
@@ -41,24 +41,14 @@ public:
     [[nodiscard]] uint32_t count() const noexcept;
 
 private:
-    static constexpr size_t max_streams = GPUBUF_MAX_FRAME_STREAMS;
-
-    struct Tie {
-        cuda::Stream stream;
-        std::optional<cuda::Context> context; // empty once fenced, as an upload is at once
-    };
-
     struct Hold {
         std::atomic<bool> held = false;
         uint64_t sequence = 0;
-        size_t tie_count = 0;
-        std::array<Tie, max_streams> ties{};
+        Ties ties;
         std::atomic<uint32_t> references = 0; // the caller's, and one for each pending fence
     };
 
     Hold &hold_of(const gpubuf_frame &frame);
-    cuda::Context context_of(cuda::Stream stream, int gpu) const;
-    static void require_room(const Hold &hold);
     void fence(size_t slot, size_t tie, cuda::Stream stream, const cuda::Context &context);
     void release(size_t slot, std::unique_lock<std::mutex> lock, bool may_block);
     void unreference(size_t slot) noexcept;

@@ -1,27 +1,40 @@
 // SPDX-License-Identifier: MIT
 // The handshake on a ring's socket, one message at a time:
 //
-//   reader: Hello   writer: Offer, with two fds; or a Reply that refuses
+//   reader: Hello   writer: Offer, with fds; or a Reply that refuses
 //   reader: Join    writer: Reply
 //
 // The reader maps and registers the memory between the two, before it can hold anyone up. After
 // that the writer sends only wake-up bytes, and the reader nothing.
 //
-// Hello and Verdict stay the same in every version, so that a mismatch can be named.
+// Hello and Verdict stay the same in every version, so that a mismatch can be named. A writer
+// answers in the version of the Hello. A version 1 writer refuses version 2, and the reader then
+// connects again as version 1.
+//
+// Version 2 is meant to be the last. A new feature gets a bit, and may add fields at the end of
+// OfferV2 and JoinV2, or fds after the others. Each side ignores what it does not know.
 #pragma once
 
-#include "ring/subscription.hpp"
+#include "cuda/api.hpp"
+#include "ring/control.hpp"
 
 #include <type_traits>
 
 namespace gpubuf::impl {
 
 inline constexpr uint64_t protocol_magic = 0x6675'6275'7067; // "gpubuf"
-inline constexpr uint64_t protocol_version = 1;
+inline constexpr uint64_t protocol_version = 2;
+
+enum Feature : uint64_t {
+    feature_device_memory = 1 << 0, // the frames' fd is from cuMemExportToShareableHandle
+    feature_metadata = 1 << 1,      // the third fd has each frame's metadata
+};
+
+inline constexpr uint64_t known_features = feature_device_memory | feature_metadata;
 
 struct Hello {
     uint64_t magic = protocol_magic;
-    uint64_t version = protocol_version;
+    uint64_t version = 1;
 };
 
 struct Verdict {
@@ -31,7 +44,7 @@ struct Verdict {
     Code code = accepted;
 };
 
-/// Comes with the frames, read-only, and then the control block.
+/// All of version 1's offer. It comes with the frames, read-only, and then the control block.
 struct Offer {
     Verdict verdict{};
     uint64_t slot_count = 0;
@@ -44,11 +57,32 @@ struct Offer {
     gpubuf_format format{};
 };
 
+struct OfferV2 {
+    Offer ring{};
+    uint64_t features = 0; // that this ring has
+    uint64_t required = 0; // those of them that a reader must know, or leave
+    uint64_t meta_size = 0;
+    cuda::Uuid gpu{}; // of device memory
+};
+
 struct Join {
     uint64_t mode = GPUBUF_READ_EVERY;
 };
 
-/// With full, a reader ID other than 0 says that the writer is out of fds, and not of IDs.
+struct JoinV2 {
+    Join join{};
+    uint64_t features = 0; // those offered that this reader uses
+};
+
+/// A reader's ID, and the ring's counts when it joined.
+struct Admission {
+    uint64_t reader_id;
+    uint64_t first_sequence;
+    uint64_t total_lost_at_source;
+    uint64_t total_lost_to_stall;
+};
+
+/// With `full`, a reader ID other than 0 says that the writer is out of fds, and not of IDs.
 struct Reply {
     Verdict verdict{};
     Admission admission{};
@@ -56,6 +90,7 @@ struct Reply {
 
 // No padding to leak, and the same for 32-bit and 64-bit processes.
 static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 520);
+static_assert(std::has_unique_object_representations_v<OfferV2> && sizeof(OfferV2) == 560);
 static_assert(std::has_unique_object_representations_v<Reply> && sizeof(Reply) == 56);
 
 } // namespace gpubuf::impl

@@ -148,7 +148,10 @@ void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &fram
     frame.lost_at_source = record.total_lost_at_source - total_lost_at_source_;
     frame.lost_to_stall = record.total_lost_to_stall - total_lost_to_stall_;
     frame.slot_index = record.slot;
-    frame.host = memory().buffer->host() + record.slot * memory().stride;
+    frame.host = memory().buffer->host(record.slot * memory().stride);
+    const auto meta = memory().metadata.read(record.slot);
+    frame.meta = meta.data();
+    frame.meta_size = meta.size();
 
     next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
     next_sequence_.store(sequence + 1, std::memory_order_release);

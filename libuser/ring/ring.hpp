@@ -10,12 +10,18 @@ namespace gpubuf::impl {
 /// The owner must not use or destroy this in a forked child.
 class Ring {
 public:
-    Ring(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &options)
-        : writer_{std::make_shared<Writer>(format, slot_count, options)} {}
+    Ring(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
+         const gpubuf_ring_options &options = GPUBUF_RING_OPTIONS_INIT)
+        : writer_{std::make_shared<Writer>(format, slot_count, memory, options)} {}
 
     Ring(const Ring &) = delete;
     Ring &operator=(const Ring &) = delete;
-    ~Ring() { end(); }
+
+    // The server's end hangs up on the readers, so the queued frames go first.
+    ~Ring() {
+        end();
+        writer_->flush();
+    }
 
     [[nodiscard]] const std::shared_ptr<Writer> &writer() const noexcept { return writer_; }
 

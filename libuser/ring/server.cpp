@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "ring/server.hpp"
 
+#include "format/tensor.hpp"
 #include "memory/dma.hpp"
 #include "os/new_fd.hpp"
-#include "ring/protocol.hpp"
 
 #include <algorithm>
 
@@ -24,8 +24,12 @@ PrivateFd duplicate(int fd) {
         [fd] { return adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot duplicate an fd"); }};
 }
 
-// The writer's own mapping of a memfd stays writable under this seal.
+// The writer's own mapping of a memfd stays writable under this seal. CUDA has no read-only export,
+// so the reader itself maps device memory read-only.
 PrivateFd open_read_only(const Memory &memory) {
+    if (memory.on_device) {
+        return PrivateFd{[&] { return memory.on_device->export_fd(); }};
+    }
     if (memory.backend == GPUBUF_BACKEND_MODULE) {
         return PrivateFd{[&] { return export_range(memory, 0, memory.mapping.size(), true); }};
     }
@@ -37,8 +41,37 @@ PrivateFd open_read_only(const Memory &memory) {
     return duplicate(fd);
 }
 
+OfferV2 offer_of(const Writer &writer) {
+    const Memory &memory = writer.slots().buffer().memory();
+    OfferV2 offer{.ring = {.verdict = {.writer = {.version = protocol_version}},
+                           .slot_count = writer.slots().count(),
+                           .stride = writer.slots().stride(),
+                           .segment_size = memory.segment_size,
+                           .mapped_size = memory.mapping.size(),
+                           .id = memory.id,
+                           .backend = memory.backend,
+                           .node = memory.node,
+                           .format = writer.memory()->format},
+                  .meta_size = writer.memory()->metadata.capacity()};
+    if (memory.on_device) {
+        offer.ring.mapped_size = memory.on_device->size();
+        offer.gpu = cuda::uuid_of(memory.on_device->gpu());
+        offer.required = feature_device_memory;
+    }
+    offer.features = offer.required | (offer.meta_size != 0 ? uint64_t{feature_metadata} : 0);
+    return offer;
+}
+
+int send_version_1(int socket, Offer offer, std::span<const int> fds) {
+    offer.verdict.writer.version = 1;
+    offer.format = without_tensor(offer.format);
+    return send_bytes(socket, &offer, sizeof offer, fds.first(2));
+}
+
+// Every reader understands a refusal in version 1. Only a wrong version names the newest one.
 void refuse(int socket, Verdict::Code code) noexcept {
-    const Reply reply{.verdict = {.code = code}};
+    const uint64_t version = code == Verdict::wrong_version ? protocol_version : 1;
+    const Reply reply{.verdict = {.writer = {.version = version}, .code = code}};
     send_bytes(socket, &reply, sizeof reply);
 }
 
@@ -50,8 +83,10 @@ void refuse_for_lack_of_fds(int socket) noexcept {
 } // namespace
 
 Server::Server(Writer &writer, const std::string &path, const char *group)
-    : writer_{writer}, listener_{path, group}, frames_{open_read_only(
-                                                   writer.slots().buffer().memory())},
+    : writer_{writer}, listener_{path, group}, offer_{offer_of(writer)},
+      frames_{open_read_only(writer.slots().buffer().memory())},
+      metadata_{offer_.meta_size != 0 ? open_read_only(writer.memory()->metadata.memory())
+                                      : PrivateFd{}},
       spare_{duplicate(stopping_.fd())}, thread_{"gpubuf-share", [this] { run(); }} {}
 
 Server::~Server() {
@@ -136,7 +171,7 @@ bool Server::advance(Connection &connection) {
         writer_.leave(*connection.reader_id);
         return false;
     }
-    return connection.offered ? answer_join(connection) : answer_hello(connection);
+    return connection.version != 0 ? answer_join(connection) : answer_hello(connection);
 }
 
 bool Server::answer_hello(Connection &connection) {
@@ -145,24 +180,18 @@ bool Server::answer_hello(Connection &connection) {
     if (!received) {
         return true;
     }
+    const uint64_t oldest = offer_.required != 0 ? protocol_version : 1;
     if (received->length != sizeof hello || hello.magic != protocol_magic ||
-        hello.version != protocol_version) {
+        hello.version < oldest || hello.version > protocol_version) {
         refuse(connection.fd, Verdict::wrong_version);
         return false;
     }
 
-    const Memory &memory = writer_.slots().buffer().memory();
-    const Offer offer{.slot_count = writer_.slots().count(),
-                      .stride = writer_.slots().stride(),
-                      .segment_size = memory.segment_size,
-                      .mapped_size = memory.mapping.size(),
-                      .id = memory.id,
-                      .backend = memory.backend,
-                      .node = memory.node,
-                      .format = writer_.memory()->format};
-    connection.offered = true;
-    const int error = send_bytes(connection.fd, &offer, sizeof offer,
-                                 std::array{frames_.get(), writer_.control_fd().get()});
+    connection.version = hello.version;
+    const std::array all{frames_.get(), writer_.control_fd().get(), metadata_.get()};
+    const auto fds = std::span<const int>{all}.first(metadata_ ? 3 : 2);
+    const int error = hello.version == 1 ? send_version_1(connection.fd, offer_.ring, fds)
+                                         : send_bytes(connection.fd, &offer_, sizeof offer_, fds);
     if (error == ETOOMANYREFS) {
         refuse_for_lack_of_fds(connection.fd);
     }
@@ -170,18 +199,22 @@ bool Server::answer_hello(Connection &connection) {
 }
 
 bool Server::answer_join(Connection &connection) {
-    Join join;
-    const auto received = receive_bytes(connection.fd, &join, sizeof join);
+    JoinV2 request;
+    const auto received = receive_bytes(connection.fd, &request, sizeof request);
     if (!received) {
         return true;
     }
-    if (received->length != sizeof join || join.mode > GPUBUF_READ_LATEST) {
+    const auto [join, features] = request;
+    const bool whole = connection.version == 1 ? received->length == sizeof join
+                                               : received->length >= sizeof request;
+    if (!whole || join.mode > GPUBUF_READ_LATEST || (features & ~offer_.features) != 0 ||
+        (offer_.required & ~features) != 0) {
         return false;
     }
 
-    const auto welcome = [fd = connection.fd](const Admission &admission) {
-        const Reply reply{.admission = admission};
-        send_bytes(fd, &reply, sizeof reply);
+    const auto welcome = [&connection](const Admission &admission) {
+        const Reply reply{{.writer = {.version = connection.version}}, admission};
+        send_bytes(connection.fd, &reply, sizeof reply);
     };
     const auto admission =
         writer_.join(static_cast<gpubuf_read_mode>(join.mode), connection.socket, welcome);

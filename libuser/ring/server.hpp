@@ -5,6 +5,7 @@
 #include "os/socket.hpp"
 #include "os/thread.hpp"
 #include "ring/listener.hpp"
+#include "ring/protocol.hpp"
 #include "ring/writer.hpp"
 
 #include <list>
@@ -25,7 +26,7 @@ private:
     struct Connection {
         PrivateFd socket; // the writer's, once the reader has joined
         int fd;
-        bool offered = false;
+        uint64_t version = 0; // once it has had the offer
         std::optional<size_t> reader_id{};
     };
 
@@ -39,7 +40,9 @@ private:
 
     Writer &writer_;
     Listener listener_;
-    PrivateFd frames_; // read-only
+    OfferV2 offer_;
+    PrivateFd frames_;   // read-only
+    PrivateFd metadata_; // likewise, if the ring has any
     PollableFlag stopping_;
     PrivateFd spare_;                   // closed when out of fds, to accept a reader and tell it so
     std::list<Connection> connections_; // oldest first

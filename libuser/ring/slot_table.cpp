@@ -5,6 +5,9 @@ namespace gpubuf::impl {
 
 bool SlotTable::in_use(size_t slot) const noexcept {
     const State &state = states_[slot];
+    if (state.queued || state.release_fences != 0) {
+        return true;
+    }
     if (state.given == 0) {
         return false;
     }
@@ -26,6 +29,7 @@ std::optional<size_t> SlotTable::acquire(bool to_lend) noexcept {
             // No reader has the slot, so none sets a bit again until after the next publish.
             control_[slot].released.store(0, std::memory_order_relaxed);
             state = {.given = 0, .acquired = true, .lent = state.lent || to_lend};
+            ties_[slot].clear();
             return slot;
         }
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ring/control.hpp"
+#include "ring/ties.hpp"
 
 #include <optional>
 #include <vector>
@@ -16,12 +17,21 @@ public:
         ReaderSet given = 0;   // and not yet seen released
         uint64_t sequence = 0; // of the frame that was given
         bool acquired = false;
-        bool lent = false; // to an SDK's allocator
+        bool lent = false;                  // to an SDK's allocator
+        bool published = false;             // while still acquired: see GPUBUF_PUBLISH_KEEP
+        bool queued = false;                // in the commit queue
+        uint8_t publish_fences = 0;         // pending; the frame is delivered after them
+        uint8_t release_fences = 0;         // pending; the slot is reused after them
+        cuda::Result fault = cuda::success; // from a publish fence
     };
 
-    explicit SlotTable(const Control &control) : control_{control}, states_(control.slot_count()) {}
+    explicit SlotTable(const Control &control)
+        : control_{control}, states_(control.slot_count()), ties_(control.slot_count()) {}
 
     State &operator[](size_t slot) noexcept { return states_[slot]; }
+
+    /// The streams that an acquired slot is tied to.
+    Ties &ties(size_t slot) noexcept { return ties_[slot]; }
 
     [[nodiscard]] bool is_acquired(size_t slot) const noexcept {
         return slot < states_.size() && states_[slot].acquired;
@@ -40,7 +50,8 @@ private:
 
     const Control &control_;
     std::vector<State> states_;
-    size_t next_ = 0; // where the search starts, so that slots are used in turn
+    std::vector<Ties> ties_; // apart, so that a search through the states stays in the cache
+    size_t next_ = 0;        // where the search starts, so that slots are used in turn
 };
 
 } // namespace gpubuf::impl

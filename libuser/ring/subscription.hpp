@@ -2,9 +2,9 @@
 // What a reader is given, wherever its writer is.
 #pragma once
 
-#include "buffer.hpp"
 #include "os/private_fd.hpp"
-#include "ring/control.hpp"
+#include "ring/metadata.hpp"
+#include "ring/protocol.hpp"
 
 #include <memory>
 
@@ -16,14 +16,7 @@ struct RingMemory {
     size_t stride;
     std::shared_ptr<const Buffer> buffer;
     Control control;
-};
-
-/// A reader's ID, and the ring's counts when it joined. Part of the protocol.
-struct Admission {
-    uint64_t reader_id;
-    uint64_t first_sequence;
-    uint64_t total_lost_at_source;
-    uint64_t total_lost_to_stall;
+    Metadata metadata;
 };
 
 class Writer;

@@ -3,22 +3,34 @@
 
 #include "format/format.hpp"
 #include "memory/memfd.hpp"
-#include "os/new_fd.hpp"
+#include "os/error.hpp"
 #include "os/trace.hpp"
 
+#include <cstdio>
+#include <thread>
+
 #include <fcntl.h>
-#include <sys/socket.h>
 
 namespace gpubuf::impl {
 namespace {
 
+// A GPU stage that finds no free slot spins for this long, which covers the GPU's switch to a
+// reader's process and back. Waking from sleep would leave the GPU idle.
+constexpr std::chrono::microseconds slot_spin_limit{500};
+
+constexpr size_t tokens_per_slot = 2 * Ties::capacity;
+
 std::shared_ptr<const Slots> make_slots(const gpubuf_format &format, size_t count,
-                                        const gpubuf_memory_options &options) {
+                                        const gpubuf_memory_options &memory, uint64_t meta_size) {
     check_format(format);
+    if (meta_size > GPUBUF_MAX_META_SIZE) {
+        fail(GPUBUF_ERROR_INVALID, "meta_size is ", meta_size,
+             ", and a frame's metadata has at most ", GPUBUF_MAX_META_SIZE, " bytes");
+    }
     if (count < 2) { // a latest-frame reader's offer would take the only one
         fail(GPUBUF_ERROR_INVALID, "a ring has 2 to ", GPUBUF_MAX_SLOTS, " slots, not ", count);
     }
-    return std::make_shared<const Slots>(static_cast<size_t>(format.frame_size), count, options);
+    return std::make_shared<const Slots>(static_cast<size_t>(format.frame_size), count, memory);
 }
 
 // The last seal keeps one reader from sealing it against the next.
@@ -26,6 +38,39 @@ Fd make_control_fd(size_t slot_count) {
     Fd fd = make_memfd("control", Control::size_for(slot_count));
     checked(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SEAL), "cannot seal a memfd");
     return fd;
+}
+
+Metadata make_metadata(size_t slot_count, size_t capacity) {
+    if (capacity == 0) {
+        return {};
+    }
+    gpubuf_memory_options options = GPUBUF_MEMORY_OPTIONS_INIT;
+    options.backend = GPUBUF_BACKEND_PAGES;
+    options.label = "metadata";
+    return {std::make_unique<const Buffer>(Metadata::size_for(slot_count, capacity), options),
+            capacity};
+}
+
+std::span<const std::byte> meta_of(const gpubuf_publish_options &options, size_t capacity) {
+    if (options.meta_size > capacity) {
+        fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.meta_size,
+             " bytes of metadata: the ring was made with a meta_size of ", capacity);
+    }
+    if (options.meta == nullptr && options.meta_size != 0) {
+        fail(GPUBUF_ERROR_INVALID, "cannot publish: `meta` is NULL, but meta_size is not 0");
+    }
+    return {static_cast<const std::byte *>(options.meta), static_cast<size_t>(options.meta_size)};
+}
+
+// Without allocating, since the completion thread cannot fail.
+std::array<char, ControlHeader::end_message_size> fault_message(cuda::Result fault) noexcept {
+    const char *name = nullptr;
+    cuda::api.cuGetErrorName(fault, &name);
+    std::array<char, ControlHeader::end_message_size> text{};
+    std::snprintf(text.data(), text.size(),
+                  "the writer's GPU work for a frame failed with %s (%d), so the ring has ended",
+                  name != nullptr ? name : "a CUDA error", fault);
+    return text;
 }
 
 struct Contents {
@@ -36,11 +81,12 @@ struct Contents {
 // Past `bytes_used` a slot still has an earlier frame, so a picture that ends early is damaged.
 Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &options) {
     const bool empty = (options.flags & GPUBUF_PUBLISH_EMPTY) != 0;
-    const uint32_t flags = options.flags & ~GPUBUF_PUBLISH_EMPTY;
+    const uint32_t flags = options.flags & ~(GPUBUF_PUBLISH_EMPTY | GPUBUF_PUBLISH_KEEP);
     if (options.bytes_used > format.frame_size || (flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.bytes_used, " bytes with flags ",
              hex_text(options.flags), ": a frame has at most ", format.frame_size,
-             ", and the flags are GPUBUF_FRAME_DAMAGED and GPUBUF_PUBLISH_EMPTY");
+             ", and the flags are GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_EMPTY and "
+             "GPUBUF_PUBLISH_KEEP");
     }
     if (empty && options.bytes_used != 0) {
         fail(GPUBUF_ERROR_INVALID, "an empty frame cannot have ", options.bytes_used, " bytes");
@@ -52,26 +98,51 @@ Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &
     return {options.bytes_used, whole ? flags : GPUBUF_FRAME_DAMAGED};
 }
 
-[[noreturn]] void fail_ended() {
-    fail(GPUBUF_END, "the ring has ended");
-}
-
 } // namespace
 
-Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &options)
-    : slots_{make_slots(format, slot_count, options)}, control_fd_{[=] {
+Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
+               const gpubuf_ring_options &options)
+    : slots_{make_slots(format, slot_count, memory, options.meta_size)}, control_fd_{[=] {
           return make_control_fd(slot_count);
       }},
-      memory_{new RingMemory{.format = format,
-                             .stride = slots_->stride(),
-                             .buffer = {slots_, &slots_->buffer()},
-                             .control = {control_fd_.of("this ring"), slot_count}}} {}
+      memory_{new RingMemory{
+          .format = format,
+          .stride = slots_->stride(),
+          .buffer = {slots_, &slots_->buffer()},
+          .control = {control_fd_.of("this ring"), slot_count},
+          .metadata = make_metadata(slot_count, static_cast<size_t>(options.meta_size))}},
+      default_gpu_{std::max(memory.gpu, 0)}, fences_{slot_count * tokens_per_slot, GPUBUF_NO_GPU,
+                                                     cuda::Fences::Pace::prompt,
+                                                     [this](size_t token, cuda::Result result) {
+                                                         fence_passed(token, result);
+                                                     }} {}
+
+void Writer::require_running() const {
+    if (faulted_) {
+        fail(GPUBUF_ERROR_GPU, end_message_.data());
+    }
+    if (ended()) {
+        fail(GPUBUF_END, "the ring has ended");
+    }
+}
+
+void Writer::require_acquired(size_t slot, const char *verb) const {
+    if (!states_.is_acquired(slot)) {
+        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": it is not acquired");
+    }
+}
+
+void Writer::require_unpublished(size_t slot) {
+    require_acquired(slot, "publish");
+    if (states_[slot].published) {
+        fail(GPUBUF_ERROR_INVALID, "cannot publish slot ", slot, " twice");
+    }
+    require_running();
+}
 
 std::optional<size_t> Writer::try_acquire(bool to_lend) {
-    const std::lock_guard lock{mutex_};
-    if (ended()) {
-        fail_ended();
-    }
+    const auto lock = lock_spinning(mutex_);
+    require_running();
     return states_.acquire(to_lend);
 }
 
@@ -80,59 +151,146 @@ std::optional<size_t> Writer::acquire(int64_t timeout_ns) {
     auto slot = try_acquire(false);
     if (!slot && timeout_ns != 0) {
         const TraceRange range{"wait for a ring slot"};
-        control()->slot_released.wait(Deadline{timeout_ns},
-                                      [&] { return (slot = try_acquire(false)).has_value(); });
+        const Deadline deadline{timeout_ns};
+        const auto found = [&] { return slot || (slot = try_acquire(false)); };
+        if (slots_->buffer().on_device()) {
+            for (const Deadline spin = deadline.within(slot_spin_limit);
+                 !found() && !spin.passed();) {
+                std::this_thread::yield();
+            }
+        }
+        control()->slot_released.wait(deadline, found);
     }
     return slot;
 }
 
+std::byte *Writer::tie(size_t slot, cuda::Stream stream, int gpu) {
+    const cuda::Context context = context_to_tie(slots_->buffer(), stream, default_gpu_, gpu);
+    std::byte *device = slots_->buffer().device(context);
+    fences_->prepare(context);
+
+    const auto lock = lock_spinning(mutex_);
+    require_acquired(slot, "tie a stream to");
+    states_.ties(slot).add({stream, context});
+    return device + slot * slots_->stride();
+}
+
 bool Writer::release(size_t slot) noexcept {
-    {
-        const std::lock_guard lock{mutex_};
-        if (!states_.is_acquired(slot)) {
-            return false;
-        }
-        states_[slot].acquired = false;
+    auto lock = lock_spinning(mutex_);
+    if (!states_.is_acquired(slot)) {
+        return false;
     }
+    const Ties ties = states_.ties(slot);
+    states_[slot].acquired = false;
+    states_[slot].release_fences = static_cast<uint8_t>(ties.size());
+    lock.unlock();
+
+    fence(slot, Stage::release, ties);
     control()->slot_released.notify();
     return true;
 }
 
 void Writer::take_back(size_t slot) noexcept {
-    {
-        const std::lock_guard lock{mutex_};
-        SlotTable::State &state = states_[slot];
-        state.acquired = !std::exchange(state.lent, false) && state.acquired;
+    std::unique_lock lock{mutex_};
+    if (std::exchange(states_[slot].lent, false)) {
+        lock.unlock();
+        release(slot);
+        control()->slot_released.notify();
     }
-    control()->slot_released.notify();
 }
 
 void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                      const PlaneShifts &shifts) {
     control()[next_place_].in_order.prepare();
     const auto [bytes_used, flags] = contents_of(memory_->format, options);
+    const auto meta = meta_of(options, memory_->metadata.capacity());
 
-    std::unique_lock lock{mutex_};
-    if (!states_.is_acquired(slot)) {
-        fail(GPUBUF_ERROR_INVALID, "cannot publish slot ", slot, ": it is not acquired");
+    auto lock = lock_spinning(mutex_);
+    require_unpublished(slot);
+    std::optional<Ties> ties;
+    std::optional<NoCancel> no_cancel;
+    if (states_.ties(slot).size() != 0) {
+        no_cancel.emplace();
+        ties = states_.ties(slot);
+        lock.unlock();
+        ties->require_no_capture();
+        lock = lock_spinning(mutex_);
+        require_unpublished(slot);
     }
-    if (ended()) {
-        fail_ended();
+
+    memory_->metadata.write(slot, meta);
+    const Record record{.slot = static_cast<uint32_t>(slot),
+                        .flags = flags,
+                        .timestamp_ns = options.timestamp_ns,
+                        .bytes_used = bytes_used,
+                        .total_lost_at_source = lost_at_source_ += options.lost_at_source,
+                        .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
+                        .plane_shifts = shifts};
+    SlotTable::State &state = states_[slot];
+    state.published = true;
+    state.acquired = (options.flags & GPUBUF_PUBLISH_KEEP) != 0;
+
+    if (ties || !queue_.empty()) {
+        state.queued = true;
+        state.publish_fences = static_cast<uint8_t>(ties ? ties->size() : 0);
+        queue_.push(record);
+        lock.unlock();
+        if (ties) {
+            fence(slot, Stage::publish, *ties);
+        }
+        return;
     }
-    states_[slot].acquired = false;
-    const bool freed = post({.slot = static_cast<uint32_t>(slot),
-                             .flags = flags,
-                             .timestamp_ns = options.timestamp_ns,
-                             .bytes_used = bytes_used,
-                             .total_lost_at_source = lost_at_source_ += options.lost_at_source,
-                             .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
-                             .plane_shifts = shifts});
+
+    const bool freed = post(record);
     lock.unlock();
-
     control()->frame_published.notify();
     if (freed) {
         control()->slot_released.notify();
     }
+}
+
+// Leads to one call of fence_passed() for each tie, now or later.
+void Writer::fence(size_t slot, Stage stage, const Ties &ties) noexcept {
+    size_t token = slot * tokens_per_slot + (stage == Stage::release ? Ties::capacity : 0);
+    for (const auto &[stream, context] : ties.all()) {
+        fences_->add_or_wait(token++, stream, *context);
+    }
+}
+
+void Writer::fence_passed(size_t token, cuda::Result result) noexcept {
+    auto lock = lock_spinning(mutex_);
+    SlotTable::State &state = states_[token / tokens_per_slot];
+    if (token % tokens_per_slot >= Ties::capacity) {
+        --state.release_fences;
+    } else {
+        --state.publish_fences;
+        state.fault = result != cuda::success ? result : state.fault;
+    }
+    commit(std::move(lock));
+}
+
+// Posts the frames at the head of the queue whose streams have finished, and then any end.
+void Writer::commit(std::unique_lock<std::mutex> lock) noexcept {
+    bool reached_end = false;
+    while (!queue_.empty() && states_[queue_.front().slot].publish_fences == 0) {
+        SlotTable::State &state = states_[queue_.front().slot];
+        if (state.fault != cuda::success && !std::exchange(faulted_, true)) {
+            set_end(GPUBUF_ERROR_GPU, fault_message(state.fault).data());
+        }
+        state.queued = false;
+        if (!faulted_) {
+            post(queue_.front());
+        }
+        queue_.pop();
+        reached_end = faulted_ || (ended() && queue_.empty());
+    }
+    if (reached_end) {
+        announce_end(std::move(lock));
+        return;
+    }
+    lock.unlock();
+    control()->frame_published.notify();
+    control()->slot_released.notify();
 }
 
 // Gives a frame to the readers. Returns whether that may have freed a slot.
@@ -149,6 +307,7 @@ bool Writer::post(const Record &record) noexcept {
         states_[std::exchange(newest_slot_, record.slot)].given &= ~untaken;
     }
     control()->published.store(++published_, std::memory_order_release);
+    posted_losses_ = {record.total_lost_at_source, record.total_lost_to_stall};
 
     if (control()->polling != 0) {
         readers_.wake(control()->polling.exchange(0));
@@ -156,27 +315,42 @@ bool Writer::post(const Record &record) noexcept {
     return untaken != 0 || readers_.listening() == 0;
 }
 
+void Writer::set_end(gpubuf_status status, std::string_view message) noexcept {
+    end_status_ = status;
+    end_message_ = {};
+    message = message.empty() ? "the ring's writer has failed" : message;
+    std::ranges::copy(clip(message, end_message_.size() - 1), end_message_.begin());
+}
+
 void Writer::post_end() const noexcept {
-    if (ended()) {
+    const bool visible = faulted_ || (ended() && queue_.empty());
+    if (visible) {
         std::ranges::copy(end_message_, control()->end_message.begin());
     }
-    control()->end_status = end_status_;
+    control()->end_status = visible ? end_status_ : GPUBUF_OK;
+}
+
+void Writer::announce_end(std::unique_lock<std::mutex> lock) noexcept {
+    post_end();
+    readers_.wake(readers_.all());
+    lock.unlock();
+    control()->frame_published.wake();
+    control()->slot_released.wake();
 }
 
 void Writer::end(gpubuf_status status, std::string_view message) noexcept {
-    {
-        const std::lock_guard lock{mutex_};
-        if (ended()) {
-            return;
-        }
-        end_status_ = status;
-        message = message.empty() ? "the ring's writer has failed" : message;
-        std::ranges::copy(clip(message, end_message_.size() - 1), end_message_.begin());
-        post_end();
-        readers_.wake(readers_.all());
+    std::unique_lock lock{mutex_};
+    if (!ended()) {
+        set_end(status, message);
+        announce_end(std::move(lock));
     }
-    control()->frame_published.wake();
-    control()->slot_released.wake();
+}
+
+void Writer::flush() noexcept {
+    control()->slot_released.wait(Deadline{GPUBUF_FOREVER}, [this] {
+        const std::lock_guard lock{mutex_};
+        return queue_.empty();
+    });
 }
 
 gpubuf_ring_stats Writer::stats() const noexcept {
@@ -198,7 +372,7 @@ std::optional<Admission> Writer::join(gpubuf_read_mode mode, PrivateFd &socket,
         return std::nullopt;
     }
     post_end(); // an earlier reader may have overwritten it
-    const Admission admission{*id, published_, lost_at_source_, lost_to_stall_};
+    const Admission admission{*id, published_, posted_losses_.first, posted_losses_.second};
     if (welcome) {
         welcome(admission);
     }
@@ -215,35 +389,6 @@ void Writer::leave(size_t reader_id) noexcept {
     }
     control()->frame_published.wake(); // in case the reader had overwritten it
     control()->slot_released.wake();
-}
-
-void fail_full() {
-    fail(GPUBUF_ERROR_LIMIT, "the ring has its ", GPUBUF_MAX_READERS,
-         " readers already; wait for one to leave");
-}
-
-Subscription join_here(const std::shared_ptr<Writer> &writer,
-                       const gpubuf_reader_options &options) {
-    if (options.gpu != GPUBUF_NO_GPU) {
-        (void)writer->slots().buffer().device(options.gpu);
-    }
-
-    // These carry only wake-up bytes, so a fork between the two does no harm.
-    std::array<int, 2> ends{};
-    checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
-            "cannot make a socket for the reader");
-    std::array fds{Fd{ends[0]}, Fd{ends[1]}};
-    for (Fd &fd : fds) {
-        fd = adopt(fd.release(), "cannot make a socket for the reader");
-    }
-    PrivateFd writers_end{[&fds] { return std::move(fds[0]); }};
-    PrivateFd readers_end{[&fds] { return std::move(fds[1]); }};
-
-    const auto admission = writer->join(static_cast<gpubuf_read_mode>(options.mode), writers_end);
-    if (!admission) {
-        fail_full();
-    }
-    return {writer->memory(), *admission, std::move(readers_end), writer};
 }
 
 } // namespace gpubuf::impl

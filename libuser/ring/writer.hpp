@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: MIT
 // A ring's writer: acquiring, publishing and ending.
+//
+// A frame that streams are still writing waits in the commit queue, and the completion thread posts
+// it when their fences have passed. The GPU itself never writes the control block. So readers of
+// every kind and version get such a frame as they get any other, and a killed writer delivers
+// nothing more, although its queued kernels may still run.
 #pragma once
 
+#include "ring/commit_queue.hpp"
 #include "ring/reader_table.hpp"
 #include "ring/slot_table.hpp"
 #include "ring/subscription.hpp"
@@ -11,12 +17,14 @@
 
 namespace gpubuf::impl {
 
-/// Its lock is private to the process, and never held while waiting.
+/// Its lock is private to the process, and never held while waiting or while calling CUDA. The
+/// completion thread takes it inside the fences' lock.
 class Writer {
 public:
     using PlaneShifts = std::array<uint32_t, GPUBUF_MAX_PLANES>;
 
-    Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &options);
+    Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
+           const gpubuf_ring_options &options);
 
     [[nodiscard]] const Slots &slots() const noexcept { return *slots_; }
     [[nodiscard]] const PrivateFd &control_fd() const noexcept { return control_fd_; }
@@ -24,8 +32,9 @@ public:
         return memory_;
     }
 
-    /// Empty after the timeout. Throws GPUBUF_END once the ring has ended, as publish() does.
+    /// Empty after the timeout. Throws once the ring has ended, as publish() does.
     std::optional<size_t> acquire(int64_t timeout_ns);
+    std::byte *tie(size_t slot, cuda::Stream stream, int gpu);
     void publish(size_t slot, const gpubuf_publish_options &options,
                  const PlaneShifts &shifts = {});
 
@@ -36,7 +45,10 @@ public:
     std::optional<size_t> lend() { return try_acquire(true); }
     void take_back(size_t slot) noexcept;
 
+    /// Readers see the end after the queued frames. flush() waits for that.
     void end(gpubuf_status status, std::string_view message) noexcept;
+    void flush() noexcept;
+
     [[nodiscard]] gpubuf_ring_stats stats() const noexcept;
 
     /// Adds a reader, or returns nothing if the ring is full. `welcome` is called before the first
@@ -50,29 +62,42 @@ public:
 private:
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
     [[nodiscard]] bool ended() const noexcept { return end_status_ != GPUBUF_OK; }
+    void require_running() const;
+    void require_acquired(size_t slot, const char *verb) const;
+    void require_unpublished(size_t slot);
     std::optional<size_t> try_acquire(bool to_lend);
+
+    // A slot has fences for each of these, since one that is kept can have both at once.
+    enum class Stage { publish, release };
+    void fence(size_t slot, Stage stage, const Ties &ties) noexcept;
+    void fence_passed(size_t token, cuda::Result result) noexcept;
+    void commit(std::unique_lock<std::mutex> lock) noexcept;
+
     bool post(const Record &record) noexcept;
+    void set_end(gpubuf_status status, std::string_view message) noexcept;
     void post_end() const noexcept;
+    void announce_end(std::unique_lock<std::mutex> lock) noexcept;
 
     std::shared_ptr<const Slots> slots_;
     PrivateFd control_fd_;
     std::shared_ptr<const RingMemory> memory_;
+    const int default_gpu_;
 
     mutable std::mutex mutex_; // guards the rest
     SlotTable states_{control()};
     ReaderTable readers_{control()};
+    CommitQueue queue_{slots_->count()};
     size_t newest_slot_ = 0; // what any mailbox that is not empty has on offer
     uint64_t published_ = 0;
     std::atomic<size_t> next_place_ = 0; // published_ % the slot count; a hint without the lock
     uint64_t lost_at_source_ = 0;
     uint64_t lost_to_stall_ = 0;
-    gpubuf_status end_status_ = GPUBUF_OK; // while the stream runs
+    std::pair<uint64_t, uint64_t> posted_losses_; // those two, without the queued frames'
+    gpubuf_status end_status_ = GPUBUF_OK;        // while the stream runs
     std::array<char, ControlHeader::end_message_size> end_message_{};
+    bool faulted_ = false; // a frame's stream failed, so no later frame is delivered
+
+    ParentOnly<cuda::Fences> fences_; // last, so that it drains while the rest is still there
 };
-
-[[noreturn]] void fail_full();
-
-/// Joins a reader in the writer's own process.
-Subscription join_here(const std::shared_ptr<Writer> &writer, const gpubuf_reader_options &options);
 
 } // namespace gpubuf::impl

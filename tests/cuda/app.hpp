@@ -11,7 +11,7 @@
 namespace app {
 
 /// The one kernel: waits for `*gate` (if any) to be non-zero and `delay_ns` to pass, then traps or
-/// sets to[i] = from[i] + addend.
+/// sets to[i] = from[i] + addend. On a real GPU it also traps if the gate stays shut for a minute.
 struct Work {
     void *to = nullptr;
     const void *from = nullptr;

@@ -14,7 +14,7 @@ using namespace gpubuf::impl::cuda;
 
 namespace {
 
-// The same type with each enum as an int, which is how we declare them.
+// The same type with each enum as an int and each struct as ours, which is how we declare them.
 template <class T> struct Plain {
     static_assert(!std::is_enum_v<T> || sizeof(T) == sizeof(int));
     using type = std::conditional_t<std::is_enum_v<T>, int, T>;
@@ -25,6 +25,23 @@ requires std::is_enum_v<T>
 struct Plain<T *> {
     using type = typename Plain<T>::type *;
 };
+
+template <> struct Plain<CUuuid *> { using type = Uuid *; };
+template <> struct Plain<const CUmemAllocationProp *> {
+    using type = const AllocationProperties *;
+};
+template <> struct Plain<const CUmemAccessDesc *> { using type = const AccessDescription *; };
+
+#define SAME_OFFSET(theirs, their_field, ours, our_field)                                          \
+    static_assert(offsetof(theirs, their_field) == offsetof(ours, our_field))
+SAME_OFFSET(CUmemAllocationProp, requestedHandleTypes, AllocationProperties, handle_types);
+SAME_OFFSET(CUmemAllocationProp, location.type, AllocationProperties, location_type);
+SAME_OFFSET(CUmemAllocationProp, location.id, AllocationProperties, device);
+SAME_OFFSET(CUmemAccessDesc, location.id, AccessDescription, device);
+SAME_OFFSET(CUmemAccessDesc, flags, AccessDescription, flags);
+static_assert(sizeof(CUmemAllocationProp) == sizeof(AllocationProperties));
+static_assert(sizeof(CUmemAccessDesc) == sizeof(AccessDescription) &&
+              sizeof(CUuuid) == sizeof(Uuid));
 
 template <class R, class... Args> struct Plain<R(Args...)> {
     using type = typename Plain<R>::type(typename Plain<Args>::type...);

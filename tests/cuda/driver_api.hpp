@@ -18,6 +18,7 @@ struct CUgraph_st;
 #define GPUBUF_TEST_CUDA_FUNCTIONS(X)                                                              \
     X(cuCtxSetCurrent, cuCtxSetCurrent, (RawContext))                                              \
     X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2, (int))                                  \
+    X(cuMemGetInfo, cuMemGetInfo_v2, (size_t *, size_t *))                                         \
     X(cuStreamBeginCapture, cuStreamBeginCapture_v2, (Stream, int))                                \
     X(cuStreamEndCapture, cuStreamEndCapture, (Stream, CUgraph_st **))
 

@@ -10,7 +10,9 @@ namespace {
 using namespace fuzz;
 using gpubuf::impl::Hello;
 using gpubuf::impl::Join;
+using gpubuf::impl::JoinV2;
 using gpubuf::impl::Offer;
+using gpubuf::impl::OfferV2;
 using gpubuf::impl::Reply;
 using gpubuf::impl::Verdict;
 
@@ -21,17 +23,24 @@ public:
     /// Sends something like what is due, or what is due at the other step.
     void speak(Choices &choices, const gpubuf::Ring &ring) {
         const bool says_hello = (stage_ == connected) != (choices.below(8) == 7);
-        Message message = says_hello ? Message::like(Hello{}, choices)
-                                     : Message::like(Join{choices.below(2)}, choices);
+        Message message =
+            says_hello      ? Message::like(Hello{.version = 1 + choices.below(2)}, choices)
+            : version_ == 1 ? Message::like(Join{choices.below(2)}, choices)
+                            : Message::like(JoinV2{{choices.below(2)}, choices.below(4)}, choices);
         for (size_t count = choices.below(Message::max_fds + 1); count != 0; --count) {
             message.fds.emplace_back(eventfd(0, 0));
         }
         message.send(socket_);
         if (stage_ == connected) {
-            hear_offer(message.bytes == bytes_of(Hello{}));
+            version_ = read_as<Hello>(message.bytes).version;
+            hear_offer((version_ == 1 || version_ == 2) &&
+                       message.bytes == bytes_of(Hello{.version = version_}));
         } else if (stage_ == offered) {
-            hear_reply(message.bytes == bytes_of(Join{GPUBUF_READ_EVERY}) ||
-                           message.bytes == bytes_of(Join{GPUBUF_READ_LATEST}),
+            const auto [join, features] = read_as<JoinV2>(message.bytes);
+            const size_t size = message.bytes.size();
+            hear_reply((version_ == 1 ? size == sizeof(Join) : size >= sizeof(JoinV2)) &&
+                           join.mode <= GPUBUF_READ_LATEST &&
+                           (features & ~gpubuf::impl::feature_metadata) == 0,
                        ring);
         }
     }
@@ -49,9 +58,11 @@ private:
     void hear_offer(bool asked_well) {
         const Message answer = Message::receive(socket_);
         const auto offer = read_as<Offer>(answer.bytes);
-        REQUIRE(bytes_of(offer.verdict.writer) == bytes_of(Hello{}));
+        REQUIRE(bytes_of(offer.verdict.writer) ==
+                bytes_of(Hello{.version = asked_well ? version_ : 2}));
         if (asked_well) {
-            REQUIRE(answer.bytes.size() == sizeof offer && answer.fds.size() == 2);
+            REQUIRE(answer.bytes.size() == (version_ == 1 ? sizeof(Offer) : sizeof(OfferV2)));
+            REQUIRE(answer.fds.size() == (version_ == 1 ? 2U : 3U));
             REQUIRE(offer.verdict.code == Verdict::accepted && offer.slot_count == slot_count);
         } else {
             REQUIRE(offer.verdict.code == Verdict::wrong_version && answer.fds.empty());
@@ -76,6 +87,7 @@ private:
     }
 
     enum { connected, offered, past_talking } stage_ = connected;
+    uint64_t version_ = 1;
     Fd socket_ = open_socket(connect);
 };
 

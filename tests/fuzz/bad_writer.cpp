@@ -12,6 +12,7 @@ namespace {
 using namespace fuzz;
 using gpubuf::impl::Control;
 using gpubuf::impl::Offer;
+using gpubuf::impl::OfferV2;
 using gpubuf::impl::Reply;
 using gpubuf::impl::Verdict;
 
@@ -25,6 +26,14 @@ Offer sound_offer() {
             .mapped_size = offered_slots * page,
             .backend = GPUBUF_BACKEND_PAGES,
             .format = small_picture()};
+}
+
+OfferV2 sound_offer_v2() {
+    OfferV2 offer{
+        .ring = sound_offer(), .features = gpubuf::impl::feature_metadata, .meta_size = meta_size};
+    offer.ring.verdict.writer.version = 2;
+    offer.ring.format = gpubuf::tensor_format({2, 3, 4}, gpubuf::DType::float32);
+    return offer;
 }
 
 // With no pages behind it. It is never so long that filling it would harm this machine, unless it
@@ -75,22 +84,31 @@ Fd file_of_kind(size_t kind, uint64_t size) {
 
 struct Script {
     std::vector<Message> messages; // the offer, the reply, and what a reader takes for wake-ups
+    bool is_old = false;           // so it refuses the first connection, which is version 2
     bool hangs_up = false;
     bool is_sound = true;
 
-    explicit Script(Choices &choices) {
-        messages.push_back(Message::like(sound_offer(), choices));
+    explicit Script(Choices &choices) : is_old{choices.flag()} {
+        const Bytes sound = is_old ? bytes_of(sound_offer()) : bytes_of(sound_offer_v2());
+        messages.push_back(is_old ? Message::like(sound_offer(), choices)
+                                  : Message::like(sound_offer_v2(), choices));
         messages.push_back(Message::like(Reply{}, choices));
-        const auto offer = read_as<Offer>(messages[0].bytes);
-        const uint64_t control_size = Control::size_for(offer.slot_count);
-        const size_t fd_count = (choices.below(Message::max_fds + 1) + 2) % (Message::max_fds + 1);
+        const auto offer = read_as<OfferV2>(messages[0].bytes);
+        is_old |= bytes_of(offer.ring.verdict) == bytes_of(Verdict{.code = Verdict::wrong_version});
+
+        const uint64_t meta_stride = (offer.meta_size + 16 + 63) / 64 * 64;
+        const uint64_t sizes[Message::max_fds] = {offer.ring.mapped_size,
+                                                  Control::size_for(offer.ring.slot_count),
+                                                  offer.ring.slot_count * meta_stride, 1};
+        const size_t sound_count = is_old ? 2 : 3;
+        const size_t fd_count =
+            (choices.below(Message::max_fds + 1) + sound_count) % (Message::max_fds + 1);
         for (size_t i = 0; i < fd_count; ++i) {
             const size_t kind = choices.below(12);
-            messages[0].fds.push_back(
-                file_of_kind(kind, i == 0 ? offer.mapped_size : control_size));
+            messages[0].fds.push_back(file_of_kind(kind, sizes[i]));
             is_sound &= kind == 0;
         }
-        is_sound &= fd_count == 2 && messages[0].bytes == bytes_of(sound_offer()) &&
+        is_sound &= fd_count == sound_count && messages[0].bytes == sound &&
                     messages[1].bytes == bytes_of(Reply{});
 
         messages.resize((choices.below(5) + 2) % 5);
@@ -111,6 +129,10 @@ struct Script {
     }
 
     [[nodiscard]] Fd play(const Fd &listener) const {
+        if (is_old) {
+            Message{bytes_of(Reply{{.code = Verdict::wrong_version}})}.send(
+                Fd{accept(listener.get(), nullptr, nullptr)});
+        }
         Fd connection{accept(listener.get(), nullptr, nullptr)};
         REQUIRE(connection);
         for (const Message &message : messages) {
@@ -132,6 +154,10 @@ void check_refusal(const gpubuf::Error &error, const Script &script) {
         require_cause(error.what(), {"32 readers"});
     } else if (error.code() == GPUBUF_ERROR_NO_WRITER) {
         require_cause(error.what(), {"has just ended"});
+    } else if (!script.messages.empty() &&
+               read_as<Offer>(script.messages[0].bytes).backend == GPUBUF_BACKEND_DEVICE &&
+               error.code() != GPUBUF_ERROR_PROTOCOL) {
+        require_cause(error.what(), {"CUDA", "GPU", "device memory"});
     } else if (error.code() == GPUBUF_ERROR_NO_MEMORY) {
         require_cause(error.what(), {"of address space"});
     } else {
@@ -163,6 +189,11 @@ void read_frames(gpubuf::Reader &reader, const Script &script, Choices &choices)
         control[sequence % slots].in_order.post(sequence, record);
         control[record.slot].contents.post(sequence, record);
         control->mailboxes[admission.reader_id].offer = record.slot + 1;
+        if (fds.size() > 2) {
+            const auto length = static_cast<uint32_t>(choices.number(meta_size));
+            (void)!pwrite(fds[2].get(), &length, sizeof length,
+                          static_cast<off_t>(record.slot) * 64);
+        }
         const bool scribbles = choices.flag();
         if (scribbles) {
             control.scribble(choices);

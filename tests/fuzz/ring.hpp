@@ -20,6 +20,7 @@ using gpubuf::impl::Fd;
 using Bytes = std::vector<std::byte>;
 
 inline constexpr std::chrono::seconds patience{20};
+inline constexpr size_t meta_size = 24;
 
 /// In a folder of this process's own.
 inline const std::string &socket_path() {
@@ -173,6 +174,17 @@ inline void check_bounds(const gpubuf_frame &frame, const gpubuf::Reader &reader
 
     const auto *pixels = static_cast<const volatile char *>(frame.host);
     (void)(pixels[0] + pixels[format.frame_size - 1]);
+    REQUIRE(frame.meta_size <= GPUBUF_MAX_META_SIZE);
+    if (frame.meta_size != 0) {
+        (void)(static_cast<const volatile char *>(frame.meta)[frame.meta_size - 1] + 0);
+    }
+    if (const auto tensor = gpubuf::tensor_of(format)) {
+        Wide size = format.planes[0].channel_size;
+        for (const uint64_t length : tensor->shape) {
+            size *= length;
+        }
+        REQUIRE(size <= format.frame_size);
+    }
     REQUIRE(format.plane_count <= GPUBUF_MAX_PLANES);
     for (const gpubuf_plane &plane : std::span{frame.planes}.first(format.plane_count)) {
         const Wide row = Wide{plane.width} * plane.channels * plane.channel_size;
@@ -200,7 +212,8 @@ inline gpubuf::Format small_picture() {
 }
 
 inline gpubuf::Ring shared_ring(size_t slots) {
-    gpubuf::Ring ring{small_picture(), slots, {.backend = gpubuf::Backend::pages}};
+    gpubuf::Ring ring{
+        small_picture(), slots, {.backend = gpubuf::Backend::pages}, {.meta_size = meta_size}};
     ring.share(socket_path());
     return ring;
 }

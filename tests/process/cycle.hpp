@@ -9,11 +9,6 @@
 
 namespace test {
 
-inline size_t entries_in(const char *folder) {
-    const std::filesystem::directory_iterator entries{folder};
-    return static_cast<size_t>(std::distance(begin(entries), end(entries)));
-}
-
 inline bool maps_any_buffer() {
     const std::string maps = read_file("/proc/self/maps");
     return maps.find("gpubuf (deleted)") != maps.npos || maps.find("memfd:gpubuf") != maps.npos ||

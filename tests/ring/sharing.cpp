@@ -180,8 +180,8 @@ TEST(another_protocol_version_is_refused_by_both_sides) {
     const SocketPath path;
     const Ring ring = make_ring();
     ring.share(path);
-    const Handshake newer{path, 2};
-    assert_true(newer.answer[0] == Handshake::magic && newer.answer[1] == 1 &&
+    const Handshake newer{path, 3};
+    assert_true(newer.answer[0] == Handshake::magic && newer.answer[1] == 2 &&
                 newer.answer[2] == 1);
     assert_int_equal(newer.fds[0], -1);
 
@@ -194,7 +194,7 @@ TEST(another_protocol_version_is_refused_by_both_sides) {
         }};
         assert_error(GPUBUF_ERROR_PROTOCOL, cause, [&] { Reader{path + "-other"}; });
     };
-    refused({Handshake::magic, 2, 1}, "version 2, and this library 1");
+    refused({Handshake::magic, 3, 1}, "version 3, and this library 2");
     refused({Handshake::magic, 1, 0}, "no gpubuf ring");
     refused({7, 7, 7}, "no gpubuf ring");
 }

@@ -47,6 +47,11 @@ inline bool is_readable(int fd, int milliseconds = 0) {
     return poll(&wanted, 1, milliseconds) == 1;
 }
 
+inline size_t entries_in(const char *folder) {
+    const std::filesystem::directory_iterator entries{folder};
+    return static_cast<size_t>(std::distance(begin(entries), end(entries)));
+}
+
 /// A path for a socket, in a fresh folder that any user may enter.
 class SocketPath : public std::string {
 public:

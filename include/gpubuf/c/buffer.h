@@ -17,10 +17,11 @@ typedef enum gpubuf_backend {
     GPUBUF_BACKEND_HUGETLB = 2, /* huge pages that the administrator reserved */
     GPUBUF_BACKEND_THP = 3,     /* transparent huge pages */
     GPUBUF_BACKEND_PAGES = 4,   /* plain pages */
-    GPUBUF_BACKEND_FOREIGN = 5  /* from gpubuf_buffer_wrap(); cannot be requested */
+    GPUBUF_BACKEND_FOREIGN = 5, /* from gpubuf_buffer_wrap(); cannot be requested */
+    GPUBUF_BACKEND_DEVICE = 6   /* a GPU's own memory, which the CPU cannot address */
 } gpubuf_backend;
 
-/* "auto", "module", "hugetlb", "thp", "pages" or "foreign"; NULL for any other value. */
+/* "auto", "module", "hugetlb", "thp", "pages", "foreign" or "device"; otherwise NULL. */
 const char *gpubuf_backend_name(int backend);
 
 /* Each segment must be physically contiguous. */
@@ -30,6 +31,9 @@ const char *gpubuf_backend_name(int backend);
  * Every option that is set is a requirement: if it cannot be satisfied, the call fails. A buffer
  * consists of equal segments, each physically contiguous on the module backend. An alignment above
  * 4 MiB (on x86-64), or an address limit other than UINT32_MAX, needs CAP_SYS_RAWIO.
+ *
+ * Device memory is on `gpu`, or on GPU 0 if that is GPUBUF_NO_GPU. It cannot be contiguous, and
+ * takes no node, alignment or address limit.
  */
 typedef struct gpubuf_memory_options {
     uint32_t struct_size;
@@ -55,6 +59,8 @@ typedef struct gpubuf_buffer_info {
     uint64_t id;                 /* the module's id for the buffer; 0 on other backends */
     uint64_t segment_size;       /* bytes */
     uint64_t segment_count;
+    int32_t gpu; /* where device memory is; GPUBUF_NO_GPU for host memory */
+    uint32_t reserved;
 } gpubuf_buffer_info;
 
 /*
@@ -63,7 +69,7 @@ typedef struct gpubuf_buffer_info {
  * Errors: INVALID for a size of 0, a bad option or a bad GPUBUF_PROCESS_MAX_* variable; NO_MEMORY
  * if memory is short or too fragmented; LIMIT if the buffer would exceed a cap; UNSUPPORTED if the
  * options need a backend that is unavailable, or that cannot satisfy them; PERMISSION if they need
- * access to /dev/gpubuf or CAP_SYS_RAWIO; CUDA errors if they name a GPU.
+ * access to /dev/gpubuf or CAP_SYS_RAWIO; CUDA errors if they name a GPU or device memory.
  */
 int gpubuf_buffer_create(size_t size, const gpubuf_memory_options *options, gpubuf_buffer **buffer);
 
@@ -86,7 +92,9 @@ int gpubuf_buffer_wrap(void *host, size_t size, int gpu, uint32_t flags, gpubuf_
  */
 void gpubuf_buffer_destroy(gpubuf_buffer *buffer);
 
+/* NULL for device memory, and gpubuf_last_error() then says so. */
 void *gpubuf_buffer_host(const gpubuf_buffer *buffer);
+
 size_t gpubuf_buffer_size(const gpubuf_buffer *buffer);
 int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info);
 
@@ -95,7 +103,7 @@ int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info
  * all GPUs.
  *
  * Errors: CUDA errors. For wrapped memory, also BUSY if other code has already registered part of
- * it, and INVALID if CUDA cannot pin it.
+ * it, and INVALID if CUDA cannot pin it. For device memory, INVALID if it is on another GPU.
  */
 int gpubuf_buffer_device(const gpubuf_buffer *buffer, int gpu, void **device);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Pixel formats and plane layouts. Include <gpubuf/gpubuf.h>. */
+/* Pixel formats, tensor formats and plane layouts. Include <gpubuf/gpubuf.h>. */
 #ifndef GPUBUF_C_FORMAT_H
 #define GPUBUF_C_FORMAT_H
 
@@ -53,6 +53,48 @@ typedef struct gpubuf_format {
  */
 int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
                        gpubuf_format *format);
+
+/* The type of a tensor's elements, in the host's byte order. */
+typedef enum gpubuf_dtype {
+    GPUBUF_DTYPE_UINT8 = 1,
+    GPUBUF_DTYPE_UINT16 = 2,
+    GPUBUF_DTYPE_UINT32 = 3,
+    GPUBUF_DTYPE_UINT64 = 4,
+    GPUBUF_DTYPE_INT8 = 5,
+    GPUBUF_DTYPE_INT16 = 6,
+    GPUBUF_DTYPE_INT32 = 7,
+    GPUBUF_DTYPE_INT64 = 8,
+    GPUBUF_DTYPE_FLOAT16 = 9,
+    GPUBUF_DTYPE_BFLOAT16 = 10,
+    GPUBUF_DTYPE_FLOAT32 = 11,
+    GPUBUF_DTYPE_FLOAT64 = 12,
+    GPUBUF_DTYPE_COMPLEX64 = 13 /* two float32: the real part, then the imaginary part */
+} gpubuf_dtype;
+
+/* "uint8", "float16" and so on; NULL for a value that is not a gpubuf_dtype. */
+const char *gpubuf_dtype_name(int dtype);
+
+#define GPUBUF_MAX_DIMENSIONS 4
+
+/* This struct never grows. */
+typedef struct gpubuf_tensor {
+    int32_t dtype; /* a gpubuf_dtype */
+    uint32_t dimensions;
+    uint64_t shape[GPUBUF_MAX_DIMENSIONS];
+} gpubuf_tensor;
+
+/*
+ * Fills in `format` for a tensor in row-major order with no padding. The format has one plane,
+ * whose rows are the last dimension. Its frame rate and metadata may be set afterwards.
+ *
+ * Errors: INVALID for an unknown dtype, other than 1 to GPUBUF_MAX_DIMENSIONS dimensions, a length
+ * of 0, a last dimension of 4 GiB or more, or other dimensions whose product is 2^32 or more.
+ */
+int gpubuf_format_init_tensor(int dtype, size_t dimensions, const uint64_t *shape,
+                              gpubuf_format *format);
+
+/* Gets a format's type and shape. If it is not a tensor's, every field is 0. */
+int gpubuf_format_get_tensor(const gpubuf_format *format, gpubuf_tensor *tensor);
 
 #ifdef __cplusplus
 }

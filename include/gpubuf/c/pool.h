@@ -15,8 +15,8 @@ typedef struct gpubuf_pool gpubuf_pool;
 
 /* This struct never grows. */
 typedef struct gpubuf_slot {
-    void *host;    /* page-aligned */
-    void *device;  /* for the pool's GPU; NULL in a pool made with GPUBUF_NO_GPU */
+    void *host;    /* page-aligned; NULL in device memory */
+    void *device;  /* for the pool's GPU; NULL in host memory made with GPUBUF_NO_GPU */
     size_t size;   /* as asked for */
     size_t offset; /* in the pool's buffer */
     size_t index;

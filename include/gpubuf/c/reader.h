@@ -33,7 +33,8 @@ typedef struct gpubuf_reader_options {
  * outlive the ring's handle. `options` may be NULL.
  *
  * Errors: LIMIT if the ring already has GPUBUF_MAX_READERS readers; INVALID for an unknown mode or
- * flag; CUDA errors if the options name a GPU.
+ * flag, or if the ring is in another GPU's memory than the options name; CUDA errors if they name
+ * a GPU.
  */
 int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *options,
                          gpubuf_reader **reader);
@@ -42,9 +43,9 @@ int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *o
  * Joins a ring that gpubuf_ring_share() has shared at `path`.
  *
  * Errors: NO_WRITER if no writer is running there; PERMISSION if this user may not connect;
- * LIMIT if the writer is out of fds;
- * PROTOCOL if the socket is not a ring's, or uses another protocol version; TIMEOUT if the writer
- * does not reply in 10 s; INVALID if the path is not 1 to 107 bytes long; those of
+ * LIMIT if the writer is out of fds; PROTOCOL if the socket is not a ring's, or the ring needs a
+ * newer library; TIMEOUT if the writer does not reply in 10 s; INVALID if the path is not 1 to 107
+ * bytes long; NO_GPU if the ring is in the memory of a GPU that this process does not see; those of
  * gpubuf_reader_create().
  */
 int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options,
@@ -68,8 +69,10 @@ typedef struct gpubuf_frame {
     uint64_t lost_at_source; /* lost by the camera or its link */
     uint64_t lost_to_stall;  /* never captured, because readers held the slots */
     uint64_t slot_index;
-    const void *host;
+    const void *host;                       /* NULL in device memory */
     gpubuf_plane planes[GPUBUF_MAX_PLANES]; /* the format's planes, with this frame's offsets */
+    const void *meta;   /* what the writer published with the frame; valid until it is released */
+    uint64_t meta_size; /* 0 if there is none */
 } gpubuf_frame;
 
 /*
@@ -77,8 +80,9 @@ typedef struct gpubuf_frame {
  *
  * Errors: TIMEOUT if no frame arrived in time; PROTOCOL if the ring's shared state is corrupt.
  * After the last frame: GPUBUF_END if the stream ended normally or this reader was stopped;
- * NO_WRITER if the writer died; or the status given to gpubuf_ring_end(). A camera ends its ring
- * with NO_DEVICE if it is unplugged, and SYSTEM if its driver fails.
+ * NO_WRITER if the writer died; GPU if a stream that was writing a frame faulted; or the status
+ * given to gpubuf_ring_end(). A camera ends its ring with NO_DEVICE if it is unplugged, and SYSTEM
+ * if its driver fails.
  */
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame);
 
@@ -108,9 +112,6 @@ int gpubuf_reader_release_blocking(gpubuf_reader *reader, const gpubuf_frame *fr
  * is destroyed. Do not call this from a signal handler.
  */
 int gpubuf_reader_stop(gpubuf_reader *reader);
-
-/* The most streams and uploads that one frame can have, together. */
-#define GPUBUF_MAX_FRAME_STREAMS 4
 
 /*
  * Gets a frame's device pointer, and ties the frame to `stream`: after the frame is released, its

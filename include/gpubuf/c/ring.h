@@ -22,12 +22,36 @@ typedef struct gpubuf_ring gpubuf_ring;
  * NULL.
  *
  * Errors: INVALID for a bad slot count or an inconsistent format, such as a plane outside the
- * frame; UNSUPPORTED if format->reserved is not all 0; those of gpubuf_pool_create().
+ * frame; UNSUPPORTED if format->reserved is neither all 0 nor a tensor's; those of
+ * gpubuf_pool_create().
  */
 int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
                        const gpubuf_memory_options *options, gpubuf_ring **ring);
 
-/* Ends the stream. The memory stays valid for readers, which still get the published frames. */
+#define GPUBUF_MAX_META_SIZE 65536
+
+typedef struct gpubuf_ring_options {
+    uint32_t struct_size;
+    uint32_t flags;     /* none yet: 0 */
+    uint64_t meta_size; /* the most bytes of metadata for one frame, up to GPUBUF_MAX_META_SIZE */
+} gpubuf_ring_options;
+
+#define GPUBUF_RING_OPTIONS_INIT                                                                   \
+    { sizeof(gpubuf_ring_options), 0, 0 }
+
+/*
+ * The same, with options for the ring itself. `memory` and `options` may be NULL.
+ *
+ * Errors: INVALID for a bad option; those of gpubuf_ring_create().
+ */
+int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
+                            const gpubuf_memory_options *memory, const gpubuf_ring_options *options,
+                            gpubuf_ring **ring);
+
+/*
+ * Ends the stream, and waits for the streams that are still writing published frames. The memory
+ * stays valid for readers, which get all of the published frames.
+ */
 void gpubuf_ring_destroy(gpubuf_ring *ring);
 
 /* Both belong to the ring. */
@@ -38,10 +62,24 @@ const gpubuf_format *gpubuf_ring_format(const gpubuf_ring *ring);
  * Takes a free slot: one whose frame no reader holds or has yet to read. The writer may hold any
  * number of slots at once.
  *
- * Errors: TIMEOUT if no slot became free in time; GPUBUF_END once the ring has ended; GPU_RESET
- * after cudaDeviceReset().
+ * Errors: TIMEOUT if no slot became free in time; GPUBUF_END once the ring has ended; GPU once a
+ * stream that was writing a frame has faulted; GPU_RESET after cudaDeviceReset().
  */
 int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot);
+
+/* The most streams and uploads that one frame can have, together. */
+#define GPUBUF_MAX_FRAME_STREAMS 4
+
+/*
+ * Gets an acquired slot's device pointer, and ties the slot to `stream`. Readers then get the frame
+ * only when the stream has finished the work queued before gpubuf_ring_publish(). The stream must
+ * exist until the slot is published or released. With a per-thread default stream, do that on the
+ * same thread. See gpubuf_stream for `gpu`.
+ *
+ * Errors: INVALID if the slot is not acquired, or the stream is being captured into a graph or is
+ * on another GPU than the ring's device memory; LIMIT beyond GPUBUF_MAX_FRAME_STREAMS; CUDA errors.
+ */
+int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int gpu, void **device);
 
 /* The source says that the contents may be wrong, or bytes_used ends inside the frame's planes. */
 #define GPUBUF_FRAME_DAMAGED (1U << 0)
@@ -49,33 +87,53 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
 /* For publishing: the frame has no bytes. Readers get a bytes_used of 0, and not this flag. */
 #define GPUBUF_PUBLISH_EMPTY (1U << 16)
 
+/*
+ * For publishing: the slot also stays acquired, and tied, until gpubuf_ring_release(). The writer
+ * can go on reading it. Its delivery is not delayed.
+ */
+#define GPUBUF_PUBLISH_KEEP (1U << 17)
+
 typedef struct gpubuf_publish_options {
     uint32_t struct_size;
-    uint32_t flags;          /* GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_EMPTY */
+    uint32_t flags;          /* GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_* */
     int64_t timestamp_ns;    /* passed to readers unchanged; CLOCK_MONOTONIC by convention */
     uint64_t bytes_used;     /* 0 means the format's frame_size */
     uint64_t lost_at_source; /* frames since the last one that the source itself lost */
     uint64_t lost_to_stall;  /* frames since the last one that it dropped for lack of a slot */
+    const void *meta;        /* bytes that are copied, and go with the frame */
+    uint64_t meta_size;      /* at most the ring's */
 } gpubuf_publish_options;
 
 #define GPUBUF_PUBLISH_OPTIONS_INIT                                                                \
-    { sizeof(gpubuf_publish_options), 0, 0, 0, 0, 0 }
+    { sizeof(gpubuf_publish_options), 0, 0, 0, 0, 0, NULL, 0 }
 
 /*
  * Passes an acquired slot to the readers. Never waits. `options` may be NULL.
  *
- * Errors: INVALID if the slot is not acquired, bytes_used exceeds the frame size or is not 0 in an
- * empty frame, or a flag is unknown; GPUBUF_END once the ring has ended.
+ * Readers get frames in the order of these calls, each once its tied streams have finished the work
+ * queued so far. If such a stream faults, that frame and all later ones are dropped, and the ring
+ * ends with GPUBUF_ERROR_GPU.
+ *
+ * Errors: INVALID if the slot is not acquired or is published already, bytes_used exceeds the frame
+ * size or is not 0 in an empty frame, the metadata is too long, a flag is unknown, or a tied stream
+ * is being captured into a graph; GPUBUF_END once the ring has ended; GPU after a fault. After an
+ * error the slot is still acquired.
  */
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options);
 
-/* Returns a slot without publishing it. Errors: INVALID if the slot is not acquired. */
+/*
+ * Returns a slot without publishing it. It is reused once its tied streams have finished the work
+ * queued so far. This blocks only if one of them is being captured into a graph: it then waits for
+ * the work already queued in that stream's context.
+ *
+ * Errors: INVALID if the slot is not acquired.
+ */
 int gpubuf_ring_release(gpubuf_ring *ring, size_t index);
 
 /*
- * Ends the stream. After their pending frames, readers get GPUBUF_END if `status` is GPUBUF_OK.
- * Otherwise they get `status` as an error, with `message` truncated to 255 bytes. Only the first
- * call has any effect.
+ * Ends the stream, without waiting. After all of the published frames, readers get GPUBUF_END if
+ * `status` is GPUBUF_OK. Otherwise they get `status` as an error, with `message` truncated to 255
+ * bytes. Only the first call has any effect.
  *
  * Errors: INVALID if `status` is GPUBUF_ERROR_TIMEOUT, or is not a gpubuf_status.
  */
@@ -97,8 +155,8 @@ typedef struct gpubuf_ring_stats {
     uint32_t struct_size;
     uint32_t readers;
     uint64_t slot_count;
-    uint64_t slots_in_use; /* held by a reader, or not yet read by one */
-    uint64_t published;
+    uint64_t slots_in_use; /* held or not yet read by a reader, or waiting for a stream */
+    uint64_t published;    /* not counting frames that still wait for a stream */
     uint64_t lost_at_source;
     uint64_t lost_to_stall;
 } gpubuf_ring_stats;
@@ -117,7 +175,7 @@ int gpubuf_ring_get_slot(const gpubuf_ring *ring, size_t index, gpubuf_slot *slo
 /*
  * Finds the slot that `host` points into, so that a buffer that the SDK filled can be published.
  *
- * Errors: INVALID if `host` is in none of the slots.
+ * Errors: INVALID if `host` is in none of the slots; UNSUPPORTED in device memory.
  */
 int gpubuf_ring_find_slot(const gpubuf_ring *ring, const void *host, gpubuf_slot *slot);
 

@@ -14,8 +14,8 @@ namespace gpubuf {
 inline namespace GPUBUF_CXX_ABI {
 
 // On one line, because nvcc warns about a line that starts with `module`.
-enum class Backend { automatic, module, hugetlb, thp, pages, foreign };
-static_assert(static_cast<int>(Backend::foreign) == GPUBUF_BACKEND_FOREIGN);
+enum class Backend { automatic, module, hugetlb, thp, pages, foreign, device };
+static_assert(static_cast<int>(Backend::device) == GPUBUF_BACKEND_DEVICE);
 
 inline std::string_view backend_name(Backend backend) noexcept {
     const char *text = gpubuf_backend_name(static_cast<int>(backend));
@@ -43,6 +43,7 @@ struct BufferInfo {
     uint64_t segment_size;
     uint64_t segment_count;
     std::string fallback_reason;
+    int gpu = no_gpu;
 };
 
 enum class Access { read_write, read_only };
@@ -62,6 +63,16 @@ inline gpubuf_memory_options to_c(const MemoryOptions &options) noexcept {
     return result;
 }
 
+// Device memory has a size, but no host address.
+template <class T> T *host_address(T *host, bool has_memory = true) {
+    if (host == nullptr && has_memory) {
+        throw Error{GPUBUF_ERROR_UNSUPPORTED,
+                    "device memory has no host address; use on(stream) or its device pointer, and "
+                    "copy to the host from there"};
+    }
+    return host;
+}
+
 } // namespace detail
 
 /// A buffer that something else owns, such as a pool's.
@@ -71,8 +82,10 @@ public:
 
     [[nodiscard]] size_t size() const noexcept { return gpubuf_buffer_size(handle_); }
 
-    template <class T = std::byte> [[nodiscard]] std::span<T> host() const noexcept {
-        return {static_cast<T *>(gpubuf_buffer_host(handle_)), size() / sizeof(T)};
+    /// Throws for device memory.
+    template <class T = std::byte> [[nodiscard]] std::span<T> host() const {
+        void *data = detail::host_address(gpubuf_buffer_host(handle_), size() != 0);
+        return {static_cast<T *>(data), size() / sizeof(T)};
     }
 
     /// The device pointer for `gpu`. The first call registers the buffer with CUDA, for all GPUs.
@@ -92,7 +105,8 @@ public:
                 .id = info.id,
                 .segment_size = info.segment_size,
                 .segment_count = info.segment_count,
-                .fallback_reason = info.fallback_reason};
+                .fallback_reason = info.fallback_reason,
+                .gpu = info.gpu};
     }
 
     [[nodiscard]] const gpubuf_buffer *handle() const noexcept { return handle_; }

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Pixel formats and plane layouts. Include <gpubuf/gpubuf.hpp>.
+// Pixel formats, tensor formats and plane layouts. Include <gpubuf/gpubuf.hpp>.
 #pragma once
 
 #include <gpubuf/cxx/core.hpp>
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 namespace gpubuf {
 inline namespace GPUBUF_CXX_ABI {
@@ -39,6 +41,45 @@ inline Format raw_format(uint64_t size) noexcept {
     return format;
 }
 
+/// See gpubuf_dtype.
+enum class DType {
+    uint8 = GPUBUF_DTYPE_UINT8,
+    uint16,
+    uint32,
+    uint64,
+    int8,
+    int16,
+    int32,
+    int64,
+    float16,
+    bfloat16,
+    float32,
+    float64,
+    complex64
+};
+static_assert(static_cast<int>(DType::complex64) == GPUBUF_DTYPE_COMPLEX64);
+
+struct Tensor {
+    std::vector<uint64_t> shape;
+    DType dtype;
+};
+
+/// See gpubuf_format_init_tensor.
+inline Format tensor_format(const std::vector<uint64_t> &shape, DType dtype) {
+    return detail::get<Format>(gpubuf_format_init_tensor, static_cast<int>(dtype), shape.size(),
+                               shape.data());
+}
+
+/// Empty if the format is not a tensor's.
+inline std::optional<Tensor> tensor_of(const Format &format) {
+    const auto tensor = detail::get<gpubuf_tensor>(gpubuf_format_get_tensor, &format);
+    if (tensor.dimensions == 0) {
+        return std::nullopt;
+    }
+    return Tensor{{tensor.shape, tensor.shape + tensor.dimensions},
+                  static_cast<DType>(tensor.dtype)};
+}
+
 /// `height` rows of `width` pixels, each of `channels` numbers. Rows are `pitch` bytes apart.
 template <class T> struct Plane {
     T *data;
@@ -53,9 +94,7 @@ template <class T> struct Plane {
 class Image {
 public:
     Image(const void *data, const gpubuf_frame &frame, size_t plane_count) noexcept
-        : data_{static_cast<const uint8_t *>(data)}, plane_count_{plane_count} {
-        std::copy_n(frame.planes, plane_count, planes_);
-    }
+        : Image{data, frame.planes, plane_count} {}
 
     [[nodiscard]] const uint8_t *data() const noexcept { return data_; }
     [[nodiscard]] size_t plane_count() const noexcept { return plane_count_; }
@@ -73,10 +112,32 @@ public:
                 plane.channel_size};
     }
 
+protected:
+    Image(const void *data, const gpubuf_plane *planes, size_t plane_count) noexcept
+        : data_{static_cast<const uint8_t *>(data)}, plane_count_{plane_count} {
+        std::copy_n(planes, plane_count, planes_);
+    }
+
 private:
     const uint8_t *data_;
     size_t plane_count_;
     gpubuf_plane planes_[GPUBUF_MAX_PLANES]{};
+};
+
+/// The same for a slot that the writer fills.
+class WritableImage : public Image {
+public:
+    WritableImage(void *data, const Format &format) noexcept
+        : Image{data, format.planes, format.plane_count} {}
+
+    template <class T = uint8_t> [[nodiscard]] T *data() const noexcept {
+        return reinterpret_cast<T *>(const_cast<uint8_t *>(Image::data()));
+    }
+
+    template <class T = uint8_t> [[nodiscard]] Plane<T> plane(size_t index) const {
+        const auto [first, width, height, pitch, channels, channel_size] = Image::plane<T>(index);
+        return {const_cast<T *>(first), width, height, pitch, channels, channel_size};
+    }
 };
 
 } // namespace GPUBUF_CXX_ABI

@@ -17,11 +17,14 @@ class SlotView {
 public:
     explicit SlotView(const gpubuf_slot &slot) noexcept : slot_{slot} {}
 
-    template <class T = std::byte> [[nodiscard]] std::span<T> host() const noexcept {
-        return {static_cast<T *>(slot_.host), slot_.size / sizeof(T)};
+    /// Throws for device memory.
+    template <class T = std::byte> [[nodiscard]] std::span<T> host() const {
+        return {static_cast<T *>(detail::host_address(slot_.host, size() != 0)),
+                size() / sizeof(T)};
     }
 
-    /// Null unless the memory options named a GPU.
+    /// Null unless the memory options named a GPU or device memory. This ties the slot to no
+    /// stream.
     template <class T = void> [[nodiscard]] T *device() const noexcept {
         return static_cast<T *>(slot_.device);
     }

@@ -71,17 +71,30 @@ public:
     [[nodiscard]] uint64_t lost_at_source() const noexcept { return frame_.lost_at_source; }
     [[nodiscard]] uint64_t lost_to_stall() const noexcept { return frame_.lost_to_stall; }
 
-    /// The part of the slot that the writer filled, in host memory. Empty after release().
-    template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const noexcept {
+    /// The part of the slot that the writer filled, in host memory. Empty after release(). Throws
+    /// for device memory.
+    template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const {
         if (reader_ == nullptr) {
             return {};
         }
-        return {static_cast<const T *>(frame_.host),
-                static_cast<size_t>(frame_.bytes_used) / sizeof(T)};
+        return {static_cast<const T *>(detail::host_address(frame_.host)),
+                bytes_used() / sizeof(T)};
     }
 
-    /// The frame at its host address, for the CPU.
-    [[nodiscard]] Image host() const noexcept { return at(frame_.host); }
+    [[nodiscard]] size_t bytes_used() const noexcept {
+        return static_cast<size_t>(frame_.bytes_used);
+    }
+
+    /// The metadata that was published with the frame. Empty after release().
+    [[nodiscard]] std::span<const std::byte> meta() const noexcept {
+        return {static_cast<const std::byte *>(frame_.meta),
+                reader_ != nullptr ? static_cast<size_t>(frame_.meta_size) : 0};
+    }
+
+    /// The frame at its host address, for the CPU. Throws for device memory.
+    [[nodiscard]] Image host() const {
+        return at(detail::host_address(frame_.host, reader_ != nullptr));
+    }
 
     /// The frame at its device pointer, for kernels on `stream` to read in place. The slot is not
     /// reused until the stream has finished the work queued before the frame's release. If `stream`

@@ -15,6 +15,11 @@ inline namespace GPUBUF_CXX_ABI {
 
 using RingStats = gpubuf_ring_stats;
 
+/// See gpubuf_ring_options.
+struct RingOptions {
+    size_t meta_size = 0;
+};
+
 /// See gpubuf_publish_options.
 struct PublishOptions {
     int64_t timestamp_ns = 0;
@@ -23,18 +28,22 @@ struct PublishOptions {
     uint64_t lost_at_source = 0;
     uint64_t lost_to_stall = 0;
     bool empty = false; // GPUBUF_PUBLISH_EMPTY
+    std::span<const std::byte> meta{};
 };
 
 namespace detail {
 
-inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &options) {
+inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &options,
+                    uint32_t flags = 0) {
     gpubuf_publish_options c = GPUBUF_PUBLISH_OPTIONS_INIT;
-    c.flags =
-        (options.damaged ? GPUBUF_FRAME_DAMAGED : 0) | (options.empty ? GPUBUF_PUBLISH_EMPTY : 0);
+    c.flags = flags | (options.damaged ? GPUBUF_FRAME_DAMAGED : 0) |
+              (options.empty ? GPUBUF_PUBLISH_EMPTY : 0);
     c.timestamp_ns = options.timestamp_ns;
     c.bytes_used = options.bytes_used;
     c.lost_at_source = options.lost_at_source;
     c.lost_to_stall = options.lost_to_stall;
+    c.meta = options.meta.data();
+    c.meta_size = options.meta.size();
     check(gpubuf_ring_publish(ring, index, &c));
 }
 
@@ -68,6 +77,15 @@ class RingSlot : public detail::HeldSlot<gpubuf_ring, gpubuf_ring_release> {
 public:
     using HeldSlot::HeldSlot;
 
+    /// The slot at its device pointer, for work on `stream` to fill. Readers get the frame only
+    /// when the stream has finished the work queued before publish(). If `stream` is a default
+    /// stream, `gpu` selects its GPU: see gpubuf_stream.
+    [[nodiscard]] WritableImage on(Stream stream, int gpu = no_gpu) {
+        void *data = detail::get<void *>(gpubuf_ring_tie, owner_, index(), stream, gpu);
+        return {data, *gpubuf_ring_format(owner_)};
+    }
+
+    /// Never waits. See gpubuf_ring_publish.
     void publish(const PublishOptions &options = {}) {
         detail::publish(owner_, index(), options);
         owner_ = nullptr;
@@ -126,8 +144,9 @@ private:
 /// an exception.
 class Ring : public detail::Owning<RingView, gpubuf_ring, gpubuf_ring_destroy> {
 public:
-    Ring(const Format &format, size_t slot_count, const MemoryOptions &options = {})
-        : Owning{create(format, slot_count, detail::to_c(options))} {}
+    Ring(const Format &format, size_t slot_count, const MemoryOptions &memory = {},
+         const RingOptions &options = {})
+        : Owning{create(format, slot_count, detail::to_c(memory), options)} {}
 
     /// Waits for a slot whose frame no reader holds or has yet to read. Once the ring has ended,
     /// throws an Error with the code GPUBUF_END.
@@ -158,8 +177,11 @@ public:
 
 private:
     static gpubuf_ring *create(const Format &format, size_t slot_count,
-                               const gpubuf_memory_options &options) {
-        return detail::get<gpubuf_ring *>(gpubuf_ring_create, &format, slot_count, &options);
+                               const gpubuf_memory_options &memory, const RingOptions &options) {
+        gpubuf_ring_options c = GPUBUF_RING_OPTIONS_INIT;
+        c.meta_size = options.meta_size;
+        return detail::get<gpubuf_ring *>(gpubuf_ring_create_with, &format, slot_count, &memory,
+                                          &c);
     }
 
     detail::EndOnException end_on_exception_{handle()};

@@ -28,7 +28,12 @@ constexpr const char *work_ptx = R"(
     ld.param.u32 %addend, [args+40];
     setp.eq.u64 %p, %gate, 0;
     @%p bra OPEN;
+    mov.u64 %at, %globaltimer;
+    add.u64 %at, %at, 60000000000;
 GATE:
+    mov.u64 %now, %globaltimer;
+    setp.gt.u64 %p, %now, %at;
+    @%p trap;
     ld.volatile.u32 %word, [%gate];
     setp.eq.u32 %p, %word, 0;
     @%p bra GATE;

@@ -15,7 +15,11 @@ __device__ uint64_t now_ns() {
 }
 
 __global__ void work_kernel(app::Work work) {
+    const uint64_t limit = now_ns() + 60'000'000'000;
     while (work.gate != nullptr && *static_cast<const volatile uint32_t *>(work.gate) == 0) {
+        if (now_ns() > limit) {
+            __trap();
+        }
     }
     for (const uint64_t until = now_ns() + work.delay_ns; now_ns() < until;) {
     }

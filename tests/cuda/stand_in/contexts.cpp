@@ -138,6 +138,7 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
         *value = device == 0 ? 1 : 0;
         return success;
     case can_map_host_memory:
+    case exports_fds:
         *value = 1;
         return success;
     case can_register_read_only:
@@ -162,6 +163,20 @@ Result cuDeviceGetPCIBusId(char *address, int size, int /*device*/) {
     const Lock lock = enter();
     const char *chosen = std::getenv("STAND_IN_PCI_ADDRESS");
     std::snprintf(address, size, "%s", chosen != nullptr ? chosen : "FFFF:FF:00.0");
+    return success;
+}
+
+// STAND_IN_SWAPPED plays a process that numbers the GPUs the other way round, and
+// STAND_IN_OTHER_GPUS one that sees two others.
+Result cuDeviceGetUuid_v2(Uuid *uuid, int device) {
+    const Lock lock = enter();
+    *uuid = {static_cast<uint8_t>(std::getenv("STAND_IN_SWAPPED") != nullptr ? 1 - device : device),
+             std::getenv("STAND_IN_OTHER_GPUS") != nullptr, 1};
+    return success;
+}
+
+Result cuMemGetInfo_v2(size_t *free, size_t *total) {
+    *free = *total = device_memory;
     return success;
 }
 

@@ -16,18 +16,6 @@ namespace {
 
 constexpr int tag_shift = 56;
 
-DevicePointer tagged(RawContext context, uintptr_t host) {
-    return host | DevicePointer(context->device + 1) << tag_shift;
-}
-
-uintptr_t untagged(DevicePointer address) {
-    return address & ((DevicePointer{1} << tag_shift) - 1);
-}
-
-uint8_t *as_bytes(uintptr_t address) {
-    return reinterpret_cast<uint8_t *>(address); // NOLINT(performance-no-int-to-ptr)
-}
-
 auto overlapping(uintptr_t start, size_t size) {
     auto &regions = state().regions;
     auto found = regions.lower_bound(start + size);
@@ -66,11 +54,6 @@ bool is_reachable(const Region &region, RawContext context) {
            region.owner == context->green_parent;
 }
 
-/// The error that a call which allocates or frees gives, if any.
-Result may_change_memory() {
-    return spoils_capture() ? capture_unsupported : status_of(current());
-}
-
 Result allocate(DevicePointer *address, size_t size, RawContext context, bool pooled) {
     if (size > device_memory) {
         return out_of_memory;
@@ -89,6 +72,22 @@ void release(DevicePointer address) {
 }
 
 } // namespace
+
+DevicePointer tagged(RawContext context, uintptr_t host) {
+    return host | DevicePointer(context->device + 1) << tag_shift;
+}
+
+uintptr_t untagged(DevicePointer address) {
+    return address & ((DevicePointer{1} << tag_shift) - 1);
+}
+
+uint8_t *as_bytes(uintptr_t address) {
+    return reinterpret_cast<uint8_t *>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+Result may_change_memory() {
+    return spoils_capture() ? capture_unsupported : status_of(current());
+}
 
 uint8_t *translate(RawContext context, const void *address, size_t size, bool write) {
     const auto device = reinterpret_cast<DevicePointer>(address);
@@ -200,6 +199,20 @@ Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void *from, size_t size, Str
 
 Result cuMemcpyAsync(DevicePointer to, DevicePointer from, size_t size, Stream stream) {
     return cuMemcpyHtoDAsync_v2(to, as_bytes(untagged(from)), size, stream);
+}
+
+Result cuMemsetD8Async(DevicePointer to, unsigned char value, size_t size, Stream stream) {
+    const Lock lock = enter();
+    return on_stream(stream, [=](const auto &queue) {
+        enqueue(queue, [=, context = queue->context](Lock & /*held*/) {
+            uint8_t *target = translate(context, as_bytes(to), size, true);
+            if (target == nullptr) {
+                misuse("a memset of memory that is not there");
+            }
+            std::memset(target, value, size);
+        });
+        return success;
+    });
 }
 
 Result cuPointerGetAttribute(void *value, int attribute, DevicePointer address) {

@@ -124,6 +124,14 @@ Result on_stream(Stream stream, const std::function<Result(const std::shared_ptr
 void enqueue(const std::shared_ptr<Queue> &queue, std::function<void(Lock &)> work);
 void drain(Lock &lock, RawContext context);
 
+/// The address at which a context's GPU sees host memory, and back.
+DevicePointer tagged(RawContext context, uintptr_t host);
+uintptr_t untagged(DevicePointer address);
+uint8_t *as_bytes(uintptr_t address);
+
+/// The error that a call which allocates or frees gives, if any.
+Result may_change_memory();
+
 /// What a kernel in `context` reaches at `address`, or null if it would fault.
 uint8_t *translate(RawContext context, const void *address, size_t size, bool write);
 

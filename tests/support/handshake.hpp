@@ -29,7 +29,8 @@ struct Handshake {
 
     Fd socket;
     std::array<uint64_t, 128> answer{};
-    std::array<int, 2> fds{-1, -1}; // the frames, and the control block
+    ssize_t length = 0;
+    std::array<int, 3> fds{-1, -1, -1}; // the frames, the control block and the metadata
 
     explicit Handshake(const std::string &path, uint64_t version = 1)
         : socket{socket_at(path, connect)} {
@@ -38,9 +39,10 @@ struct Handshake {
         iovec bytes{answer.data(), sizeof answer};
         alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
         msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};
-        assert_true(recvmsg(socket, &header, 0) > 0);
+        length = recvmsg(socket, &header, 0);
+        assert_true(length > 0);
         if (const cmsghdr *rights = CMSG_FIRSTHDR(&header)) {
-            std::copy_n(reinterpret_cast<const int *>(CMSG_DATA(rights)), 2, fds.begin());
+            std::memcpy(fds.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
         }
     }
 };
@@ -48,14 +50,17 @@ struct Handshake {
 /// A writer that passes on a real ring's offer, after a test has changed it.
 struct Forgery {
     std::string path;
-    gpubuf::impl::Offer offer;
-    size_t length = sizeof offer;
+    gpubuf::impl::OfferV2 extended;
+    gpubuf::impl::Offer &offer = extended.ring;
+    size_t length = 0;
     std::array<int, 2> fds{};
 
-    explicit Forgery(const std::string &real_path) : path{real_path + "-forged"} {
-        const Handshake real{real_path};
-        std::memcpy(static_cast<void *>(&offer), real.answer.data(), sizeof offer);
-        fds = real.fds;
+    explicit Forgery(const std::string &real_path, uint64_t version = 1)
+        : path{real_path + "-forged"} {
+        const Handshake real{real_path, version};
+        std::memcpy(static_cast<void *>(&extended), real.answer.data(), sizeof extended);
+        length = static_cast<size_t>(real.length);
+        fds = {real.fds[0], real.fds[1]};
     }
 
     [[nodiscard]] gpubuf::Reader join() const {
@@ -72,8 +77,8 @@ struct Forgery {
 
 private:
     void answer(const Fd &socket) const {
-        std::vector<char> message(std::max(length, sizeof offer));
-        std::memcpy(message.data(), &offer, sizeof offer);
+        std::vector<char> message(std::max(length, sizeof extended));
+        std::memcpy(message.data(), &extended, sizeof extended);
         iovec bytes{message.data(), length};
         alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
         const msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};

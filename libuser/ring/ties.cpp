@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#include "ring/ties.hpp"
+
+#include "os/error.hpp"
+
+#include <algorithm>
+
+namespace gpubuf::impl {
+
+cuda::Context context_to_tie(const Buffer &buffer, cuda::Stream stream, int default_gpu, int gpu) {
+    cuda::start();
+    buffer.require_no_reset(); // a reset has destroyed the stream too
+    const cuda::Context context = cuda::context_of(stream, default_gpu, gpu);
+    const cuda::Current current{context};
+    (void)cuda::live_stream_id(stream);
+    return context;
+}
+
+void Ties::require_room() const {
+    if (size_ == capacity) {
+        fail(GPUBUF_ERROR_LIMIT, "a frame takes ", capacity,
+             " streams and uploads at most; make one stream wait for the others");
+    }
+}
+
+void Ties::add(const Tie &tie) {
+    if (!tie.context || std::ranges::count(all(), tie) == 0) {
+        require_room();
+        ties_[size_++] = tie;
+    }
+}
+
+// Any other error shows again when the fence is recorded.
+void Ties::require_no_capture() const {
+    for (const auto &[stream, context] : all()) {
+        try {
+            if (context && !context->destroyed()) {
+                const cuda::Current current{*context};
+                (void)cuda::live_stream_id(stream);
+            }
+        } catch (const Failure &failure) {
+            if (is_invalid(failure)) {
+                throw;
+            }
+        }
+    }
+}
+
+} // namespace gpubuf::impl

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+// Buffers, pools and rings in a GPU's own memory.
+#include "handshake.hpp"
+#include "stage.hpp"
+
+using namespace gpubuf;
+using namespace test;
+using namespace std::chrono_literals;
+
+namespace {
+
+// Shares a device ring and publishes one frame of sevens when a reader has joined.
+Child start_device_writer(const SocketPath &path) {
+    const SharedCount shared;
+    const Child writer{[&] {
+        const Stage stage;
+        Ring ring = make_ring(2, device_memory);
+        ring.share(path);
+        *shared = 1;
+        wait_for_readers(ring, 1);
+        stage.publish(ring, 7);
+        pause();
+    }};
+    shared.wait_for(1);
+    return writer;
+}
+
+} // namespace
+
+TEST(device_memory_is_zeroed_and_says_where_it_is) {
+    const Stage stage;
+    for (int round = 0; round < 2; ++round) {
+        const Buffer buffer{small_frame, {.backend = Backend::device}};
+        assert_true(buffer.info().backend == Backend::device && buffer.info().gpu == 0);
+        assert_true(stage.finds(buffer.device(), 0));
+        void *bytes = buffer.device();
+        app::launch(stage.stream, {.to = bytes, .from = bytes, .size = small_frame, .addend = 9});
+        assert_true(stage.finds(bytes, 9));
+    }
+    assert_int_equal(Buffer(1, {.gpu = 0}).info().gpu, no_gpu);
+    assert_true(Buffer(1, {.gpu = 0}).info().backend != Backend::device);
+}
+
+TEST(destroying_device_memory_waits_for_its_kernels) {
+    const Stage stage;
+    {
+        Pool pool{small_frame, 2, device_memory};
+        const Slot slot = pool.acquire();
+        app::launch(stage.stream, {slot.device(), slot.device(), slot.size(), 100'000'000});
+    }
+    assert_int_equal(app::finish(stage.stream), 0);
+}
+
+TEST(device_memory_has_no_host_address_and_says_what_to_do) {
+    const auto refused = [](const std::function<void()> &body) {
+        assert_error(GPUBUF_ERROR_UNSUPPORTED, "use on(stream)", body);
+    };
+    Ring ring = make_ring(2, device_memory);
+    Reader reader = ring.reader();
+    RingSlot slot = ring.acquire();
+    refused([&] { (void)ring.buffer().host(); });
+    refused([&] { (void)slot.host(); });
+    refused([&] { ring.publish(slot.device()); });
+    assert_null(gpubuf_ring_allocate_slot(ring.handle(), 1));
+    assert_null(gpubuf_buffer_host(ring.buffer().handle()));
+    assert_contains(gpubuf_last_error(), "use on(stream)");
+    slot.publish();
+
+    gpubuf_frame from_release_0_1{};
+    from_release_0_1.struct_size = offsetof(gpubuf_frame, meta);
+    assert_int_equal(gpubuf_reader_next(reader.handle(), 0, &from_release_0_1),
+                     GPUBUF_ERROR_UNSUPPORTED);
+    const Frame frame = reader.next().value();
+    refused([&] { (void)frame.host(); });
+    refused([&] { (void)frame.bytes(); });
+}
+
+TEST(device_memory_refuses_what_it_cannot_give_and_leaks_nothing) {
+    (void)Buffer{1, device_memory};
+    const auto before = entries_in("/proc/self/fd");
+    const auto refused = [](gpubuf_status code, const char *cause, size_t size,
+                            MemoryOptions options) {
+        options.backend = Backend::device;
+        assert_error(code, cause, [&] { Buffer{size, options}; });
+    };
+    refused(GPUBUF_ERROR_UNSUPPORTED, "contiguity", 1, {.contiguous = true});
+    refused(GPUBUF_ERROR_UNSUPPORTED, "NUMA", 1, {.node = 0});
+    refused(GPUBUF_ERROR_NO_GPU, "no GPU 99", 1, {.gpu = 99});
+    refused(GPUBUF_ERROR_NO_MEMORY, "too little free memory", 1024 * GiB, {});
+    setenv("STAND_IN_FULL", "1", 1);
+    refused(GPUBUF_ERROR_NO_MEMORY, "too little free memory", gpu_info().memory - 4 * MiB, {});
+    assert_int_equal(entries_in("/proc/self/fd"), before);
+}
+
+TEST(device_memory_needs_a_gpu) {
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    assert_error(GPUBUF_ERROR_NO_GPU, "device backend", [] { make_ring(2, device_memory); });
+}
+
+TEST(a_device_frame_outlives_its_killed_writer_and_is_read_only) {
+    const SocketPath path;
+    const Child writer = start_device_writer(path);
+    const Stage stage;
+    Reader reader{path};
+    Frame frame = reader.next().value();
+    writer.kill();
+    assert_error(GPUBUF_ERROR_NO_WRITER, "died", [&] { (void)reader.next(); });
+
+    Scratch scratch;
+    assert_true(stage.finds(frame.upload(scratch, stage.stream).data(), 7));
+    const uint8_t *bytes = frame.on(stage.stream).data();
+    assert_true(stage.finds(bytes, 7));
+    app::launch(stage.stream, {.to = const_cast<uint8_t *>(bytes), .from = bytes, .size = 1});
+    assert_int_equal(app::finish(stage.stream), cuda::illegal_address);
+}
+
+TEST(a_version_1_reader_of_device_memory_gets_its_version_error) {
+    const SocketPath path;
+    const Ring ring = make_ring(2, device_memory);
+    ring.share(path);
+    const Handshake old{path, 1};
+    assert_true(old.answer[1] == 2 && old.answer[2] == impl::Verdict::wrong_version);
+    assert_int_equal(old.fds[0], -1);
+}
+
+TEST(a_reader_on_another_gpu_is_told_where_the_ring_is) {
+    require_stand_in();
+    const SocketPath path;
+    Ring ring = make_ring(2, device_memory);
+    ring.share(path);
+    assert_error(GPUBUF_ERROR_INVALID, "is on GPU 0", [&] { (void)ring.reader({.gpu = 1}); });
+    assert_error(GPUBUF_ERROR_INVALID, "is on GPU 0", [&] { Reader(path, {.gpu = 1}); });
+    assert_error(GPUBUF_ERROR_INVALID, "is on GPU 0",
+                 [&] { (void)ring.acquire().on(stream_on(1)); });
+
+    setenv("STAND_IN_SWAPPED", "1", 1);
+    Reader reader{path};
+    assert_int_equal(reader.buffer().info().gpu, 1);
+    ring.acquire().publish();
+    assert_error(GPUBUF_ERROR_INVALID, "is on GPU 1",
+                 [&] { (void)reader.next()->on(stream_on(0)); });
+    reader = ring.reader();
+
+    setenv("STAND_IN_OTHER_GPUS", "1", 1);
+    assert_error(GPUBUF_ERROR_NO_GPU, "another GPU", [&] { Reader{path}; });
+}
