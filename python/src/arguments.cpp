@@ -47,10 +47,13 @@ Fraction fraction_of(const FrameRate &rate) {
 size_t index_of(nb::handle word, std::span<const std::string_view> words, const char *name) {
     std::string choices;
     for (size_t index = 0; index < words.size(); ++index) {
+        if (words[index].empty()) {
+            continue;
+        }
         if (word.equal(nb::cast(words[index]))) {
             return index;
         }
-        choices.append(index == 0 ? "'" : ", '").append(words[index]).append("'");
+        choices.append(choices.empty() ? "'" : ", '").append(words[index]).append("'");
     }
     fail(std::string{name} + " is " + nb::repr(word).c_str() + ", which is not one of " + choices);
 }

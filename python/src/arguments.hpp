@@ -34,14 +34,14 @@ using FrameRate = std::optional<std::variant<int64_t, std::pair<int64_t, int64_t
 
 Fraction fraction_of(const FrameRate &rate);
 
-/// An enum's values as Python writes them, in order from 0.
+/// An enum's values as Python writes them, in order from 0. One that cannot be chosen is empty.
 template <class Enum> struct Words;
 
 template <> struct Words<Backend> {
-    static constexpr std::array<std::string_view, 5> all{"auto", "module", "hugetlb", "thp",
-                                                         "pages"};
-    static constexpr auto hint =
-        nb::detail::const_name("typing.Literal['auto', 'module', 'hugetlb', 'thp', 'pages']");
+    static constexpr std::array<std::string_view, 7> all{"auto",  "module", "hugetlb", "thp",
+                                                         "pages", "",       "device"};
+    static constexpr auto hint = nb::detail::const_name(
+        "typing.Literal['auto', 'module', 'hugetlb', 'thp', 'pages', 'device']");
 };
 
 template <> struct Words<ReadMode> {

@@ -15,7 +15,7 @@ public:
     [[nodiscard]] const Buffer &buffer() const noexcept { return *buffer_; }
 
     [[nodiscard]] Region region() const override {
-        return {buffer_->host().data(), buffer_->size()};
+        return {gpubuf_buffer_host(buffer_->handle()), buffer_->size()};
     }
 
     // Destroying the buffer waits for each context that device() is called in, so it needs no
@@ -39,7 +39,7 @@ void bind_buffer_info(nb::module_ &module) {
     nb::class_<BufferInfo> type{module, "BufferInfo", "What kind of memory was given."};
     type.def_prop_ro(
             "backend", [](const BufferInfo &self) { return backend_name(self.backend); },
-            "'module', 'hugetlb', 'thp' or 'pages'.")
+            "'module', 'hugetlb', 'thp', 'pages' or 'device'.")
         .def_ro("contiguous", &BufferInfo::contiguous, "Whether each segment is one physical run.")
         .def_prop_ro(
             "node",
@@ -47,6 +47,12 @@ void bind_buffer_info(nb::module_ &module) {
                 return self.node != any_node ? std::optional{self.node} : std::nullopt;
             },
             "The NUMA node; None if unknown, or more than one.")
+        .def_prop_ro(
+            "gpu",
+            [](const BufferInfo &self) {
+                return self.gpu != no_gpu ? std::optional{self.gpu} : std::nullopt;
+            },
+            "The GPU that device memory is on; None for host memory.")
         .def_ro("id", &BufferInfo::id, "As in `gpubuf list`; 0 without the module.")
         .def_ro("segment_size", &BufferInfo::segment_size)
         .def_ro("segment_count", &BufferInfo::segment_count)
@@ -61,13 +67,14 @@ void bind_buffer_info(nb::module_ &module) {
 void bind_buffer(nb::module_ &module) {
     bind_buffer_info(module);
 
-    nb::class_<BufferObject> type{module, "Buffer", "Host memory that kernels use in place."};
+    nb::class_<BufferObject> type{module, "Buffer", "Memory that kernels use in place."};
     def_allocating_init<int64_t>(
         type,
         "Allocates zeroed bytes. Whatever is asked for is given exactly, or this raises.\n\n"
         "gpu: register with this GPU now, rather than on first use.\n"
         "node: a NUMA node. The default prefers the one nearest the GPU.\n"
-        "backend: 'auto' takes the first of the others that can serve.\n"
+        "backend: 'auto' takes the first kind of host memory that can serve. 'device' is the\n"
+        "    memory of `gpu` itself, which has no `host`.\n"
         "contiguous: each segment must be one physical run, which needs the module.\n"
         "segment_size: whole pages. 0 is one segment a buffer, or one a slot.\n"
         "alignment, max_phys_addr: for each segment's physical address; 0 is any.\n"

@@ -5,12 +5,39 @@
 #include "cuda/events.hpp"
 #include "os/process.hpp"
 
+#include <list>
+
 namespace gpubuf::python {
+
+struct UploadBlock {
+    explicit UploadBlock(int ordinal) : gpu{ordinal}, scratch{ordinal} {}
+
+    /// Marks how far `stream` has got. Its context must be current.
+    void mark(Stream stream, const cuda::Context &context) {
+        (void)cuda::live_stream_id(stream);
+        const cuda::Events &mark = marks->emplace_back(context, 1);
+        cuda::check(cuda::api.cuEventRecord(mark[0], stream), "cannot order the copy");
+    }
+
+    void wait_for_marks(Stream stream) {
+        for (const cuda::Events &mark : *marks) {
+            if (!mark.context().destroyed()) {
+                cuda::check(cuda::api.cuStreamWaitEvent(stream, mark[0], 0),
+                            "cannot order the copy");
+            }
+        }
+    }
+
+    int gpu;
+    Scratch scratch;
+    impl::ParentOnly<std::list<cuda::Events>> marks; // the next user must come after these
+};
+
 namespace {
 
 // From the first byte to the last. A copy keeps the padding between rows.
 size_t extent_of(const Layout &layout) noexcept {
-    Py_ssize_t extent = layout.item_size;
+    Py_ssize_t extent = layout.type->size;
     for (int i = 0; i < layout.dimensions; ++i) {
         extent += (layout.shape[i] - 1) * layout.strides[i];
     }
@@ -29,49 +56,84 @@ public:
         : bytes_(static_cast<const std::byte *>(data),
                  static_cast<const std::byte *>(data) + size) {}
 
-    [[nodiscard]] Region region() const override { return {bytes_.data(), bytes_.size()}; }
+    [[nodiscard]] Region region() const override {
+        return {.host = bytes_.data(), .size = bytes_.size(), .on_device = false};
+    }
 
 private:
     std::vector<std::byte> bytes_;
 };
 
-// The C API has no call for a copy from device to device, so this uses the library's own layer.
 class DeviceCopy final : public GpuLease {
 public:
-    explicit DeviceCopy(const DeviceView &source)
-        : GpuLease{source.gpu}, size_{extent_of(source.layout)}, scratch_{make_blocking(
-                                                                     [gpu = source.gpu] {
-                                                                         return Scratch{gpu};
-                                                                     })} {
-        const Stream stream = source.tied.handle;
-        on_stream(stream, source.gpu, [&](const cuda::Context &context) {
-            cuda::check(cuda::api.cuMemcpyAsync(reinterpret_cast<uintptr_t>(memory_for(stream)),
-                                                reinterpret_cast<uintptr_t>(source.data()), size_,
-                                                stream),
-                        "cannot copy the view");
-            copied_->emplace(context, 1);
-            cuda::check(cuda::api.cuEventRecord(copied_->value()[0], stream),
-                        "cannot order the copy");
+    DeviceCopy(const Region &source, const ForeignStream &stream,
+               std::shared_ptr<SpareBlocks> spares, const std::function<void *(Scratch &)> &fill)
+        : GpuLease{stream.gpu}, format_{detail::format_or_none(source.format)},
+          planes_{source.planes.begin(), source.planes.end()}, size_{source.size},
+          spares_{std::move(spares)}, block_{take_block(stream.gpu)} {
+        on_stream(stream.handle, stream.gpu, [&](const cuda::Context &context) {
+            (void)cuda::live_stream_id(stream.handle);
+            block_->wait_for_marks(stream.handle);
+            block_->marks->clear();
+            memory_ = fill(block_->scratch);
+            block_->mark(stream.handle, context);
         });
     }
 
-    [[nodiscard]] Region region() const override { return {nullptr, size_}; }
+    ~DeviceCopy() override {
+        if (!spares_ || block_->marks.origin().forked()) {
+            return;
+        }
+        try {
+            for (const auto &[stream, context] : users_) {
+                context.require("cannot order the copy");
+                const cuda::Current current{context};
+                block_->mark(stream, context);
+            }
+            spares_->push_back(block_);
+        } catch (const std::exception &) {
+            return; // as during a capture: the block is freed instead, which waits for its users
+        }
+    }
+
+    [[nodiscard]] Region region() const override {
+        return {.host = nullptr, .size = size_, .planes = planes_, .format = &format_};
+    }
 
     const void *tie(const ForeignStream &stream, int gpu) override {
-        return on_stream(stream.handle, gpu, [&](const cuda::Context & /*context*/) {
-            const void *memory = memory_for(stream.handle);
-            cuda::check(cuda::api.cuStreamWaitEvent(stream.handle, copied_->value()[0], 0),
-                        "cannot order the copy");
-            return memory;
+        const std::pair user = on_stream(stream.handle, gpu, [&](const cuda::Context &context) {
+            (void)block_->scratch.get(1, stream.handle); // so that freeing waits for the context
+            block_->wait_for_marks(stream.handle);
+            return std::pair{stream.handle, context};
         });
+        remember(streams_, stream);
+        if (std::ranges::count(users_, user) == 0) {
+            users_.push_back(user);
+        }
+        return memory_;
     }
 
 private:
-    void *memory_for(Stream stream) { return scratch_->get(std::max<size_t>(size_, 1), stream); }
+    std::shared_ptr<UploadBlock> take_block(int gpu) {
+        if (spares_) {
+            const auto found = std::ranges::find(*spares_, gpu, &UploadBlock::gpu);
+            if (found != spares_->end()) {
+                auto block = std::move(*found);
+                spares_->erase(found);
+                return block;
+            }
+        }
+        return make_blocking([gpu] { return UploadBlock{gpu}; });
+    }
 
+    Format format_;
+    std::vector<gpubuf_plane> planes_;
     size_t size_;
-    std::shared_ptr<Scratch> scratch_;
-    impl::ParentOnly<std::optional<cuda::Events>> copied_;
+    std::shared_ptr<SpareBlocks> spares_;
+    std::shared_ptr<UploadBlock> block_;
+    void *memory_ = nullptr;
+    std::vector<ForeignStream> streams_;
+    std::vector<std::pair<Stream, cuda::Context>> users_;
 };
 
 } // namespace
@@ -81,10 +143,27 @@ HostView copy_of(const HostView &view, std::optional<intptr_t> /*consumer_stream
     return laid_out_as(view.layout, HostView{lease});
 }
 
+// The C API has no call for this copy, so it uses the library's own layer.
 DeviceView copy_of(const DeviceView &view, std::optional<intptr_t> consumer_stream) {
+    const size_t size = extent_of(view.layout);
+    const auto fill = [&](Scratch &scratch) {
+        void *target = scratch.get(std::max<size_t>(size, 1), view.tied.handle);
+        cuda::check(cuda::api.cuMemcpyAsync(reinterpret_cast<uintptr_t>(target),
+                                            reinterpret_cast<uintptr_t>(view.data()), size,
+                                            view.tied.handle),
+                    "cannot copy the view");
+        return target;
+    };
+    const auto lease = std::make_shared<DeviceCopy>(
+        Region{nullptr, size}, ForeignStream{view.tied.handle, view.gpu, {}}, nullptr, fill);
     const ForeignStream stream = consumer_stream_of(consumer_stream).value_or(view.tied);
-    return laid_out_as(view.layout,
-                       DeviceView{std::make_shared<DeviceCopy>(view), stream, view.gpu});
+    return laid_out_as(view.layout, DeviceView{lease, stream, view.gpu});
+}
+
+DeviceView upload(const Region &region, const ForeignStream &stream,
+                  const std::shared_ptr<SpareBlocks> &spares,
+                  const std::function<void *(Scratch &)> &fill) {
+    return {std::make_shared<DeviceCopy>(region, stream, spares, fill), stream, stream.gpu};
 }
 
 } // namespace gpubuf::python

@@ -1,14 +1,25 @@
 // SPDX-License-Identifier: MIT
-// The copies that from_dlpack(view, copy=True) asks for. They are writable, and hold no slot.
+// Copies of views, for DLPack's copy=True and for Frame.upload().
 #pragma once
 
 #include "view.hpp"
 
+#include <functional>
+
 namespace gpubuf::python {
 
+/// These keep no slot, and are writable.
 HostView copy_of(const HostView &view, std::optional<intptr_t> consumer_stream);
-
-/// In device memory. The copy follows the work on the view's stream, and the consumer's follows it.
 DeviceView copy_of(const DeviceView &view, std::optional<intptr_t> consumer_stream);
+
+/// Device memory for a reader's uploads. Freeing it would wait for the GPU, so when the views of an
+/// upload are gone, its memory serves a later one, in stream order.
+struct UploadBlock;
+using SpareBlocks = std::vector<std::shared_ptr<UploadBlock>>;
+
+/// `fill` queues the copy into the scratch memory, and returns its address.
+DeviceView upload(const Region &region, const ForeignStream &stream,
+                  const std::shared_ptr<SpareBlocks> &spares,
+                  const std::function<void *(Scratch &)> &fill);
 
 } // namespace gpubuf::python

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "arguments.hpp"
+#include "layout.hpp"
+
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
 
 namespace gpubuf::python {
 namespace {
@@ -27,9 +32,87 @@ std::optional<std::pair<uint32_t, uint32_t>> rate_of(const Format &format) {
     return denominator != 0 ? std::optional{std::pair{numerator, denominator}} : std::nullopt;
 }
 
+Format make_tensor(const std::vector<int64_t> &shape, nb::handle dtype) {
+    std::vector<uint64_t> lengths;
+    for (const int64_t length : shape) {
+        lengths.push_back(natural(length, "a length in the shape"));
+    }
+    return tensor_format(lengths, dtype_of(dtype));
+}
+
+// All that a format says, for comparing, hashing and pickling. A C writer may leave anything after
+// the metadata's end and in the planes that it does not use.
+nb::bytes state_of(Format format) {
+    std::fill(format.metadata + std::strlen(format.metadata), std::end(format.metadata), '\0');
+    std::fill(format.planes + format.plane_count, std::end(format.planes), gpubuf_plane{});
+    return nb::bytes{&format, sizeof format};
+}
+
+Format format_from(const nb::bytes &state) {
+    Format format{};
+    std::memcpy(&format, state.data(), std::min(state.size(), sizeof format));
+    if (state.size() != sizeof format || format.plane_count > GPUBUF_MAX_PLANES ||
+        std::ranges::count(format.metadata, '\0') == 0) {
+        fail("this is not a pickled Format");
+    }
+    return format;
+}
+
+struct PlaneObject : gpubuf_plane {
+    Layout layout;
+};
+
+auto planes_of(const Format &format) {
+    nb::list planes;
+    for (const gpubuf_plane &plane : std::span{format.planes, format.plane_count}) {
+        planes.append(PlaneObject{plane, layout_of(plane, format)});
+    }
+    return nb::typed<nb::tuple, PlaneObject, nb::ellipsis>{nb::tuple{planes}};
+}
+
+void bind_plane(nb::module_ &module) {
+    nb::class_<PlaneObject> type{module, "Plane", "Where one plane is in a frame."};
+    type.def_ro("offset", &PlaneObject::offset, "Bytes from the start of the frame.")
+        .def_ro("width", &PlaneObject::width)
+        .def_ro("height", &PlaneObject::height, "For a tensor, all dimensions but the last.")
+        .def_ro("pitch", &PlaneObject::pitch, "Bytes from one row to the next.")
+        .def_ro("channels", &PlaneObject::channels)
+        .def_prop_ro(
+            "shape",
+            [](const PlaneObject &self) { return self.layout.tuple_of(self.layout.shape); },
+            "Of a view of the plane.")
+        .def_prop_ro("dtype", [](const PlaneObject &self) { return self.layout.type->name(); })
+        .def(
+            "__eq__",
+            [](const PlaneObject &self, const PlaneObject &other) {
+                return std::memcmp(static_cast<const gpubuf_plane *>(&self),
+                                   static_cast<const gpubuf_plane *>(&other),
+                                   sizeof(gpubuf_plane)) == 0 &&
+                       self.layout == other.layout;
+            },
+            nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+        .def("__hash__", [](const PlaneObject &self) { return self.offset + self.pitch; });
+    def_repr(type, {"offset", "pitch", "shape", "dtype"});
+}
+
+void def_value(nb::class_<Format> &type) {
+    type.def(
+            "__eq__",
+            [](const Format &self, const Format &other) {
+                return state_of(self).equal(state_of(other));
+            },
+            nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+        .def("__hash__", [](const Format &self) { return nb::hash(state_of(self)); })
+        .def("__getstate__", state_of)
+        .def("__setstate__",
+             [](Format *self, const nb::bytes &state) { new (self) Format{format_from(state)}; });
+}
+
 } // namespace
 
 void bind_format(nb::module_ &module) {
+    bind_plane(module);
+
     nb::class_<Format> type{module, "Format", "What the bytes of a ring's frames mean."};
     type.def(
             "__init__",
@@ -51,7 +134,19 @@ void bind_format(nb::module_ &module) {
             },
             "frame_size"_a, nb::kw_only(), "frame_rate"_a = nb::none(), "metadata"_a = "",
             "For frames of up to `frame_size` bytes that are no picture.")
-        .def_prop_ro("fourcc", letters_of, "Empty for a raw format.")
+        .def_static(
+            "tensor",
+            [](const std::vector<int64_t> &shape, nb::handle dtype, const FrameRate &rate,
+               const std::string &metadata) {
+                return described(make_tensor(shape, dtype), rate, metadata);
+            },
+            "shape"_a, "dtype"_a, nb::kw_only(), "frame_rate"_a = nb::none(), "metadata"_a = "",
+            "An array of 1 to 4 dimensions, which is each view's plane(0).\n\n"
+            "`dtype` is an integer type, float16, bfloat16, float32, float64 or complex64: its "
+            "name,\n"
+            "or NumPy's or PyTorch's object for it.")
+        .def_prop_ro("planes", planes_of)
+        .def_prop_ro("fourcc", letters_of, "Empty for a raw format or a tensor.")
         .def_ro("width", &Format::width)
         .def_ro("height", &Format::height)
         .def_ro("frame_size", &Format::frame_size, "The most bytes that a frame takes.")
@@ -61,7 +156,16 @@ void bind_format(nb::module_ &module) {
         .def_prop_ro(
             "metadata", [](const Format &self) { return decode(self.metadata); },
             "The writer's own text for its readers, of up to 255 bytes.");
-    def_repr(type, {"fourcc", "width", "height", "frame_size"});
+    def_value(type);
+    type.def("__repr__", [](const Format &self) {
+        if (tensor_of(self)) {
+            const Layout layout = layout_of(self.planes[0], self);
+            return nb::str("gpubuf.Format.tensor({}, {!r})")
+                .format(layout.tuple_of(layout.shape), layout.type->name());
+        }
+        return nb::str("gpubuf.Format(fourcc={!r}, width={}, height={}, frame_size={})")
+            .format(letters_of(self), self.width, self.height, self.frame_size);
+    });
 }
 
 } // namespace gpubuf::python

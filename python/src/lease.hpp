@@ -12,6 +12,8 @@ struct Region {
     size_t size;
     bool read_only = false;
     std::span<const gpubuf_plane> planes{}; // they last as long as the lease
+    const Format *format = nullptr;         // likewise; for a tensor's type and shape
+    bool on_device = host == nullptr;       // device memory has no host address
 };
 
 /// Shared by a buffer, slot or frame and all its views. Whichever goes last gives the memory back.
@@ -24,6 +26,11 @@ public:
 
     [[nodiscard]] virtual Region region() const = 0;
 };
+
+/// The GPU for a stream that does not say: that of device memory, or else the one that was named.
+inline int usual_gpu(const BufferView &buffer, int named) {
+    return std::max(buffer.info().gpu, named);
+}
 
 /// A lease on memory that kernels may use too.
 class GpuLease : public Lease {

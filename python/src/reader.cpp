@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "reader.hpp"
 
+#include "copy.hpp"
 #include "overdue.hpp"
-#include "view.hpp"
 
 namespace gpubuf::python {
 
@@ -25,6 +25,7 @@ struct ReaderState {
     std::shared_ptr<Reader> reader;
     int gpu;
     Overdue<HeldFrame> overdue{};
+    std::shared_ptr<SpareBlocks> spare_blocks = std::make_shared<SpareBlocks>();
 };
 
 namespace {
@@ -37,11 +38,12 @@ public:
     ~FrameLease() override { state_->overdue.release(std::move(held_)); }
 
     [[nodiscard]] Region region() const override {
-        const auto plane_count = state_->reader->format().plane_count;
+        const Format &format = state_->reader->format();
         return {.host = held_.frame.host,
                 .size = static_cast<size_t>(held_.frame.bytes_used),
                 .read_only = true,
-                .planes = {held_.frame.planes, plane_count}};
+                .planes = {held_.frame.planes, format.plane_count},
+                .format = &format};
     }
 
     const void *tie(const ForeignStream &stream, int gpu) override {
@@ -49,13 +51,15 @@ public:
             return detail::get<const void *>(gpubuf_reader_tie, held_.reader, &held_.frame,
                                              stream.handle, gpu);
         });
-        const auto same = [&](const ForeignStream &known) {
-            return known.handle == stream.handle && known.owner.is(stream.owner);
-        };
-        if (std::ranges::none_of(held_.streams, same)) {
-            held_.streams.push_back(stream);
-        }
+        remember(held_.streams, stream);
         return device;
+    }
+
+    [[nodiscard]] DeviceView upload_on(const ForeignStream &stream) const {
+        return upload(region(), stream, state_->spare_blocks, [&](Scratch &scratch) {
+            return detail::get<void *>(gpubuf_reader_upload, held_.reader, &held_.frame,
+                                       scratch.handle(), stream.handle);
+        });
     }
 
 private:
@@ -64,7 +68,9 @@ private:
 };
 
 /// What is known of the frame can still be read once it is closed.
-struct FrameObject : Closable<FrameLease>, gpubuf_frame {};
+struct FrameObject : Closable<FrameLease>, gpubuf_frame {
+    std::string meta_bytes;
+};
 
 std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<double> timeout) {
     if (self.closed()) {
@@ -82,7 +88,10 @@ std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<do
         return std::nullopt;
     }
     detail::check(status);
-    return FrameObject{{"frame", std::make_shared<FrameLease>(std::move(state), frame)}, frame};
+    const auto *meta = static_cast<const char *>(frame.meta);
+    return FrameObject{{"frame", std::make_shared<FrameLease>(std::move(state), frame)},
+                       frame,
+                       {meta, meta + frame.meta_size}};
 }
 
 void bind_frame(nb::module_ &module) {
@@ -92,6 +101,22 @@ void bind_frame(nb::module_ &module) {
     def_on(type, "A read-only view for kernels on `stream`. Ties the slot to that stream.\n\n"
                  "`stream` is PyTorch's, CuPy's, a handle, or None for the default stream.\n"
                  "`gpu` is needed only for None or a handle, on another GPU than the reader's.");
+    type.def(
+        "upload",
+        [](const FrameObject &self, nb::handle stream, std::optional<int64_t> gpu) {
+            const auto lease = self.get();
+            return lease->upload_on(stream_on(stream, gpu, lease->default_gpu()));
+        },
+        "stream"_a.none(), nb::kw_only(), "gpu"_a = nb::none(),
+        "A writable copy in device memory, made on `stream`, for kernels that read it many "
+        "times.\n\n"
+        "The slot waits only for the copy. The view does not keep the frame.");
+    type.def_prop_ro(
+        "meta",
+        [](const FrameObject &self) {
+            return nb::bytes{self.meta_bytes.data(), self.meta_bytes.size()};
+        },
+        "The bytes that the writer published with the frame, or b''.");
     type.def_ro("sequence", &FrameObject::sequence, "Counts the ring's published frames from 0.")
         .def_ro("timestamp_ns", &FrameObject::timestamp_ns,
                 "The writer's. A camera's is on the clock of time.monotonic_ns().")
@@ -127,8 +152,9 @@ void bind_reader_stats(nb::module_ &module) {
 
 } // namespace
 
-ReaderObject::ReaderObject(std::shared_ptr<Reader> reader, int gpu)
-    : Closable{"reader", std::shared_ptr<ReaderState>{new ReaderState{std::move(reader), gpu}}} {}
+ReaderObject::ReaderObject(const std::shared_ptr<Reader> &reader, int gpu)
+    : Closable{"reader", std::shared_ptr<ReaderState>{
+                             new ReaderState{reader, usual_gpu(reader->buffer(), gpu)}}} {}
 
 void ReaderObject::close() noexcept {
     if (!closed()) {

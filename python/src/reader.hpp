@@ -12,7 +12,7 @@ struct ReaderState;
 class ReaderObject : public Closable<ReaderState> {
 public:
     /// `gpu` is the one that a stream is taken to be on, unless it says.
-    ReaderObject(std::shared_ptr<Reader> reader, int gpu);
+    ReaderObject(const std::shared_ptr<Reader> &reader, int gpu);
     ReaderObject(ReaderObject &&) noexcept = default;
     ~ReaderObject() { close(); }
 

@@ -1,69 +1,120 @@
 // SPDX-License-Identifier: MIT
+#include "context.hpp"
 #include "source.hpp"
 #include "view.hpp"
 
 namespace gpubuf::python {
 namespace {
 
-/// What the slots' leases share. An array may outlive its slot's publish, and must not then show a
-/// later frame: if the ring offers such a slot again, it is parked until the array has gone.
+/// What the slots' leases share.
 struct WriterState {
-    enum class Use : uint8_t { none, acquired, published, parked };
-
-    Format format;
-    std::vector<Use> uses;
     std::shared_ptr<Ring> ring;
-    std::shared_ptr<Reader> keeper{}; // has the memory once the ring is closed
+    int gpu;
+    Format format = ring->format();
+    BufferView buffer = ring->buffer();
+    std::shared_ptr<Reader> keeper{}; // has the buffer once the ring is closed
 };
 
-using Use = WriterState::Use;
-
-class WriterLease final : public Lease {
+class WriterLease final : public GpuLease {
 public:
     WriterLease(std::shared_ptr<WriterState> state, const gpubuf_slot &slot) noexcept
-        : state_{std::move(state)}, slot_{slot} {
-        use() = Use::acquired;
-    }
+        : GpuLease{state->gpu}, state_{std::move(state)}, slot_{slot} {}
 
     ~WriterLease() override {
-        if (std::exchange(use(), Use::none) != Use::published && state_->ring) {
-            gpubuf_ring_release(state_->ring->handle(), slot_.index);
+        if (const auto ring = state_->ring; ring && acquired_) {
+            call([&] { gpubuf_ring_release(ring->handle(), slot_.index); });
         }
     }
 
     [[nodiscard]] Region region() const override {
         const Format &format = state_->format;
-        return {
-            .host = slot_.host, .size = slot_.size, .planes = {format.planes, format.plane_count}};
+        return {.host = slot_.host,
+                .size = slot_.size,
+                .planes = {format.planes, format.plane_count},
+                .format = &format};
     }
 
-    void publish(const PublishOptions &options) {
-        if (!state_->ring) {
+    // A closed ring reuses no slot, and its buffer waits for each context that device() is called
+    // in.
+    const void *tie(const ForeignStream &stream, int gpu) override {
+        const auto ring = state_->ring;
+        if (!ring) {
+            return on_stream(stream.handle, gpu, [&](const cuda::Context & /*context*/) {
+                return state_->buffer.device<std::byte>(gpu) + slot_.offset;
+            });
+        }
+        remember(streams_, stream); // first, since another thread may publish meanwhile
+        return without_gil([&] {
+            return detail::get<void *>(gpubuf_ring_tie, ring->handle(), slot_.index, stream.handle,
+                                       gpu);
+        });
+    }
+
+    /// With `has_views` the slot stays acquired, so that they never show a later frame.
+    void publish(const PublishOptions &options, bool has_views) {
+        const auto ring = state_->ring;
+        if (!ring) {
             throw Error{GPUBUF_END, "the ring has ended"};
         }
-        state_->ring->publish(slot_.host, options);
-        use() = Use::published;
+        call([&] {
+            detail::publish(ring->handle(), slot_.index, options,
+                            has_views ? GPUBUF_PUBLISH_KEEP : 0);
+        });
+        acquired_ = has_views;
     }
 
 private:
-    Use &use() noexcept { return state_->uses[slot_.index]; }
+    // Only CUDA's calls can take long.
+    template <class Call> void call(Call work) const {
+        streams_.empty() ? work() : without_gil(work);
+    }
 
     std::shared_ptr<WriterState> state_;
     gpubuf_slot slot_;
+    std::vector<ForeignStream> streams_;
+    bool acquired_ = true;
 };
 
 struct RingSlotObject : Closable<WriterLease> {
+    // Closed first, so that no other thread makes a view while this one is without the GIL.
+    void publish(const PublishOptions &options) {
+        const auto lease = get();
+        close();
+        try {
+            lease->publish(options, lease.use_count() > 1);
+        } catch (const Error &) {
+            *this = {{"slot", lease}, index};
+            throw;
+        }
+    }
+
     size_t index;
 };
 
+/// The bytes of any object that has the buffer protocol, in C order.
+nb::bytes bytes_of(nb::handle meta) {
+    if (PyObject_CheckBuffer(meta.ptr()) == 0) {
+        throw nb::type_error(
+            "meta must be bytes, or have the buffer protocol; use struct.pack() or "
+            "str.encode()");
+    }
+    PyObject *bytes = PyBytes_FromObject(meta.ptr());
+    if (bytes == nullptr) {
+        throw nb::python_error();
+    }
+    return nb::steal<nb::bytes>(bytes);
+}
+
 class RingObject : public Closable<Ring> {
 public:
-    RingObject(const Format &format, int64_t slot_count, const MemoryOptions &options)
-        : Closable{"ring", make_blocking([format, count = natural<size_t>(slot_count, "slot_count"),
-                                          options] {
-                       return Ring{format, count, options};
+    RingObject(const Format &format, int64_t slot_count, int64_t meta_size,
+               const MemoryOptions &memory)
+        : Closable{"ring",
+                   make_blocking([format, count = natural<size_t>(slot_count, "slot_count"), memory,
+                                  options = RingOptions{natural<size_t>(meta_size, "meta_size")}] {
+                       return Ring{format, count, memory, options};
                    })},
-          gpu{options.gpu}, state_{new WriterState{format, std::vector<Use>(slot_count), get()}} {}
+          gpu{memory.gpu}, state_{new WriterState{get(), gpu}} {}
 
     RingObject(const RingObject &) = delete;
     RingObject &operator=(const RingObject &) = delete;
@@ -85,13 +136,8 @@ public:
         const auto attempt = [&](std::chrono::nanoseconds time) {
             return gpubuf_ring_acquire(ring->handle(), detail::timeout_ns(time), &slot);
         };
-        detail::check(wait_for("slot of the ring", timeout, attempt, [&](int &status) {
-            while (status == GPUBUF_OK && state->uses[slot.index] == Use::published) {
-                state->uses[slot.index] = Use::parked;
-                status = attempt({});
-            }
-            return status != GPUBUF_ERROR_TIMEOUT;
-        }));
+        detail::check(wait_for("slot of the ring", timeout, attempt,
+                               [](int status) { return status != GPUBUF_ERROR_TIMEOUT; }));
         require_open();
         return {{"slot", std::make_shared<WriterLease>(state, slot)}, slot.index};
     }
@@ -111,7 +157,8 @@ public:
             }
             state->ring.reset();
         } catch (const std::exception &) {
-            // The ring is full of readers, or this is a forked child. The views keep the ring itself.
+            // The ring is full of readers, or this is a forked child. The views keep the ring
+            // itself.
         }
     }
 
@@ -124,25 +171,32 @@ private:
 void bind_ring_slot(nb::module_ &module) {
     nb::class_<RingSlotObject> type{module, "RingSlot", "A slot that the writer fills."};
     def_host(type, "A writable view for the CPU. Do not write through it after publish().");
+    def_on(type, "A writable view for kernels on `stream`. Ties the slot to that stream, so that\n"
+                 "readers get the frame only after the work queued there before publish().");
     type.def_ro("index", &RingSlotObject::index)
         .def(
             "publish",
             [](RingSlotObject &self, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
-               int64_t lost_at_source, int64_t lost_to_stall, bool empty) {
-                self.get()->publish({.timestamp_ns = timestamp_ns,
-                                     .bytes_used = natural(bytes_used, "bytes_used"),
-                                     .damaged = damaged,
-                                     .lost_at_source = natural(lost_at_source, "lost_at_source"),
-                                     .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
-                                     .empty = empty});
-                self.close();
+               int64_t lost_at_source, int64_t lost_to_stall, bool empty, nb::handle meta) {
+                const nb::bytes bytes = meta.is_none() ? nb::bytes{""} : bytes_of(meta);
+                self.publish({.timestamp_ns = timestamp_ns,
+                              .bytes_used = natural(bytes_used, "bytes_used"),
+                              .damaged = damaged,
+                              .lost_at_source = natural(lost_at_source, "lost_at_source"),
+                              .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
+                              .empty = empty,
+                              .meta = std::as_bytes(std::span{bytes.c_str(), bytes.size()})});
             },
             nb::kw_only(), "timestamp_ns"_a = 0, "bytes_used"_a = 0, "damaged"_a = false,
-            "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false,
-            "Hands the frame to the readers at once, and closes the slot.\n\n"
+            "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false, "meta"_a = nb::none(),
+            "Hands the frame to the readers, once its streams have written it, and closes the "
+            "slot.\n\n"
+            "It does not wait. `meta` is bytes that go with the frame, up to the ring's "
+            "meta_size.\n"
             "A `bytes_used` of 0 is the whole frame, and `empty` publishes one with no bytes.\n"
             "A picture whose bytes end inside its planes arrives as damaged.");
-    def_closing(type, "Gives the slot back unpublished, once no view is left.");
+    def_closing(type,
+                "Gives the slot back unpublished, once no view is left and its streams are done.");
 }
 
 void bind_ring_stats(nb::module_ &module) {
@@ -164,8 +218,11 @@ void bind_ring(nb::module_ &module) {
     bind_ring_stats(module);
 
     nb::class_<RingObject> type{module, "Ring", "Frames in order, for readers in any process."};
-    def_allocating_init<const Format &, int64_t>(type, "The keywords are those of Buffer.",
-                                                 "format"_a, "slot_count"_a, nb::kw_only());
+    def_allocating_init<const Format &, int64_t, int64_t>(
+        type,
+        "meta_size: the most bytes of metadata for one frame, up to 65,536.\n"
+        "The other keywords are those of Buffer.",
+        "format"_a, "slot_count"_a, nb::kw_only(), "meta_size"_a = 0);
     def_source(type);
     type.def("acquire", &RingObject::acquire, "timeout"_a = nb::none(),
              "Waits for a slot that no reader or view has. Raises Timeout after `timeout` seconds.")
@@ -177,7 +234,8 @@ void bind_ring(nb::module_ &module) {
             },
             "error"_a = nb::none(),
             "Ends the stream. After their pending frames, readers stop, or raise `error`.");
-    def_closing(type, "Ends the stream. Readers and views keep the memory.",
+    def_closing(type,
+                "Ends the stream, after the published frames. Readers and views keep the memory.",
                 leave_source<RingObject>);
 }
 

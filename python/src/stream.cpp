@@ -45,6 +45,15 @@ nb::object as_torch_cuda_stream(nb::handle stream) {
 
 } // namespace
 
+void remember(std::vector<ForeignStream> &streams, const ForeignStream &stream) {
+    const auto same = [&](const ForeignStream &known) {
+        return known.handle == stream.handle && known.owner.is(stream.owner);
+    };
+    if (std::ranges::none_of(streams, same)) {
+        streams.push_back(stream);
+    }
+}
+
 ForeignStream stream_of(nb::handle stream) {
     if (stream.is_none()) {
         return {};

@@ -12,6 +12,9 @@ struct ForeignStream {
     nb::object owner; // CuPy destroys a stream with its object
 };
 
+/// Adds a stream to a list that keeps its object alive, unless it is there already.
+void remember(std::vector<ForeignStream> &streams, const ForeignStream &stream);
+
 /// From a stream of PyTorch or CuPy, anything with __cuda_stream__, a handle, or None.
 ForeignStream stream_of(nb::handle stream);
 

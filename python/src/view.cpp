@@ -6,24 +6,13 @@
 
 #include <bit>
 
-#include <nanobind/ndarray.h>
-
 namespace gpubuf::python {
 namespace {
 
-using Pair = std::optional<std::pair<int, int>>;
+constexpr const char *only_by_dlpack =
+    "only DLPack can describe bfloat16; use torch.from_dlpack(), or the view of the whole frame";
 
-Layout layout_of(const gpubuf_plane &plane) {
-    // No array library has numbers of three bytes, say, so those are shown as bytes.
-    const bool is_number = std::has_single_bit(plane.channel_size) && plane.channel_size <= 8;
-    const Py_ssize_t item_size = is_number ? plane.channel_size : 1;
-    const Py_ssize_t pixel_size = Py_ssize_t{plane.channels} * plane.channel_size;
-    return {.offset = static_cast<size_t>(plane.offset),
-            .dimensions = pixel_size == item_size ? 2 : 3,
-            .item_size = item_size,
-            .shape = {plane.height, plane.width, pixel_size / item_size},
-            .strides = {plane.pitch, pixel_size, item_size}};
-}
+using Pair = std::optional<std::pair<int, int>>;
 
 template <class T> T plane_of(T view, int64_t index) {
     const auto planes = view.region.planes;
@@ -32,25 +21,17 @@ template <class T> T plane_of(T view, int64_t index) {
                                std::to_string(planes.size()))
                                   .c_str());
     }
-    view.layout = layout_of(planes[index]);
+    view.layout = layout_of(planes[index], *view.region.format);
     view.region.planes = {};
     return view;
 }
 
 Py_ssize_t byte_count(const Layout &layout) noexcept {
-    Py_ssize_t count = layout.item_size;
+    Py_ssize_t count = layout.type->size;
     for (int i = 0; i < layout.dimensions; ++i) {
         count *= layout.shape[i];
     }
     return count;
-}
-
-auto tuple_of(const std::array<Py_ssize_t, 3> &numbers, const Layout &layout) {
-    nb::list list;
-    for (int i = 0; i < layout.dimensions; ++i) {
-        list.append(numbers[i]);
-    }
-    return nb::typed<nb::tuple, int, nb::ellipsis>{nb::tuple{list}};
 }
 
 // The order that a consumer of the buffer protocol insists on, or 0.
@@ -63,7 +44,6 @@ char order_required(int flags) noexcept {
 }
 
 int get_buffer(PyObject *self, Py_buffer *out, int flags) noexcept {
-    static constexpr std::array formats{"B", "H", "I", "Q"};
     out->obj = nullptr;
     if (!nb::inst_ready(self)) {
         PyErr_SetString(PyExc_BufferError, "this view was never initialized");
@@ -71,13 +51,17 @@ int get_buffer(PyObject *self, Py_buffer *out, int flags) noexcept {
     }
     HostView &view = *nb::inst_ptr<HostView>(self);
     Layout &layout = view.layout;
+    if (layout.type->buffer_format == nullptr) {
+        PyErr_SetString(PyExc_BufferError, only_by_dlpack);
+        return -1;
+    }
     if (PyBuffer_FillInfo(out, self, view.data(), byte_count(layout), view.region.read_only,
                           flags) != 0) {
         return -1;
     }
     const Py_buffer flat = *out;
     out->ndim = layout.dimensions;
-    out->itemsize = layout.item_size;
+    out->itemsize = layout.type->size;
     out->shape = layout.shape.data();
     out->strides = layout.strides.data();
     if (const char order = order_required(flags);
@@ -89,7 +73,7 @@ int get_buffer(PyObject *self, Py_buffer *out, int flags) noexcept {
     if (flat.shape == nullptr) {
         *out = flat;
     } else if (flat.format != nullptr) {
-        out->format = const_cast<char *>(formats[std::countr_zero<size_t>(layout.item_size)]);
+        out->format = const_cast<char *>(layout.type->buffer_format);
     }
     out->strides = flat.strides != nullptr ? out->strides : nullptr;
     return 0;
@@ -99,17 +83,17 @@ int get_buffer(PyObject *self, Py_buffer *out, int flags) noexcept {
 template <class... Access>
 nb::object array_of(const View &view, nb::handle owner, std::pair<int, int> device) {
     const Layout &layout = view.layout;
-    std::array<size_t, 3> shape{};
-    std::array<int64_t, 3> strides{};
+    std::array<size_t, GPUBUF_MAX_DIMENSIONS> shape{};
+    std::array<int64_t, GPUBUF_MAX_DIMENSIONS> strides{};
     for (int i = 0; i < layout.dimensions; ++i) {
-        if (layout.strides[i] % layout.item_size != 0) {
+        if (layout.strides[i] % layout.type->size != 0) {
             throw nb::buffer_error("DLPack cannot express a pitch that splits a number");
         }
         shape[i] = layout.shape[i];
-        strides[i] = layout.strides[i] / layout.item_size;
+        strides[i] = layout.strides[i] / layout.type->size;
     }
-    const nb::dlpack::dtype type{static_cast<uint8_t>(nb::dlpack::dtype_code::UInt),
-                                 static_cast<uint8_t>(layout.item_size * 8), 1};
+    const nb::dlpack::dtype type{static_cast<uint8_t>(layout.type->dlpack),
+                                 static_cast<uint8_t>(layout.type->size * 8), 1};
     return nb::cast(nb::ndarray<nb::array_api, Access...>{
         view.data(), static_cast<size_t>(layout.dimensions), shape.data(), owner, strides.data(),
         type, device.first, device.second});
@@ -167,16 +151,21 @@ nb::object to_dlpack(nb::handle_t<T> self, std::optional<intptr_t> stream, Pair 
     return capsule;
 }
 
-// No stream: gpubuf queues no work of its own that a consumer would have to wait for.
+// No stream: the caller chose the view's, and is to use the array on that one.
 nb::typed<nb::dict, nb::str, nb::any> cuda_array_interface(const DeviceView &view) {
+    const Layout &layout = view.layout;
+    if (layout.type->kind == 0) {
+        throw nb::attribute_error(only_by_dlpack);
+    }
     nb::dict interface;
     interface["version"] = 3;
-    interface["shape"] = tuple_of(view.layout.shape, view.layout);
-    interface["strides"] = tuple_of(view.layout.strides, view.layout);
-    interface["typestr"] = (view.layout.item_size == 1                   ? "|u"
-                            : std::endian::native == std::endian::little ? "<u"
-                                                                         : ">u") +
-                           std::to_string(view.layout.item_size);
+    interface["shape"] = layout.tuple_of(layout.shape);
+    interface["strides"] = layout.tuple_of(layout.strides);
+    const char order = layout.type->size == 1                       ? '|'
+                       : std::endian::native == std::endian::little ? '<'
+                                                                    : '>';
+    interface["typestr"] =
+        std::string{order, layout.type->kind} + std::to_string(layout.type->size);
     interface["data"] =
         nb::make_tuple(reinterpret_cast<uintptr_t>(view.data()), view.region.read_only);
     interface["stream"] = nb::none();
@@ -185,11 +174,10 @@ nb::typed<nb::dict, nb::str, nb::any> cuda_array_interface(const DeviceView &vie
 
 template <class T> void def_view(nb::class_<T> &type) {
     type.def_prop_ro(
-            "shape", [](const T &self) { return tuple_of(self.layout.shape, self.layout); },
-            "(bytes,); for a plane, (height, width) or (height, width, channels).")
+            "shape", [](const T &self) { return self.layout.tuple_of(self.layout.shape); },
+            "(bytes,); for a plane, (height, width), (height, width, channels) or a tensor's.")
         .def_prop_ro(
-            "dtype",
-            [](const T &self) { return "uint" + std::to_string(self.layout.item_size * 8); },
+            "dtype", [](const T &self) { return self.layout.type->name(); },
             "NumPy's name for the numbers, such as 'uint8'.")
         .def_prop_ro(
             "pitch", [](const T &self) { return self.layout.strides[0]; },
@@ -199,7 +187,8 @@ template <class T> void def_view(nb::class_<T> &type) {
             "address", [](const T &self) { return reinterpret_cast<uintptr_t>(self.data()); },
             "Of the first byte. It is valid only while the view lives.")
         .def_prop_ro("plane_count", [](const T &self) { return self.region.planes.size(); })
-        .def("plane", plane_of<T>, "index"_a, "A view of one plane of the picture.")
+        .def("plane", plane_of<T>, "index"_a,
+             "A view of one plane of the picture, or of the tensor.")
         .def("__dlpack_device__", [](const T &self) { return device_of(self); })
         .def("__dlpack__", to_dlpack<T>, nb::kw_only(), "stream"_a = nb::none(),
              "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none(),
@@ -217,16 +206,21 @@ View::View(std::shared_ptr<Lease> held, const void *base)
                                                            const_cast<void *>(base))},
       layout{.shape = {static_cast<Py_ssize_t>(region.size)}, .strides = {1}} {}
 
-DeviceView view_on(const std::shared_ptr<GpuLease> &lease, nb::handle stream,
-                   std::optional<int64_t> gpu) {
-    const ForeignStream foreign = stream_of(stream);
-    const int usual = foreign.gpu != no_gpu ? foreign.gpu : lease->default_gpu();
-    const int chosen = ordinal(gpu, usual, "gpu");
+ForeignStream stream_on(nb::handle stream, std::optional<int64_t> gpu, int usual) {
+    ForeignStream foreign = stream_of(stream);
+    const int chosen = ordinal(gpu, foreign.gpu != no_gpu ? foreign.gpu : usual, "gpu");
     if (foreign.gpu != no_gpu && chosen != foreign.gpu) {
         fail("gpu is " + std::to_string(chosen) + ", but the stream is on GPU " +
              std::to_string(foreign.gpu));
     }
-    return {lease, foreign, chosen};
+    foreign.gpu = chosen;
+    return foreign;
+}
+
+DeviceView view_on(const std::shared_ptr<GpuLease> &lease, nb::handle stream,
+                   std::optional<int64_t> gpu) {
+    const ForeignStream foreign = stream_on(stream, gpu, lease->default_gpu());
+    return {lease, foreign, foreign.gpu};
 }
 
 void bind_views(nb::module_ &module) {
@@ -236,10 +230,17 @@ void bind_views(nb::module_ &module) {
                               "Memory for the CPU: give it to numpy.asarray() or memoryview().\n\n"
                               "It and every array made from it keep the memory and its slot."};
     def_view(host);
+    // NumPy calls this only if the buffer protocol fails. Without it, NumPy would hide that error
+    // and make an array of one object.
+    host.def("__array__",
+             [](nb::handle_t<HostView> self, const nb::args &rest, const nb::kwargs &options) {
+                 const nb::object bytes = nb::module_::import_("builtins").attr("memoryview")(self);
+                 return nb::module_::import_("numpy").attr("asarray")(bytes, *rest, **options);
+             });
 
     nb::class_<DeviceView> device{
         module, "DeviceView",
-        "The same memory for kernels: give it to torch.from_dlpack() or cupy.asarray().\n\n"
+        "Memory for kernels: give it to torch.from_dlpack() or cupy.asarray().\n\n"
         "When it and every array made from it are gone, the slot waits for the work queued\n"
         "on the view's stream, and on the stream that was current in from_dlpack()."};
     def_view(device);

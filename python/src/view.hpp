@@ -2,18 +2,10 @@
 // Leased memory as the array protocols want it.
 #pragma once
 
+#include "layout.hpp"
 #include "lease.hpp"
 
 namespace gpubuf::python {
-
-/// Unsigned numbers in up to three dimensions.
-struct Layout {
-    size_t offset = 0; // in the region
-    int dimensions = 1;
-    Py_ssize_t item_size = 1;
-    std::array<Py_ssize_t, 3> shape{};
-    std::array<Py_ssize_t, 3> strides{}; // bytes
-};
 
 struct View {
     /// Of the whole region, which is at `base` for whoever uses the view.
@@ -28,7 +20,9 @@ struct View {
 };
 
 struct HostView : View {
-    explicit HostView(const std::shared_ptr<Lease> &held) : View{held, held->region().host} {}
+    explicit HostView(const std::shared_ptr<Lease> &held) : View{held, held->region().host} {
+        detail::host_address(start, region.on_device);
+    }
 };
 
 struct DeviceView : View {
@@ -38,6 +32,9 @@ struct DeviceView : View {
     ForeignStream tied;
     int gpu;
 };
+
+/// A caller's stream, with its `gpu` settled: the argument, the stream's own, or `usual`.
+ForeignStream stream_on(nb::handle stream, std::optional<int64_t> gpu, int usual);
 
 DeviceView view_on(const std::shared_ptr<GpuLease> &lease, nb::handle stream,
                    std::optional<int64_t> gpu);

@@ -231,3 +231,33 @@ def test_what_is_a_stream_and_what_is_not():
         slot.on(stream)
     pool.acquire(timeout=30)
     assert stream.query()
+
+
+@pytest.mark.parametrize("backend", ["auto", "device"])
+def test_a_frame_written_behind_a_slow_kernel_arrives_whole(gpu, backend):
+    writing, reading = gpu.stream(), gpu.stream()
+    tensor = gpubuf.Format.tensor((3, 5, 7), "float16")
+    with gpubuf.Ring(tensor, 3, backend=backend, meta_size=1) as ring, ring.reader() as reader:
+        for number in range(1, 30):
+            with gpu.using(writing), ring.acquire(timeout=30) as slot:
+                gpu.dawdle()
+                out = gpu.array(slot.on(writing).plane(0))
+                out[:] = number
+                slot.publish(meta=bytes([number]))
+            with gpu.using(reading), take(reader) as frame:
+                view = frame.upload(reading) if number % 2 else frame.on(reading)
+                found = gpu.fetch(gpu.array(view.plane(0)))
+            assert (found.shape, found.dtype, frame.meta[0]) == ((3, 5, 7), np.float16, number)
+            assert (found == number).all()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "complex64", "int64"])
+def test_pytorch_gets_a_tensors_type(dtype):
+    torch = pytest.importorskip("torch")
+    tensor = gpubuf.Format.tensor(torch.Size([2, 3]), getattr(torch, dtype))
+    with gpubuf.Ring(tensor, 2, backend="device") as ring, ring.reader() as reader:
+        values = torch.arange(6, device="cuda").view(2, 3).to(getattr(torch, dtype))
+        with ring.acquire() as slot:
+            torch.mul(values, 2, out=torch.from_dlpack(slot.on(None).plane(0)))
+            slot.publish()
+        assert torch.equal(torch.from_dlpack(take(reader).on(None).plane(0)), values * 2)
