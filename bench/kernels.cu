@@ -21,7 +21,7 @@ __global__ void invert_kernel(uint4 *to, const uint4 *from, size_t count) {
     }
 }
 
-__global__ void add_kernel(uint32_t *sum, const uint4 *from, size_t count) {
+__device__ void add_to(uint32_t *sum, const uint4 *from, size_t count) {
     uint32_t mine = 0;
     for (size_t i = first_index(); i < count; i += index_step()) {
         const uint4 in = from[i];
@@ -33,6 +33,26 @@ __global__ void add_kernel(uint32_t *sum, const uint4 *from, size_t count) {
     if (threadIdx.x % warpSize == 0) {
         atomicAdd(sum, mine);
     }
+}
+
+__global__ void add_kernel(uint32_t *sum, const uint4 *from, size_t count) {
+    add_to(sum, from, count);
+}
+
+__global__ void answer_kernel(volatile uint64_t *result, Tally *tally, const uint4 *from,
+                              size_t count) {
+    add_to(&tally->sum, from, count);
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0 && atomicInc(&tally->blocks_done, gridDim.x - 1) == gridDim.x - 1) {
+        *result = uint64_t{++tally->frames} << 32 | atomicAdd(&tally->sum, 0);
+    }
+}
+
+// No more blocks than a small frame has work for.
+unsigned blocks_for(size_t size) {
+    return static_cast<unsigned>(
+        std::clamp<size_t>(size / sizeof(uint4) / wide.threads, 1, wide.blocks));
 }
 
 __global__ void write_kernel(uint4 *to, size_t count, uint32_t seed) {
@@ -56,9 +76,15 @@ void add_words(uint32_t *sum, const uint8_t *from, size_t size, cudaStream_t str
     check(cudaGetLastError());
 }
 
+void answer(uint64_t *result, Tally *tally, const uint8_t *from, size_t size, cudaStream_t stream) {
+    answer_kernel<<<blocks_for(size), wide.threads, 0, stream>>>(
+        result, tally, reinterpret_cast<const uint4 *>(from), size / sizeof(uint4));
+    check(cudaGetLastError());
+}
+
 void write_words(uint8_t *to, size_t size, uint32_t seed, cudaStream_t stream) {
-    write_kernel<<<wide.blocks, wide.threads, 0, stream>>>(reinterpret_cast<uint4 *>(to),
-                                                           size / sizeof(uint4), seed);
+    write_kernel<<<blocks_for(size), wide.threads, 0, stream>>>(reinterpret_cast<uint4 *>(to),
+                                                                size / sizeof(uint4), seed);
     check(cudaGetLastError());
 }
 

@@ -32,6 +32,16 @@ void invert(uint8_t *to, const uint8_t *from, size_t size, Shape shape, cudaStre
 /// Adds the sum of the 32-bit words to `*sum`.
 void add_words(uint32_t *sum, const uint8_t *from, size_t size, cudaStream_t stream);
 
+/// What answer() keeps in device memory between frames. Zeros are the start.
+struct Tally {
+    uint32_t sum;
+    uint32_t blocks_done;
+    uint32_t frames;
+};
+
+/// Adds a frame to the tally, and then writes frames << 32 | sum to `*result`, in the same kernel.
+void answer(uint64_t *result, Tally *tally, const uint8_t *from, size_t size, cudaStream_t stream);
+
 /// Sets 32-bit word n to (n + seed) * `word_step`.
 void write_words(uint8_t *to, size_t size, uint32_t seed, cudaStream_t stream);
 inline constexpr uint32_t word_step = 0x9e3779b1;

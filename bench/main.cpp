@@ -30,6 +30,8 @@ constexpr Part parts[] = {
     {"reuse", measure_reuse, true},
     {"bandwidth", measure_bandwidth, true},
     {"frames", measure_frames, true},
+    {"handoff", measure_handoff, true},
+    {"processes", measure_processes, true},
     {"frame-sizes", measure_frame_sizes, true},
     {"buffer-sizes", measure_buffer_sizes, true},
 };
@@ -84,12 +86,18 @@ int main(int argc, char **argv) {
         app.add_option("--only", only, "Run only these parts")
             ->delimiter(',')
             ->transform(CLI::IsMember(names, CLI::ignore_case));
+        int second_stage = -1;
+        app.add_option("--second-stage", second_stage)->group(""); // hidden
         try {
             app.parse(argc, argv);
         } catch (const CLI::ParseError &error) {
             return app.exit(error) == 0 ? 0 : 2;
         }
 
+        if (second_stage >= 0) {
+            run_second_stage(second_stage);
+            return 0;
+        }
         const Report report = run(only);
         (json ? std::cerr : std::cout) << to_table(report);
         std::cout << (json ? to_json(report) : "") << std::flush;

@@ -18,5 +18,10 @@ void measure_reuse(Report &report);
 void measure_bandwidth(Report &report);
 void measure_frames(Report &report);
 void measure_frame_sizes(Report &report);
+void measure_handoff(Report &report);
+void measure_processes(Report &report);
+
+/// The other process of measure_processes(), which has inherited `fd`.
+void run_second_stage(int fd);
 
 } // namespace bench

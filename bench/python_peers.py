@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import cupy
 import numpy as np
 import torch
+from python_pipeline import measure_pipelines
 
 import gpubuf
 
@@ -119,7 +120,7 @@ def slot_comparisons() -> Iterator[Comparison]:
 
 
 def spread(times: list[float]) -> str:
-    deciles = statistics.quantiles(times, n=10)
+    deciles = statistics.quantiles(times, n=10, method="inclusive")
     return f"{deciles[4]:.4g} ({deciles[0]:.4g} to {deciles[8]:.4g})"
 
 
@@ -134,25 +135,29 @@ def main() -> None:
     comparisons = [
         comparison for name, size in FRAMES.items() for comparison in frame_comparisons(name, *size)
     ]
+    measured = [
+        (comparison.name, comparison.peer_name, measure(comparison, options.rounds))
+        for comparison in [*comparisons, *slot_comparisons()]
+    ]
+    pipelines = measure_pipelines(max(2, options.rounds // 33))
+    measured.append(("1080p through three processes", "torch.multiprocessing queues", pipelines))
     report = []
-    for comparison in [*comparisons, *slot_comparisons()]:
-        samples = measure(comparison, options.rounds)
+    for work, peer, samples in measured:
         ratio = statistics.median(samples["peer"]) / statistics.median(samples["ours"])
-        report.append(
-            {"work": comparison.name, "against": comparison.peer_name, "ratio": ratio, **samples}
-        )
+        report.append({"work": work, "against": peer, "ratio": ratio, **samples})
         if not options.json:
             print(
-                f"{comparison.name}: {spread(samples['ours'])} us; "
-                f"{comparison.peer_name}: {spread(samples['peer'])} us; {ratio:.2f} times as fast"
+                f"{work}: {spread(samples['ours'])} us; "
+                f"{peer}: {spread(samples['peer'])} us; {ratio:.2f} times as fast"
             )
+    ratios = {"pipeline_vs_torch_queue": report[-1]["ratio"]}
     machine = {
         "gpu": torch.cuda.get_device_name(),
         "torch": torch.__version__,
         "cupy": cupy.__version__,
         "backend": gpubuf.Buffer(SLOT_SIZE).info().backend,
     }
-    print(json.dumps({**machine, "results": report}) if options.json else machine)
+    print(json.dumps({**machine, "ratios": ratios, "results": report}) if options.json else machine)
 
 
 if __name__ == "__main__":

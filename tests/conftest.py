@@ -17,3 +17,15 @@ def origin(tmp_path_factory: pytest.TempPathFactory) -> str:
     subprocess.run([*git, "add", "--all"], check=True)
     subprocess.run([*git, *author, "commit", "--quiet", "-m", "Snapshot"], check=True)
     return folder.as_uri()
+
+
+@pytest.fixture(scope="session")
+def footage() -> list[Path]:
+    """Real pictures, as ffmpeg wrote them."""
+    made = subprocess.run([REPO / "scripts/make-footage"], capture_output=True, text=True)
+    if made.returncode != 0:
+        cause = made.stderr.strip().rpartition("\n")[2]
+        pytest.skip(f"no footage ({cause}); GPUBUF_FOOTAGE can name a copy of the clips")
+    clips = sorted(Path(made.stdout.strip()).glob("*.y4m"))
+    assert clips
+    return clips

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from grabber import GRAB, REPO, grab, summary
+from grabber import GRAB, grab, summary
 
 
 @pytest.fixture(scope="session")
@@ -26,18 +26,6 @@ def _skip_without_gpu(request: pytest.FixtureRequest) -> None:
         reason = request.getfixturevalue("no_gpu_reason")
         if reason:
             pytest.skip(f"no GPU: {reason}")
-
-
-@pytest.fixture(scope="session")
-def footage() -> list[Path]:
-    """Real pictures, as ffmpeg wrote them."""
-    made = subprocess.run([REPO / "scripts/make-footage"], capture_output=True, text=True)
-    if made.returncode != 0:
-        cause = made.stderr.strip().rpartition("\n")[2]
-        pytest.skip(f"no footage ({cause}); GPUBUF_FOOTAGE can name a copy of the clips")
-    clips = sorted(Path(made.stdout.strip()).glob("*.y4m"))
-    assert clips
-    return clips
 
 
 @pytest.fixture
