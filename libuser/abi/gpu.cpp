@@ -47,6 +47,7 @@ int gpubuf_buffer_self_test(const gpubuf_buffer *buffer, int gpu) {
         if (target.read_only()) {
             fail(GPUBUF_ERROR_INVALID, "cannot test a read-only buffer: the test writes to it");
         }
+        target.require_host();
         cuda::verify({target.host(), target.size()}, target.device(gpu), gpu);
     });
 }

@@ -176,7 +176,10 @@ std::byte *Writer::tie(size_t slot, cuda::Stream stream, int gpu) {
 }
 
 bool Writer::release(size_t slot) noexcept {
-    auto lock = lock_spinning(mutex_);
+    return release(slot, lock_spinning(mutex_));
+}
+
+bool Writer::release(size_t slot, std::unique_lock<std::mutex> lock) noexcept {
     if (!states_.is_acquired(slot)) {
         return false;
     }
@@ -192,9 +195,7 @@ bool Writer::release(size_t slot) noexcept {
 
 void Writer::take_back(size_t slot) noexcept {
     std::unique_lock lock{mutex_};
-    if (std::exchange(states_[slot].lent, false)) {
-        lock.unlock();
-        release(slot);
+    if (std::exchange(states_[slot].lent, false) && !release(slot, std::move(lock))) {
         control()->slot_released.notify();
     }
 }

@@ -66,6 +66,7 @@ private:
     void require_acquired(size_t slot, const char *verb) const;
     void require_unpublished(size_t slot);
     std::optional<size_t> try_acquire(bool to_lend);
+    bool release(size_t slot, std::unique_lock<std::mutex> lock) noexcept;
 
     // A slot has fences for each of these, since one that is kept can have both at once.
     enum class Stage { publish, release };

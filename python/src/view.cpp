@@ -232,11 +232,13 @@ void bind_views(nb::module_ &module) {
     def_view(host);
     // NumPy calls this only if the buffer protocol fails. Without it, NumPy would hide that error
     // and make an array of one object.
-    host.def("__array__",
-             [](nb::handle_t<HostView> self, const nb::args &rest, const nb::kwargs &options) {
-                 const nb::object bytes = nb::module_::import_("builtins").attr("memoryview")(self);
-                 return nb::module_::import_("numpy").attr("asarray")(bytes, *rest, **options);
-             });
+    host.def(
+        "__array__",
+        [](nb::handle_t<HostView> self, const nb::args &rest, const nb::kwargs &options) {
+            const nb::object bytes = nb::module_::import_("builtins").attr("memoryview")(self);
+            return nb::module_::import_("numpy").attr("asarray")(bytes, *rest, **options);
+        },
+        nb::sig("def __array__(self, *args: object, **kwargs: object) -> object"));
 
     nb::class_<DeviceView> device{
         module, "DeviceView",

@@ -2,12 +2,14 @@
 """Slots that a GPU writes, device memory and uploads, on the stand-in for libcuda."""
 
 import ctypes
+import os
+import subprocess
 
 import pytest
 
 import gpubuf
 
-from .helpers import GREY, publish, raises, take
+from .helpers import GREY, REPO, publish, raises, take
 from .stand_in import Stream
 
 
@@ -96,3 +98,12 @@ def test_an_upload_keeps_no_slot_and_its_memory_is_reused_in_stream_order(cuda, 
         gate.open()
         assert cuda.cuStreamSynchronize(second.handle) == 0
         assert first_byte(again) == 3
+
+
+def test_the_grabber_refuses_device_memory(tmp_path):
+    grabber = REPO / os.environ.get("BUILD", "build") / "gpubuf-grab"
+    with gpubuf.Ring(GREY, 2, backend="device") as ring:
+        ring.share(tmp_path / "ring")
+        result = subprocess.run([grabber, tmp_path / "ring"], capture_output=True, timeout=30)
+    assert result.returncode == 1
+    assert b"the ring is in device memory" in result.stderr

@@ -61,6 +61,7 @@ TEST(device_memory_has_no_host_address_and_says_what_to_do) {
     refused([&] { (void)ring.buffer().host(); });
     refused([&] { (void)slot.host(); });
     refused([&] { ring.publish(slot.device()); });
+    refused([&] { gpubuf::self_test(ring.buffer(), 0); });
     assert_null(gpubuf_ring_allocate_slot(ring.handle(), 1));
     assert_null(gpubuf_buffer_host(ring.buffer().handle()));
     assert_contains(gpubuf_last_error(), "use on(stream)");

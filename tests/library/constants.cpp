@@ -50,13 +50,14 @@ static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
     static_assert(offsetof(type, last) + sizeof(type::last) == sizeof(type))
 
 ENDS_WITH(gpubuf_memory_options, max_phys_addr);
-ENDS_WITH(gpubuf_buffer_info, segment_count);
+ENDS_WITH(gpubuf_buffer_info, reserved);
 ENDS_WITH(gpubuf_camera_options, transport);
-ENDS_WITH(gpubuf_frame, planes);
+ENDS_WITH(gpubuf_frame, meta_size);
 ENDS_WITH(gpubuf_gpu_info, name);
 ENDS_WITH(gpubuf_module_info, reserve_free);
 ENDS_WITH(gpubuf_module_entry, label);
-ENDS_WITH(gpubuf_publish_options, lost_to_stall);
+ENDS_WITH(gpubuf_publish_options, meta_size);
+ENDS_WITH(gpubuf_ring_options, meta_size);
 ENDS_WITH(gpubuf_reader_options, spin_ns);
 ENDS_WITH(gpubuf_reader_stats, lost_to_stall);
 ENDS_WITH(gpubuf_ring_stats, lost_to_stall);

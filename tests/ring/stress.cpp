@@ -148,6 +148,26 @@ TEST(threads_that_join_stall_and_leave_tear_nothing) {
     end_and_check_slots(ring, total);
 }
 
+TEST(threads_that_free_slots_never_take_one_from_each_other) {
+    Ring ring = make_ring(2);
+    std::atomic<int> lost = 0;
+    {
+        std::vector<std::jthread> sdks(2);
+        for (std::jthread &sdk : sdks) {
+            sdk = std::jthread{[&] {
+                for (int round = 0; round < 100'000; ++round) {
+                    gpubuf_slot slot{};
+                    void *host = gpubuf_ring_allocate_slot(ring.handle(), 1);
+                    gpubuf_ring_find_slot(ring.handle(), host, &slot);
+                    lost += gpubuf_ring_publish(ring.handle(), slot.index, nullptr) != GPUBUF_OK;
+                    gpubuf_ring_free_slot(ring.handle(), host);
+                }
+            }};
+        }
+    }
+    assert_int_equal(lost, 0);
+}
+
 TEST(threads_that_share_one_reader_get_each_frame_once) {
     constexpr uint64_t frames = 20'000;
     Ring ring = make_ring();

@@ -9,7 +9,12 @@ namespace {
 
 class SocketFeed final : public Feed {
 public:
-    SocketFeed(const std::string &path, int gpu) : path_{path}, reader_{path, {.gpu = gpu}} {}
+    SocketFeed(const std::string &path, int gpu) : path_{path}, reader_{path, {.gpu = gpu}} {
+        if (memory().backend == gpubuf::Backend::device) {
+            fail("{}: the ring is in device memory, and the grabber reads only host memory",
+                 quote(path));
+        }
+    }
 
     [[nodiscard]] const gpubuf::Format &format() const override { return reader_.format(); }
     [[nodiscard]] gpubuf::BufferInfo memory() const override { return reader_.buffer().info(); }

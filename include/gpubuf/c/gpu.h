@@ -32,7 +32,7 @@ int gpubuf_gpu_get_info(int gpu, gpubuf_gpu_info *info);
  * call it at start-up, before anything else uses the buffer.
  *
  * Errors: GPU if the result is wrong (the message names the first wrong byte); INVALID for a
- * read-only buffer; those of gpubuf_buffer_device().
+ * read-only buffer; UNSUPPORTED for device memory; those of gpubuf_buffer_device().
  */
 int gpubuf_buffer_self_test(const gpubuf_buffer *buffer, int gpu);
 

@@ -111,7 +111,7 @@ typedef struct gpubuf_publish_options {
  * Passes an acquired slot to the readers. Never waits. `options` may be NULL.
  *
  * Readers get frames in the order of these calls, each once its tied streams have finished the work
- * queued so far. If such a stream faults, that frame and all later ones are dropped, and the ring
+ * queued so far. If such a stream faults, every frame not yet delivered is dropped, and the ring
  * ends with GPUBUF_ERROR_GPU.
  *
  * Errors: INVALID if the slot is not acquired or is published already, bytes_used exceeds the frame

@@ -127,7 +127,7 @@ Result cuDeviceGetName(char *name, int size, int device) {
 
 Result cuDeviceTotalMem_v2(size_t *bytes, int /*device*/) {
     const Lock lock = enter();
-    *bytes = device_memory;
+    *bytes = memory_of_a_gpu;
     return success;
 }
 
@@ -176,7 +176,7 @@ Result cuDeviceGetUuid_v2(Uuid *uuid, int device) {
 }
 
 Result cuMemGetInfo_v2(size_t *free, size_t *total) {
-    *free = *total = device_memory;
+    *free = *total = memory_of_a_gpu;
     return success;
 }
 

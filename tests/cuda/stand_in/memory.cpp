@@ -55,7 +55,7 @@ bool is_reachable(const Region &region, RawContext context) {
 }
 
 Result allocate(DevicePointer *address, size_t size, RawContext context, bool pooled) {
-    if (size > device_memory) {
+    if (size > memory_of_a_gpu) {
         return out_of_memory;
     }
     const auto host = reinterpret_cast<uintptr_t>(std::malloc(size));

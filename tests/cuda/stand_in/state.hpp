@@ -24,7 +24,7 @@ using namespace gpubuf::impl::cuda;
 using Lock = std::unique_lock<std::mutex>;
 
 inline constexpr int gpus = 2;
-inline constexpr size_t device_memory = size_t{1} << 30;
+inline constexpr size_t memory_of_a_gpu = size_t{1} << 30;
 
 struct Queue {
     RawContext context = nullptr;
