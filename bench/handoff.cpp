@@ -37,12 +37,26 @@ void measure_handoff(Report &report) {
         second.sum(frame, tensor_size);
     };
 
-    const Measurement handoff =
-        report.add({"1080p RGB float16 from one stream to another", "us", Better::lower,
-                    interleave({{"gpubuf, device ring", [&] { return microseconds(by_ring); }},
-                                {"a CUDA event", [&] { return microseconds(by_event); }}},
-                               10, 200),
-                    true});
+    // The least delay for any reader that may not have a frame before it is written.
+    const auto write = DRIVER(cuStreamWriteValue32_v2);
+    const PinnedMemory pinned_word = pinned_memory(sizeof(uint32_t));
+    const auto &word = *new (pinned_word.get()) std::atomic<uint32_t>{0};
+    const auto by_word = [&] {
+        uint8_t *frame = frames.get() + count++ % slots * tensor_size;
+        const uint32_t next = word + 1;
+        first.fill(frame, tensor_size);
+        check(write(first.stream.get(), reinterpret_cast<CUdeviceptr>(&word), next, 0));
+        spin_until("the stream's word", [&] { return word == next; });
+        second.sum(frame, tensor_size);
+    };
+
+    const Measurement handoff = report.add(
+        {"1080p RGB float16 from one stream to another", "us", Better::lower,
+         interleave({{"gpubuf, device ring", [&] { return microseconds(by_ring); }},
+                     {"a CUDA event", [&] { return microseconds(by_event); }},
+                     {"a word that the CPU polls", [&] { return microseconds(by_word); }}},
+                    10, 200),
+         true});
     report.ratios.push_back({"handoff_vs_event", handoff.advantage(1), 0.8});
 }
 
