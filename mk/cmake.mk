@@ -65,8 +65,9 @@ configured:
 		$(if $(V),,>/dev/null)
 
 # $(call cmake_build,TARGETS). The lock keeps `make -j` from starting two Ninjas in one folder.
+# Standard output is left to what is built, such as a benchmark's JSON.
 cmake_build = flock $(BUILD) ninja -C $(BUILD) $(filter-out -j,$(filter -j%,$(MAKEFLAGS))) \
-	$(if $(V),-v) $(1)
+	$(if $(V),-v) $(1) >&2
 
 .PHONY: python-package test-programs kmod-test-programs installable
 python-package test-programs kmod-test-programs installable: configured

@@ -51,6 +51,11 @@ def test_a_change_of_flags_rebuilds(tmp_path: Path) -> None:
     assert built_at() == built_at() < built_at("WERROR=-Werror") < built_at("CXX=c++")
 
 
+def test_building_leaves_standard_output_to_the_benchmarks(tmp_path: Path) -> None:
+    command = ["make", "--no-print-directory", "-C", str(REPO), f"BUILD={tmp_path}"]
+    assert run(*command, f"{tmp_path}/{ONE_OBJECT}") == ""
+
+
 def test_editors_get_each_files_flags(tmp_path: Path) -> None:
     flags = "CPPFLAGS=-Idocs -isystem man -Inowhere"
     make(REPO, f"BUILD={tmp_path}", "configured", "QUICK=1", flags)
