@@ -14,7 +14,7 @@
 namespace gpubuf::impl {
 namespace {
 
-std::atomic<uint64_t> charged;
+std::atomic<uint64_t> bytes_charged;
 
 const char *setting_of(const char *name) {
     const char *setting = secure_getenv(name);
@@ -69,7 +69,7 @@ Cap process_cap() {
 
 Charge::Charge(size_t bytes) : bytes_{bytes} {
     const auto [cap, percent] = process_cap();
-    uint64_t used = charged;
+    uint64_t used = bytes_charged;
     do {
         if (bytes > cap || used > cap - bytes) {
             fail(GPUBUF_ERROR_LIMIT, "this process holds ", size_text(used), ", and its cap is ",
@@ -78,11 +78,11 @@ Charge::Charge(size_t bytes) : bytes_{bytes} {
                      ? concat(" (", *percent, "% of RAM); raise it with GPUBUF_PROCESS_MAX_PERCENT")
                      : "; raise GPUBUF_PROCESS_MAX_SIZE");
         }
-    } while (!charged.compare_exchange_weak(used, used + bytes));
+    } while (!bytes_charged.compare_exchange_weak(used, used + bytes));
 }
 
 Charge::~Charge() {
-    charged -= bytes_;
+    bytes_charged -= bytes_;
 }
 
 } // namespace gpubuf::impl
