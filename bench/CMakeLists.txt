@@ -16,7 +16,7 @@ list(FILTER sources EXCLUDE REGEX /alloc.cpp$)
 add_executable(gpubuf-bench ${sources} $<TARGET_OBJECTS:sobel>)
 target_include_directories(gpubuf-bench SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_link_libraries(gpubuf-bench PRIVATE tools-common)
-set_source_files_properties(main.cpp report.cpp PROPERTIES COMPILE_OPTIONS "${quick_to_compile}")
+set_source_files_properties(main.cpp report.cpp PROPERTIES COMPILE_OPTIONS "${seldom_run}")
 
 file(GLOB iceoryx ${GPUBUF_ICEORYX_PREFIX}/include/iceoryx/v2.0.*/iceoryx_binding_c)
 if(iceoryx)

@@ -7,6 +7,9 @@ add_link_options(-pthread)
 # For code that takes far longer to optimize than to run, such as CLI11's and the tests'.
 set(quick_to_compile -O1 -g1)
 
+# For parsing options and printing. A unity build is for the tests, and does not optimize them at all.
+set(seldom_run ${quick_to_compile} $<$<BOOL:${CMAKE_UNITY_BUILD}>:-O0>)
+
 # A program finds the library beside itself or one folder up, so a build folder can be copied.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 

@@ -14,6 +14,8 @@ C_LANGUAGE := -std=c11 -D_GNU_SOURCE
 CXX_LANGUAGE := -std=c++20
 TIDY_FLAGS = -D_FILE_OFFSET_BITS=64 -w $(INCLUDES) $(CMOCKA_CFLAGS) \
 	$(addprefix -I,include libuser libuser/base tools tests/cuda tests/support)
+# This leaves out the templates that a file does not use, which are most of the standard headers.
+TIDY_ONLY_FLAGS := -fdelayed-template-parsing -fno-caret-diagnostics
 TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
@@ -86,7 +88,7 @@ $(LINT)/%.tidy: LANGUAGE_FLAGS = $(if $(filter %.c,$*),$(C_LANGUAGE),$(CXX_LANGU
 $(LINT)/%.tidy: % .clang-tidy
 	@mkdir -p $(@D) && echo "  TIDY  $<"
 	$(CC) $(LANGUAGE_FLAGS) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
-	clang-tidy --quiet $< -- $(LANGUAGE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(LANGUAGE_FLAGS) $(TIDY_FLAGS) $(TIDY_ONLY_FLAGS)
 	$(stamp)
 
 # A batch can only pass its files. If it fails, which a name used in two of them also causes, each
@@ -97,7 +99,8 @@ $(LINT)/%.batch: .clang-tidy
 	@mkdir -p $(@D) && echo "  TIDY  $*/"
 	printf '#include "%s"\n' $(call batch,$*) >$@.cpp
 	$(CC) $(BATCH_FLAGS) -MM -MP -MT $@ -MF $@.d $@.cpp
-	clang-tidy --quiet --config-file=.clang-tidy $@.cpp -- $(BATCH_FLAGS) >$@.log 2>&1 || { \
+	clang-tidy --quiet --config-file=.clang-tidy $@.cpp -- $(BATCH_FLAGS) $(TIDY_ONLY_FLAGS) \
+		>$@.log 2>&1 || { \
 		echo "  TIDY  $*/ file by file, which is slower: see $@.log"; \
 		$(MAKE) $(call tidy_stamps,$(call batch,$*)); }
 	$(stamp)

@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 300
 check: ## Run the host suites, or those in SUITE, and build only what they need
 	$(RUN_TESTS) $(or $(addprefix host:,$(SUITE)),host)
 
-test: ## Run the linters, the host suites and two guests on Linux 6.12; installs what they need
+test: ## Run the linters, the host suites and a guest on Linux 6.12; installs what they need
 	$(RUN_TESTS)
 
 test-gpu: ## Run the CUDA suites on this machine's GPU; installs nothing

@@ -24,5 +24,5 @@ target_link_libraries(gpubuf-grab PRIVATE tools-common)
 # This vectorizes the marked pixel loops at -O2, and needs no OpenMP runtime.
 target_compile_options(gpubuf-grab PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)
 
-set_source_files_properties(gpubuf/options.cpp gpubuf/json.cpp grab/options.cpp
-  PROPERTIES COMPILE_OPTIONS "${quick_to_compile}")
+set_source_files_properties(common/formatting.cpp gpubuf/options.cpp gpubuf/json.cpp grab/options.cpp
+  PROPERTIES COMPILE_OPTIONS "${seldom_run}")
