@@ -56,7 +56,7 @@ int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info
                       .id = memory.id,
                       .segment_size = memory.segment_size,
                       .segment_count = memory.segment_count,
-                      .gpu = object(buffer).gpu_or(GPUBUF_NO_GPU),
+                      .gpu = object(buffer).gpu_or(0),
                       .reserved = 0},
                      GPUBUF_FIRST_SIZE(gpubuf_buffer_info, segment_count));
     });

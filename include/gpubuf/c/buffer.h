@@ -59,7 +59,7 @@ typedef struct gpubuf_buffer_info {
     uint64_t id;                 /* the module's id for the buffer; 0 on other backends */
     uint64_t segment_size;       /* bytes */
     uint64_t segment_count;
-    int32_t gpu; /* where device memory is; GPUBUF_NO_GPU for host memory */
+    int32_t gpu; /* where device memory is; 0 on other backends */
     uint32_t reserved;
 } gpubuf_buffer_info;
 

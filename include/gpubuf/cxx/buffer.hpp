@@ -106,7 +106,7 @@ public:
                 .segment_size = info.segment_size,
                 .segment_count = info.segment_count,
                 .fallback_reason = info.fallback_reason,
-                .gpu = info.gpu};
+                .gpu = info.backend == GPUBUF_BACKEND_DEVICE ? info.gpu : no_gpu};
     }
 
     [[nodiscard]] const gpubuf_buffer *handle() const noexcept { return handle_; }
