@@ -8,19 +8,20 @@ namespace gpubuf::impl {
 namespace {
 
 // Asks about the GPU first, so that a missing one is reported before gigabytes are zeroed.
-Memory allocate_for(size_t size, const gpubuf_memory_options &options) {
+Memory allocate_for(size_t size, const gpubuf_memory_options &options, size_t tail) {
     Request request = make_request(size, options);
     if (options.gpu != GPUBUF_NO_GPU && request.backend != GPUBUF_BACKEND_DEVICE) {
         const int nearest = node_of_pci_device(cuda::pci_address(options.gpu));
         request.node = request.strict_node ? request.node : nearest;
     }
-    return allocate(request);
+    return allocate(request, tail - std::min(tail, request.size() - size));
 }
 
 } // namespace
 
-Buffer::Buffer(size_t size, const gpubuf_memory_options &options)
-    : memory_{allocate_for(size, options)}, host_{memory_.mapping.data()}, size_{size} {
+Buffer::Buffer(size_t size, const gpubuf_memory_options &options, size_t tail)
+    : memory_{allocate_for(size, options, tail)}, host_{memory_.mapping.data()},
+      size_{memory_.mapping.size() >= size + tail ? size + tail : size} {
     if (options.gpu != GPUBUF_NO_GPU && !on_device()) {
         register_with(options.gpu);
     }

@@ -13,7 +13,8 @@ namespace gpubuf::impl {
 
 class Buffer {
 public:
-    Buffer(size_t size, const gpubuf_memory_options &options);
+    /// It has `tail` more bytes if those can be had too: see size().
+    Buffer(size_t size, const gpubuf_memory_options &options, size_t tail = 0);
 
     /// Over memory that someone else owns.
     Buffer(void *host, size_t size, bool read_only, int gpu);

@@ -29,10 +29,16 @@ std::byte *device_pointer(const Buffer &buffer, int gpu) {
 
 } // namespace
 
-Slots::Slots(size_t slot_size, size_t count, const gpubuf_memory_options &options)
+Slots::Slots(size_t slot_size, size_t count, const gpubuf_memory_options &options, size_t tail)
     : slot_size_{slot_size}, count_{checked_count(slot_size, count)},
       stride_{round_up(slot_size, page_size())}, buffer_{multiply(stride_, count),
-                                                         with_whole_slots(options, stride_)},
+                                                         with_whole_slots(options, stride_), tail},
       device_{device_pointer(buffer_, buffer_.gpu_or(options.gpu))} {}
+
+void Slots::require_index(size_t index) const {
+    if (index >= count_) {
+        fail(GPUBUF_ERROR_INVALID, "there is no slot ", index, " in a ring of ", count_);
+    }
+}
 
 } // namespace gpubuf::impl

@@ -8,12 +8,14 @@ namespace gpubuf::impl {
 
 class Slots {
 public:
-    /// Unless the options say otherwise, each slot is one segment.
-    Slots(size_t slot_size, size_t count, const gpubuf_memory_options &options);
+    /// Unless the options say otherwise, each slot is one segment. See Buffer for `tail`.
+    Slots(size_t slot_size, size_t count, const gpubuf_memory_options &options, size_t tail = 0);
 
     [[nodiscard]] size_t count() const noexcept { return count_; }
     [[nodiscard]] size_t stride() const noexcept { return stride_; }
     [[nodiscard]] const Buffer &buffer() const noexcept { return buffer_; }
+
+    void require_index(size_t index) const;
 
     gpubuf_slot operator[](size_t index) const noexcept {
         const size_t offset = index * stride_;

@@ -41,7 +41,7 @@ install: installable
 	$(LDCONFIG)
 
 LIBRARIES := $(addprefix libgpubuf.,so.$(VERSION) so.0 so a)
-HEADERS := $(patsubst include/%,%,$(wildcard include/gpubuf/*.h* include/gpubuf/*/*.h*))
+HEADERS := $(patsubst include/%,%,$(wildcard include/gpubuf/*.h* include/gpubuf/*.cuh include/gpubuf/*/*.h*))
 MANUALS := $(notdir $(wildcard man/*.[1-8]))
 CMAKE_FILES := gpubuf-config.cmake gpubuf-config-version.cmake
 manual_path = $(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)

@@ -32,6 +32,7 @@
 #include <gpubuf/c/gpu.h>
 #include <gpubuf/c/module.h>
 #include <gpubuf/c/pool.h>
+#include <gpubuf/c/progress.h>
 #include <gpubuf/c/reader.h>
 #include <gpubuf/c/ring.h>
 #include <gpubuf/c/scratch.h>

@@ -4,8 +4,10 @@
 
 #include "abi/guard.hpp"
 #include "os/process.hpp"
+#include "ring/reader.hpp"
 #include "ring/ring.hpp"
 #include "scratch.hpp"
 
 GPUBUF_HANDLE(scratch, ParentOnly<Scratch>);
 GPUBUF_HANDLE(ring, ParentOnly<Ring>);
+GPUBUF_HANDLE(reader, ParentOnly<Reader>);

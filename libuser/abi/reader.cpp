@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "ring/reader.hpp"
-
 #include "abi/handles.hpp"
 #include "ring/client.hpp"
 
 using namespace gpubuf::impl;
-
-GPUBUF_HANDLE(reader, ParentOnly<Reader>);
 
 namespace {
 
@@ -16,7 +12,7 @@ gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
     if (options.mode != GPUBUF_READ_EVERY && options.mode != GPUBUF_READ_LATEST) {
         fail(GPUBUF_ERROR_INVALID, "there is no read mode ", options.mode);
     }
-    if (options.flags != 0) {
+    if ((options.flags & ~GPUBUF_READER_EARLY) != 0) {
         fail(GPUBUF_ERROR_INVALID, "there is no reader flag ", hex_text(options.flags));
     }
     return options;
@@ -89,7 +85,7 @@ int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_s
                       int gpu, const void **device) {
     return guarded([&] {
         required(device, "device") = nullptr;
-        *device = owned(reader).holds().tie(required(frame, "frame"), stream, gpu);
+        *device = owned(reader).holds().tie(required(frame, "frame"), stream, gpu).data;
     });
 }
 

@@ -47,7 +47,7 @@ int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
     return create(ring, [&] {
         const auto checked = read_struct(options, GPUBUF_RING_OPTIONS_INIT,
                                          GPUBUF_FIRST_SIZE(gpubuf_ring_options, meta_size));
-        if (checked.flags != 0) {
+        if ((checked.flags & ~GPUBUF_RING_IN_ORDER) != 0) {
             fail(GPUBUF_ERROR_INVALID, "there is no ring flag ", hex_text(checked.flags));
         }
         return new ParentOnly<Ring>{known_format(required(format, "format")), slot_count,
@@ -105,6 +105,8 @@ int gpubuf_ring_release(gpubuf_ring *ring, size_t index) {
 
 int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message) {
     return guarded([&] {
+        // Readers of gpubuf 0.1 would take this status for a corrupt ring.
+        status = status == GPUBUF_ERROR_INCOMPLETE ? GPUBUF_ERROR_SYSTEM : status;
         // A timeout would tell a reader to try again.
         if (status > GPUBUF_OK || status < GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT) {
             fail(GPUBUF_ERROR_INVALID, "a ring cannot end with status ", status);
@@ -132,9 +134,7 @@ int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats) {
 int gpubuf_ring_get_slot(const gpubuf_ring *ring, size_t index, gpubuf_slot *slot) {
     return guarded([&] {
         const Slots &slots = writer_of(ring).slots();
-        if (index >= slots.count()) {
-            fail(GPUBUF_ERROR_INVALID, "there is no slot ", index, " in a ring of ", slots.count());
-        }
+        slots.require_index(index);
         required(slot, "slot") = slots[index];
     });
 }
@@ -151,7 +151,7 @@ void *gpubuf_ring_allocate_slot(void *ring, size_t size) {
         if (const size_t room = writer.slots().stride(); size > room) {
             fail(GPUBUF_ERROR_INVALID, "cannot allocate ", size, " bytes from slots of ", room);
         }
-        const auto slot = writer.lend();
+        const auto slot = writer.lend(size);
         if (!slot) {
             fail(GPUBUF_ERROR_NO_MEMORY, "the ring has no free slot to allocate; give it more");
         }

@@ -98,7 +98,7 @@ void Camera::prepare(gpubuf_transport transport, uint32_t slot_count,
     transport_ = transport;
     queued_ = 0;
     dmabufs_.clear();
-    ring_.emplace(layout_.format(), *granted, memory);
+    ring_.emplace(layout_.format(), *granted, memory, Writer::whole_frames_only);
 
     const Slots &slots = writer().slots();
     for (size_t slot = 0; dmabuf && slot < slots.count(); ++slot) {

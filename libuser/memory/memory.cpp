@@ -71,12 +71,31 @@ Memory allocate_from(gpubuf_backend backend, const Request &request) {
                                             : allocate_memfd(backend, request);
 }
 
-Memory allocate_best(const Request &request) {
+// The module's segments are all of one size, so there even a short tail takes a whole one.
+Memory allocate_from(gpubuf_backend backend, const Request &request, size_t tail) {
+    constexpr size_t largest_extra_segment = size_t{64} << 20;
+    const bool by_segments = backend == GPUBUF_BACKEND_MODULE;
+    if (tail != 0 && (!by_segments || request.segment_size <= largest_extra_segment)) {
+        try {
+            Request longer = request;
+            longer.segment_size = by_segments ? request.segment_size : page_size();
+            longer.segment_count = request.size() / longer.segment_size +
+                                   round_up(tail, longer.segment_size) / longer.segment_size;
+            return allocate_from(backend, longer);
+        } catch (const Failure &) {
+            // The request alone may fit a cap or a reserve. If not, its own error is the one to
+            // give.
+        }
+    }
+    return allocate_from(backend, request);
+}
+
+Memory allocate_best(const Request &request, size_t tail) {
     std::string reasons;
     for (const auto backend : {GPUBUF_BACKEND_MODULE, GPUBUF_BACKEND_HUGETLB, GPUBUF_BACKEND_THP,
                                GPUBUF_BACKEND_PAGES}) {
         try {
-            Memory memory = allocate_from(backend, request);
+            Memory memory = allocate_from(backend, request, tail);
             memory.fallback_reason = reasons;
             return memory;
         } catch (const Failure &failure) {
@@ -137,14 +156,16 @@ Request make_request(size_t size, const gpubuf_memory_options &options) {
             .label = options.label != nullptr ? options.label : ""};
 }
 
-Memory allocate(const Request &request) {
+Memory allocate(const Request &request, size_t tail) {
     const TraceRange range{"allocate"};
     try {
         Memory memory = request.backend == GPUBUF_BACKEND_AUTO
-                            ? allocate_best(request)
-                            : allocate_from(request.backend, request);
+                            ? allocate_best(request, tail)
+                            : allocate_from(request.backend, request, tail);
         memory.segment_size = request.segment_size;
-        memory.segment_count = request.segment_count;
+        memory.segment_count = memory.backend == GPUBUF_BACKEND_MODULE
+                                   ? memory.mapping.size() / request.segment_size
+                                   : request.segment_count;
         return memory;
     } catch (const Failure &failure) {
         fail(failure.code(), "cannot allocate ", describe(request), ": ", failure.what());

@@ -45,7 +45,8 @@ struct Memory {
 /// Checks a caller's options for `size` bytes.
 Request make_request(size_t size, const gpubuf_memory_options &options);
 
-Memory allocate(const Request &request);
+/// Adds at least `tail` bytes after the segments, unless that would make a backend fail.
+Memory allocate(const Request &request, size_t tail);
 
 const char *backend_name(int backend) noexcept;
 

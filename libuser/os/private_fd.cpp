@@ -10,7 +10,7 @@
 namespace gpubuf::impl {
 namespace {
 
-std::mutex mutex;           // held across fork()
+std::mutex list_mutex;      // held across fork()
 std::vector<int> *open_fds; // never destroyed: handles may outlive static destructors
 
 bool inherited_handlers;
@@ -19,7 +19,7 @@ void close_in_child() {
     inherited_handlers = true;
     std::ranges::for_each(*open_fds, close);
     open_fds->clear();
-    mutex.unlock();
+    list_mutex.unlock();
 }
 
 // A child that was forked halfway through this runs it again.
@@ -28,7 +28,7 @@ void watch_forks() {
         return;
     }
     open_fds = new std::vector<int>;
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, close_in_child);
+    pthread_atfork([] { list_mutex.lock(); }, [] { list_mutex.unlock(); }, close_in_child);
 }
 
 } // namespace
@@ -37,7 +37,7 @@ PrivateFd::PrivateFd(const std::function<Fd()> &open) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
 
-    const std::lock_guard lock{mutex};
+    const std::lock_guard lock{list_mutex};
     Fd fd = open();
     if (fd) {
         open_fds->push_back(fd.get());
@@ -49,7 +49,7 @@ PrivateFd::~PrivateFd() {
     if (origin_.forked()) {
         (void)fd_.release(); // the number may be someone else's by now
     } else if (fd_) {
-        const std::lock_guard lock{mutex};
+        const std::lock_guard lock{list_mutex};
         std::erase(*open_fds, fd_.get());
         fd_ = {};
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ring/client.hpp"
 
+#include "cuda/word_wait.hpp"
 #include "os/new_fd.hpp"
 #include "ring/offer.hpp"
 #include "ring/writer.hpp"
@@ -136,16 +137,31 @@ OfferV2 ask_for_offer(const std::string &path, PrivateFd &socket, OfferedFds &fd
     return answer.bytes;
 }
 
+// Before joining, so that the writer does not have to wait for it.
+void prepare_gpu(const RingMemory &memory, const gpubuf_reader_options &options) {
+    if (options.gpu != GPUBUF_NO_GPU) {
+        (void)memory.buffer->device(options.gpu);
+        if (audience_of(options) == Audience::early && memory.progress) {
+            cuda::prepare_word_wait(cuda::Context::primary(options.gpu));
+        }
+    }
+}
+
 Subscription join(const std::string &path, const gpubuf_reader_options &options) {
     PrivateFd socket;
     OfferedFds fds;
     const OfferV2 offer = ask_for_offer(path, socket, fds);
-    auto memory = map_offer(offer, std::move(fds));
-    if (options.gpu != GPUBUF_NO_GPU) {
-        (void)memory->buffer->device(options.gpu);
+    const bool early = audience_of(options) == Audience::early;
+    if (early && (offer.features & feature_early) == 0) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "its writer is too old to serve an early reader; upgrade "
+                                       "the writer to gpubuf 0.2, or read whole frames");
     }
+    auto memory = map_offer(offer, std::move(fds));
+    prepare_gpu(*memory, options);
 
-    const JoinV2 request{{static_cast<uint64_t>(options.mode)}, offer.features & known_features};
+    const uint64_t unused = early ? 0 : uint64_t{feature_early};
+    const JoinV2 request{{static_cast<uint64_t>(options.mode)},
+                         offer.features & known_features & ~unused};
     const Answer answer =
         offer.ring.verdict.writer.version == 1 ? ask(socket, request.join) : ask(socket, request);
     answer.require(sizeof(Reply), sizeof(Reply));
@@ -160,9 +176,7 @@ Subscription join(const std::string &path, const gpubuf_reader_options &options)
 
 Subscription join_here(const std::shared_ptr<Writer> &writer,
                        const gpubuf_reader_options &options) {
-    if (options.gpu != GPUBUF_NO_GPU) {
-        (void)writer->slots().buffer().device(options.gpu);
-    }
+    prepare_gpu(*writer->memory(), options);
 
     // These carry only wake-up bytes, so a fork between the two does no harm.
     std::array<int, 2> ends{};
@@ -175,7 +189,8 @@ Subscription join_here(const std::shared_ptr<Writer> &writer,
     PrivateFd writers_end{[&fds] { return std::move(fds[0]); }};
     PrivateFd readers_end{[&fds] { return std::move(fds[1]); }};
 
-    const auto admission = writer->join(static_cast<gpubuf_read_mode>(options.mode), writers_end);
+    const auto admission = writer->join(static_cast<gpubuf_read_mode>(options.mode),
+                                        audience_of(options), writers_end);
     if (!admission) {
         fail_full();
     }

@@ -15,6 +15,7 @@ public:
     explicit CommitQueue(size_t slot_count) : records_(slot_count) {}
 
     [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+    [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] const Record &front() const noexcept { return records_[first_]; }
 
     void push(const Record &record) noexcept {

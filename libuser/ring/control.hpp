@@ -7,7 +7,8 @@
 // corrupt block makes the writer reuse a slot early, or keep it until the reader that had it
 // leaves. Joining resets the reader's shared state.
 //
-// Every protocol version has this layout, so it can only grow at the end.
+// Every protocol version has this layout, so it can only grow at the end. A ring with the feature
+// for early readers has an EarlyHeader and an EarlySlot for each slot there.
 #pragma once
 
 #include "os/mapping.hpp"
@@ -122,19 +123,47 @@ struct ControlSlot {
     alignas(cache_line) std::atomic<ReaderSet> released;
 };
 
+/// Frames go to early readers when they begin, and to the others when they are published. Each
+/// audience has its own postings, which number the frames that it was given from 0.
+enum class Audience { ordinary, early };
+
+struct EarlyHeader {
+    alignas(cache_line) std::atomic<uint64_t> begun; // as ControlHeader::published
+    alignas(cache_line) Signal frame_cut;            // a frame was abandoned, short or damaged
+};
+
+struct EarlySlot {
+    enum Outcome : uint32_t { arriving, published, abandoned };
+
+    /// As in ControlSlot, but with what was known of the frame when it began.
+    Posting in_order;
+    Posting contents;
+
+    /// Once this is `published`, ControlSlot::contents has the sequence number and the record.
+    alignas(cache_line) std::atomic<uint32_t> outcome;
+    std::atomic<uint64_t> expected_sequence;
+};
+
+static_assert(sizeof(EarlyHeader) == 2 * cache_line && sizeof(EarlySlot) == 3 * cache_line);
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 static_assert(sizeof(Posting) == cache_line && sizeof(ControlSlot) == 3 * cache_line);
 static_assert(sizeof(ControlHeader) == 39 * cache_line);
 
 class Control {
 public:
-    static constexpr size_t size_for(size_t slot_count) noexcept {
-        return sizeof(ControlHeader) + slot_count * sizeof(ControlSlot);
+    static constexpr size_t size_for(size_t slot_count, bool with_early = false) noexcept {
+        return sizeof(ControlHeader) + slot_count * sizeof(ControlSlot) +
+               (with_early ? sizeof(EarlyHeader) + slot_count * sizeof(EarlySlot) : 0);
     }
 
     /// Zeroes are a fresh ring.
-    Control(const Fd &fd, size_t slot_count);
+    Control(const Fd &fd, size_t slot_count, bool with_early)
+        : slot_count_{slot_count}, with_early_{with_early}, mapping_{
+                                                                fd,
+                                                                size_for(slot_count, with_early),
+                                                                PROT_READ | PROT_WRITE} {}
 
+    [[nodiscard]] bool with_early() const noexcept { return with_early_; }
     [[nodiscard]] size_t slot_count() const noexcept { return slot_count_; }
 
     ControlHeader *operator->() const noexcept {
@@ -145,6 +174,27 @@ public:
         return reinterpret_cast<ControlSlot *>(mapping_.data() + sizeof(ControlHeader))[slot];
     }
 
+    /// These two, and the early audience, need with_early().
+    [[nodiscard]] EarlyHeader &early() const noexcept {
+        return *reinterpret_cast<EarlyHeader *>(mapping_.data() + size_for(slot_count_));
+    }
+
+    [[nodiscard]] EarlySlot &early(size_t slot) const noexcept {
+        return reinterpret_cast<EarlySlot *>(&early() + 1)[slot];
+    }
+
+    [[nodiscard]] Posting &in_order(Audience audience, size_t place) const noexcept {
+        return audience == Audience::early ? early(place).in_order : (*this)[place].in_order;
+    }
+
+    [[nodiscard]] Posting &contents(Audience audience, size_t slot) const noexcept {
+        return audience == Audience::early ? early(slot).contents : (*this)[slot].contents;
+    }
+
+    [[nodiscard]] std::atomic<uint64_t> &posted(Audience audience) const noexcept {
+        return audience == Audience::early ? early().begun : (*this)->published;
+    }
+
     /// (place + 1) % slot_count, without a division on the frame path.
     [[nodiscard]] size_t place_after(size_t place) const noexcept {
         return place + 1 < slot_count_ ? place + 1 : 0;
@@ -152,10 +202,8 @@ public:
 
 private:
     size_t slot_count_;
+    bool with_early_;
     Mapping mapping_;
 };
-
-inline Control::Control(const Fd &fd, size_t slot_count)
-    : slot_count_{slot_count}, mapping_{fd, size_for(slot_count), PROT_READ | PROT_WRITE} {}
 
 } // namespace gpubuf::impl

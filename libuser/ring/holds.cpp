@@ -16,16 +16,18 @@ cuda::Fences::Pace pace_for(const Buffer &buffer) noexcept {
 
 } // namespace
 
-Holds::Holds(const Subscription &subscription, int gpu)
-    : memory_{*subscription.memory}, bit_{reader_bit(subscription.admission.reader_id)},
-      default_gpu_{memory_.buffer->gpu_or(std::max(gpu, 0))},
-      holds_(memory_.control.slot_count()), fences_{holds_.size() * Ties::capacity, gpu,
+Holds::Holds(const Link &link, const gpubuf_reader_options &options)
+    : memory_{*link->memory}, bit_{reader_bit(link->admission.reader_id)},
+      default_gpu_{memory_.buffer->gpu_or(std::max(options.gpu, 0))},
+      early_{audience_of(options) == Audience::early}, arrivals_{link, options},
+      holds_(memory_.control.slot_count()), fences_{holds_.size() * Ties::capacity, options.gpu,
                                                     pace_for(*memory_.buffer),
                                                     [this](size_t token, cuda::Result /*result*/) {
                                                         unreference(token / Ties::capacity);
                                                     }} {}
 
 Holds::~Holds() {
+    arrivals_.stop();
     for (size_t slot = 0; slot < holds_.size(); ++slot) {
         try {
             if (holds_[slot].held) {
@@ -39,14 +41,26 @@ Holds::~Holds() {
 
 Holds::Hold &Holds::hold_of(const gpubuf_frame &frame) {
     if (frame.slot_index >= holds_.size() || !holds_[frame.slot_index].held ||
-        holds_[frame.slot_index].sequence != frame.sequence) {
+        (holds_[frame.slot_index].sequence != frame.sequence &&
+         holds_[frame.slot_index].final_sequence != frame.sequence)) {
         fail(GPUBUF_ERROR_INVALID, "this reader does not hold frame ", frame.sequence);
     }
     return holds_[frame.slot_index];
 }
 
-const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu) {
-    const cuda::Context context = context_to_tie(*memory_.buffer, stream, default_gpu_, gpu);
+void Holds::require(const gpubuf_frame &frame) {
+    const auto lock = lock_spinning(mutex_);
+    hold_of(frame);
+}
+
+void Holds::renumber(const gpubuf_frame &frame, uint64_t sequence) {
+    const auto lock = lock_spinning(mutex_);
+    hold_of(frame).final_sequence = sequence;
+}
+
+Holds::Tied Holds::tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu) {
+    const Tie tie = make_tie(*memory_.buffer, stream, default_gpu_, gpu);
+    const cuda::Context &context = tie.context.value();
     std::unique_lock lock{mutex_};
     if (mapped_in_ != context) {
         lock.unlock(); // this may register, and other frames' releases must not wait for that
@@ -56,8 +70,9 @@ const std::byte *Holds::tie(const gpubuf_frame &frame, cuda::Stream stream, int 
         mapped_at_ = device;
         mapped_in_ = context;
     }
-    hold_of(frame).ties.add({stream, context});
-    return mapped_at_ + frame.slot_index * memory_.stride;
+    hold_of(frame).ties.add(tie);
+    arrivals_.tied(frame, tie);
+    return {tie, mapped_at_ + frame.slot_index * memory_.stride};
 }
 
 void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream) {
@@ -72,16 +87,23 @@ void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream st
     Ties &ties = hold_of(frame).ties;
     ties.require_room();
     const size_t offset = frame.slot_index * memory_.stride;
+    const Tie tie{stream, context, cuda::live_stream_id(stream)};
+    arrivals_.tied(frame, tie);
+    if (early_) {
+        arrivals_.wait_on(frame, tie, source + offset, std::nullopt);
+    }
     const size_t used = std::min<uint64_t>(frame.bytes_used, size);
     const auto target = reinterpret_cast<uintptr_t>(device);
-    cuda::check(
+    const cuda::Result result =
         memory_.buffer->on_device()
             ? cuda::api.cuMemcpyAsync(target, reinterpret_cast<uintptr_t>(source + offset), used,
                                       stream)
-            : cuda::api.cuMemcpyHtoDAsync(target, memory_.buffer->host(offset), used, stream),
-        "cannot upload the frame");
-    ties.add({stream});
-    fence(frame.slot_index, ties.size() - 1, stream, context);
+            : cuda::api.cuMemcpyHtoDAsync(target, memory_.buffer->host(offset), used, stream);
+    if (result == cuda::success || early_) { // the wait needs a fence even if the copy failed
+        ties.add({stream});
+        fence(frame.slot_index, ties.size() - 1, stream, context);
+    }
+    cuda::check(result, "cannot upload the frame");
     return device;
 }
 
@@ -111,7 +133,7 @@ void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_blo
 
     std::exception_ptr failure;
     for (size_t i = 0; i < hold.ties.size(); ++i) {
-        auto &[stream, context] = hold.ties[i];
+        auto &[stream, context, id] = hold.ties[i];
         try {
             if (context) {
                 context->require("cannot wait for the frame's stream");
@@ -129,6 +151,7 @@ void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_blo
         context.reset();
     }
     hold.held.store(false, std::memory_order_relaxed);
+    arrivals_.release(slot);
     lock.unlock(); // nothing else touches the hold now, and other frames must not wait
 
     for (size_t i = 0; i < hold.ties.size(); ++i) {
@@ -144,6 +167,7 @@ void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_blo
 
 void Holds::unreference(size_t slot) noexcept {
     if (--holds_[slot].references == 0) {
+        arrivals_.close(slot);
         memory_.control[slot].released |= bit_;
         memory_.control->slot_released.notify();
     }

@@ -2,7 +2,7 @@
 // The frames that one reader holds, and the streams that keep each from going back.
 #pragma once
 
-#include "ring/subscription.hpp"
+#include "ring/arrivals.hpp"
 #include "ring/ties.hpp"
 
 namespace gpubuf::impl {
@@ -11,11 +11,11 @@ class Scratch;
 
 class Holds {
 public:
-    Holds(const Subscription &subscription, int gpu);
+    Holds(const Link &link, const gpubuf_reader_options &options);
     Holds(const Holds &) = delete;
     Holds &operator=(const Holds &) = delete;
 
-    /// Releases what is still held, and waits for the fences.
+    /// Cancels the waits for bytes, releases what is still held, and waits for the fences.
     ~Holds();
 
     /// Returns false if the slot has not gone back yet, which no sound writer causes.
@@ -26,13 +26,26 @@ public:
             return false;
         }
         hold.references.store(1, std::memory_order_relaxed);
-        hold.sequence = sequence;
+        hold.sequence = hold.final_sequence = sequence;
         hold.ties.clear();
         hold.held.store(true, std::memory_order_release);
         return true;
     }
 
-    const std::byte *tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu);
+    Arrivals &arrivals() noexcept { return arrivals_; }
+
+    /// Throws unless the frame is held.
+    void require(const gpubuf_frame &frame);
+
+    /// The frame is known by this sequence number too.
+    void renumber(const gpubuf_frame &frame, uint64_t sequence);
+
+    struct Tied {
+        Tie tie;
+        const std::byte *data;
+    };
+
+    Tied tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu);
     void *upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream);
 
     /// A stream that is being captured cannot be fenced. With `may_block`, this then waits for the
@@ -44,6 +57,7 @@ private:
     struct Hold {
         std::atomic<bool> held = false;
         uint64_t sequence = 0;
+        uint64_t final_sequence = 0; // an early frame's first one is a prediction
         Ties ties;
         std::atomic<uint32_t> references = 0; // the caller's, and one for each pending fence
     };
@@ -56,6 +70,8 @@ private:
     const RingMemory &memory_;
     const ReaderSet bit_;
     const int default_gpu_;
+    const bool early_;
+    Arrivals arrivals_;
 
     mutable std::mutex mutex_; // guards the rest; a hold only while held, and not its references
     std::vector<Hold> holds_;

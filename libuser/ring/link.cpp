@@ -46,7 +46,11 @@ void Link::drain() noexcept {
 
 void Link::hang_up() noexcept {
     if (!hung_up_.exchange(true)) {
-        subscription_.memory->control->frame_published.wake();
+        const Control &control = subscription_.memory->control;
+        control->frame_published.wake();
+        if (control.with_early()) {
+            control.early().frame_cut.wake();
+        }
     }
 }
 

@@ -18,7 +18,7 @@ public:
     const Subscription *operator->() const noexcept { return &subscription_; }
     const Subscription &operator*() const noexcept { return subscription_; }
 
-    /// When this comes true, the ring's frame_published is woken.
+    /// When this comes true, the ring's frame_published and frame_cut are woken.
     [[nodiscard]] bool hung_up() const noexcept { return hung_up_; }
 
     /// Discards the wake-up bytes, and notices a hang-up that the watcher has not got to yet.

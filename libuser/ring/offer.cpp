@@ -40,6 +40,21 @@ bool has_holes(const Fd &fd) {
     return fstat(fd.get(), &file) != 0 || file.st_blocks < file.st_size / block_size;
 }
 
+bool serves_early(const OfferV2 &offer) {
+    return (offer.features & feature_early) != 0;
+}
+
+bool has_sound_progress_words(const OfferV2 &whole) {
+    const Offer &offer = whole.ring;
+    const auto [first, step] = whole.progress;
+    return first == 0 || (first % cache_line == 0 && step % cache_line == 0 &&
+                          first < offer.mapped_size && offer.mapped_size - first >= cache_line &&
+                          step <= (offer.mapped_size - first - cache_line) /
+                                      std::max<uint64_t>(offer.slot_count - 1, 1) &&
+                          offer.backend != GPUBUF_BACKEND_DEVICE &&
+                          offer.format.frame_size <= ProgressWord::max_frame_size);
+}
+
 void check_offer(const OfferV2 &whole, const OfferedFds &fds) {
     const Offer &offer = whole.ring;
     const auto &[frames, control, metadata] = fds;
@@ -54,7 +69,8 @@ void check_offer(const OfferV2 &whole, const OfferedFds &fds) {
         offer.mapped_size <= SIZE_MAX && offer.stride <= offer.mapped_size / offer.slot_count &&
         offer.stride % page_size() == 0 && offer.format.frame_size <= offer.stride &&
         offer.segment_size != 0 && offer.segment_size <= offer.mapped_size && has_frames &&
-        can_map(control, Control::size_for(slot_count), true) &&
+        can_map(control, Control::size_for(slot_count, serves_early(whole)), true) &&
+        has_sound_progress_words(whole) &&
         ((whole.features & feature_metadata) == 0 ||
          (whole.meta_size != 0 && whole.meta_size <= GPUBUF_MAX_META_SIZE &&
           can_map(metadata, Metadata::size_for(slot_count, static_cast<size_t>(whole.meta_size)),
@@ -95,7 +111,11 @@ std::shared_ptr<const Buffer> map_frames(const OfferV2 &whole, Fd fd) {
         memory.mapping = map_to_read(fd, mapped_size);
         memory.fd = std::move(fd);
     }
-    return std::make_shared<const Buffer>(std::move(memory), size);
+    const size_t with_words =
+        std::min(mapped_size, whole.progress.offset(static_cast<size_t>(offer.slot_count) - 1) +
+                                  ProgressWord::room);
+    return std::make_shared<const Buffer>(std::move(memory),
+                                          whole.progress ? std::max(size, with_words) : size);
 }
 
 Metadata map_metadata(const OfferV2 &offer, const Fd &fd) {
@@ -128,13 +148,15 @@ std::shared_ptr<const RingMemory> map_offer(const OfferV2 &offer, OfferedFds fds
 
     auto &known = rings.by_control_file[file_id(control)];
     auto memory = known.lock();
-    if (!memory || memory->buffer->was_reset()) {
-        known = memory = std::make_shared<const RingMemory>(
-            RingMemory{.format = offer.ring.format,
-                       .stride = static_cast<size_t>(offer.ring.stride),
-                       .buffer = map_frames(offer, std::move(frames)),
-                       .control = {control, static_cast<size_t>(offer.ring.slot_count)},
-                       .metadata = map_metadata(offer, metadata)});
+    if (!memory || memory->buffer->was_reset() ||
+        memory->control.with_early() != serves_early(offer)) {
+        known = memory = std::make_shared<const RingMemory>(RingMemory{
+            .format = offer.ring.format,
+            .stride = static_cast<size_t>(offer.ring.stride),
+            .buffer = map_frames(offer, std::move(frames)),
+            .control = {control, static_cast<size_t>(offer.ring.slot_count), serves_early(offer)},
+            .metadata = map_metadata(offer, metadata),
+            .progress = offer.progress});
     }
     return memory;
 }

@@ -17,6 +17,7 @@
 
 #include "cuda/api.hpp"
 #include "ring/control.hpp"
+#include "ring/progress_word.hpp"
 
 #include <type_traits>
 
@@ -28,9 +29,10 @@ inline constexpr uint64_t protocol_version = 2;
 enum Feature : uint64_t {
     feature_device_memory = 1 << 0, // the frames' fd is from cuMemExportToShareableHandle
     feature_metadata = 1 << 1,      // the third fd has each frame's metadata
+    feature_early = 1 << 2,         // the control block serves early readers
 };
 
-inline constexpr uint64_t known_features = feature_device_memory | feature_metadata;
+inline constexpr uint64_t known_features = feature_device_memory | feature_metadata | feature_early;
 
 struct Hello {
     uint64_t magic = protocol_magic;
@@ -63,6 +65,7 @@ struct OfferV2 {
     uint64_t required = 0; // those of them that a reader must know, or leave
     uint64_t meta_size = 0;
     cuda::Uuid gpu{}; // of device memory
+    ProgressLayout progress{};
 };
 
 struct Join {
@@ -71,7 +74,7 @@ struct Join {
 
 struct JoinV2 {
     Join join{};
-    uint64_t features = 0; // those offered that this reader uses
+    uint64_t features = 0; // those offered that this reader uses; feature_early makes it early
 };
 
 /// A reader's ID, and the ring's counts when it joined.
@@ -90,7 +93,7 @@ struct Reply {
 
 // No padding to leak, and the same for 32-bit and 64-bit processes.
 static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 520);
-static_assert(std::has_unique_object_representations_v<OfferV2> && sizeof(OfferV2) == 560);
+static_assert(std::has_unique_object_representations_v<OfferV2> && sizeof(OfferV2) == 576);
 static_assert(std::has_unique_object_representations_v<Reply> && sizeof(Reply) == 56);
 
 } // namespace gpubuf::impl

@@ -16,9 +16,9 @@ namespace {
 } // namespace
 
 Reader::Reader(Subscription subscription, const gpubuf_reader_options &options)
-    : latest_{options.mode == GPUBUF_READ_LATEST},
+    : latest_{options.mode == GPUBUF_READ_LATEST}, audience_{audience_of(options)},
       spin_{options.spin_ns < 0 ? INT64_MAX : options.spin_ns}, link_{std::move(subscription)},
-      holds_{*link_, options.gpu}, next_sequence_{link_->admission.first_sequence},
+      holds_{link_, options}, next_sequence_{link_->admission.first_sequence},
       next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
       total_lost_at_source_{link_->admission.total_lost_at_source},
       total_lost_to_stall_{link_->admission.total_lost_to_stall} {}
@@ -33,7 +33,8 @@ bool Reader::has_frame() const noexcept {
     }
     // In this order, and at least rather than equal: another thread may be taking frames meanwhile.
     const uint64_t wanted = next_sequence_.load(std::memory_order_acquire);
-    const Posting &posting = control()[next_place_.load(std::memory_order_relaxed)].in_order;
+    const Posting &posting =
+        control().in_order(audience_, next_place_.load(std::memory_order_relaxed));
     return static_cast<int64_t>(posting.sequence() - wanted) >= 0;
 }
 
@@ -96,16 +97,21 @@ bool Reader::sleep(const Deadline &deadline) const noexcept {
 bool Reader::take(gpubuf_frame &frame) {
     const std::lock_guard lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
-    const bool found = !stopped_ && has_frame();
+    bool found = !stopped_ && has_frame();
+    const uint32_t offer = found && latest_ ? mailbox().exchange(0) : 0;
+    if (latest_ && offer == 0 && audience_ == Audience::early) {
+        found = false; // the writer withdraws a frame that it abandons
+    }
     if (found && latest_) {
-        const size_t slot = mailbox().exchange(0) - size_t{1};
+        const size_t slot = offer - size_t{1};
         if (slot >= control().slot_count()) {
             fail_corrupt();
         }
-        const uint64_t sequence = control()[slot].contents.sequence();
-        deliver(sequence, control()[slot].contents.record(), frame);
+        const Posting &posting = control().contents(audience_, slot);
+        const uint64_t number = posting.sequence();
+        deliver(number, posting.record(), frame);
     } else if (found) {
-        const Posting &posting = control()[next_place_].in_order;
+        const Posting &posting = control().in_order(audience_, next_place_);
         if (posting.sequence() != next_sequence_) {
             fail_corrupt();
         }
@@ -121,48 +127,112 @@ bool Reader::take(gpubuf_frame &frame) {
 }
 
 // Every reader can write to the record, so nothing in it may lead outside the slot.
-void Reader::deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame) {
+void Reader::check(const Record &record) const {
     const gpubuf_format &format = memory().format;
     for (size_t i = 0; i < format.plane_count; ++i) {
-        frame.planes[i].offset += record.plane_shifts[i];
-        if (record.plane_shifts[i] != 0 && !fits(frame.planes[i], format.frame_size)) {
-            fail_corrupt();
+        if (record.plane_shifts[i] != 0) {
+            gpubuf_plane plane = format.planes[i];
+            plane.offset += record.plane_shifts[i];
+            if (!fits(plane, format.frame_size)) {
+                fail_corrupt();
+            }
         }
     }
     if (record.slot >= control().slot_count() || record.bytes_used > format.frame_size ||
-        (record.flags & ~GPUBUF_FRAME_DAMAGED) != 0 || sequence < next_sequence_ ||
-        sequence == Posting::none || !holds_.begin(record.slot, sequence)) {
+        (record.flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
         fail_corrupt();
     }
+}
 
+// An early frame is described twice: when it begins, and when it is published.
+void Reader::describe(const Record &record, bool published, gpubuf_frame &frame) noexcept {
+    const gpubuf_format &format = memory().format;
+    for (size_t i = 0; i < format.plane_count; ++i) {
+        frame.planes[i].offset = format.planes[i].offset + record.plane_shifts[i];
+    }
     frame.flags = record.flags;
     // The writer does this too, for older readers, unless it is older itself.
     if (record.bytes_used != format.frame_size &&
         !covers(record.bytes_used, {frame.planes, format.plane_count})) {
         frame.flags |= GPUBUF_FRAME_DAMAGED;
     }
-    frame.sequence = sequence;
     frame.timestamp_ns = record.timestamp_ns;
     frame.bytes_used = record.bytes_used;
-    frame.dropped = sequence - next_sequence_;
-    frame.lost_at_source = record.total_lost_at_source - total_lost_at_source_;
-    frame.lost_to_stall = record.total_lost_to_stall - total_lost_to_stall_;
-    frame.slot_index = record.slot;
-    frame.host = memory().buffer->host(record.slot * memory().stride);
-    const auto meta = memory().metadata.read(record.slot);
+    const auto meta =
+        published ? memory().metadata.read(frame.slot_index) : std::span<const std::byte>{};
     frame.meta = meta.data();
     frame.meta_size = meta.size();
 
+    // Early frames can be published in another order than they began, so totals can go back.
+    const auto rise = [this](uint64_t &known, uint64_t total) {
+        const bool older = audience_ == Audience::early && total < known;
+        return older ? 0 : total - std::exchange(known, total);
+    };
+    frame.lost_at_source += rise(total_lost_at_source_, record.total_lost_at_source);
+    frame.lost_to_stall += rise(total_lost_to_stall_, record.total_lost_to_stall);
+}
+
+// `number` is the frame's sequence number, unless the reader is early.
+void Reader::deliver(uint64_t number, const Record &record, gpubuf_frame &frame) {
+    check(record);
+    const bool early = audience_ == Audience::early;
+    const bool arriving = early && control().early(record.slot).outcome != EarlySlot::published;
+    std::optional<Record> outcome;
+    frame.sequence = number;
+    if (arriving) {
+        frame.sequence = control().early(record.slot).expected_sequence;
+    } else if (early) {
+        frame.sequence = control()[record.slot].contents.sequence();
+        check(outcome.emplace(control()[record.slot].contents.record()));
+    }
+    if (number < next_sequence_ || number == Posting::none ||
+        !holds_.begin(record.slot, frame.sequence)) {
+        fail_corrupt();
+    }
+    if (early) {
+        holds_.arrivals().open(record.slot);
+    }
+
+    frame.dropped = number - next_sequence_;
+    frame.lost_at_source = frame.lost_to_stall = 0;
+    frame.slot_index = record.slot;
+    frame.host = memory().buffer->host(record.slot * memory().stride);
+    describe(outcome ? *outcome : record, !arriving, frame);
+
     next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
-    next_sequence_.store(sequence + 1, std::memory_order_release);
-    total_lost_at_source_ = record.total_lost_at_source;
-    total_lost_to_stall_ = record.total_lost_to_stall;
+    next_sequence_.store(number + 1, std::memory_order_release);
     ++delivered_;
     waiting_since_.store({}, std::memory_order_relaxed);
 }
 
+bool Reader::wait_published(gpubuf_frame &frame, int64_t timeout_ns) {
+    holds_.require(frame);
+    if (audience_ != Audience::early) {
+        return true;
+    }
+    try {
+        if (!holds_.arrivals().wait_published(frame, timeout_ns)) {
+            return false;
+        }
+    } catch (const Failure &) {
+        frame.flags |= GPUBUF_FRAME_DAMAGED;
+        throw;
+    }
+
+    const Posting &posting = control()[static_cast<size_t>(frame.slot_index)].contents;
+    const uint64_t sequence = posting.sequence();
+    const Record record = posting.record();
+    check(record);
+    holds_.renumber(frame, sequence);
+    frame.sequence = sequence;
+    const std::lock_guard lock{mutex_};
+    describe(record, true, frame);
+    return true;
+}
+
 // The writer works out which slots this frees, so that no publish can fall between two steps.
 void Reader::stop() noexcept {
+    holds_.arrivals().stop();
     {
         const std::lock_guard lock{mutex_};
         stopped_ = true;
@@ -218,10 +288,13 @@ void Reader::update_readiness() noexcept {
 gpubuf_reader_stats Reader::stats() const noexcept {
     const std::lock_guard lock{mutex_};
     const Admission &admission = link_->admission;
-    const uint64_t end = std::max<uint64_t>(control()->published, next_sequence_);
+    const uint64_t end = std::max<uint64_t>(control().posted(audience_), next_sequence_);
     // A latest-frame reader will get the last of the unseen frames, or a newer one.
     const uint64_t unseen = end - next_sequence_;
-    const uint64_t pending = stopped_ ? 0 : latest_ ? std::min<uint64_t>(unseen, 1) : unseen;
+    const bool withdrawn = latest_ && audience_ == Audience::early && mailbox() == 0;
+    const uint64_t pending = stopped_ || withdrawn ? 0
+                             : latest_             ? std::min<uint64_t>(unseen, 1)
+                                                   : unseen;
     return {.struct_size = 0,
             .held = holds_.count(),
             .published = end - admission.first_sequence,

@@ -18,6 +18,9 @@ public:
 
     /// Returns false after the timeout. Throws at the end of the stream, whatever ended it.
     bool next(int64_t timeout_ns, gpubuf_frame &frame);
+
+    /// Returns false after the timeout, and otherwise makes an early frame's description final.
+    bool wait_published(gpubuf_frame &frame, int64_t timeout_ns);
     void stop() noexcept;
     int fd();
     [[nodiscard]] gpubuf_reader_stats stats() const noexcept;
@@ -32,19 +35,23 @@ private:
     [[nodiscard]] bool spin(const Deadline &deadline) noexcept;
     [[nodiscard]] bool sleep(const Deadline &deadline) const noexcept;
     bool take(gpubuf_frame &frame);
-    void deliver(uint64_t sequence, const Record &record, gpubuf_frame &frame);
+    void deliver(uint64_t number, const Record &record, gpubuf_frame &frame);
+    void check(const Record &record) const;
+    void describe(const Record &record, bool published, gpubuf_frame &frame) noexcept;
     void update_readiness() noexcept;
     [[noreturn]] void fail_over() const;
 
     const bool latest_;
+    const Audience audience_;
     const std::chrono::nanoseconds spin_;
     Link link_;
     Holds holds_; // after the link, so that the fences drain before the reader leaves
 
-    mutable std::mutex mutex_;            // guards the rest
-    std::atomic<uint64_t> next_sequence_; // also read without the lock, while waiting
-    std::atomic<size_t> next_place_;      // where an every-frame reader finds that frame; likewise
-    std::atomic<bool> stopped_ = false;   // likewise
+    mutable std::mutex mutex_; // guards the rest
+    std::atomic<uint64_t>
+        next_sequence_; // in the audience's numbers; also read without the lock, while waiting
+    std::atomic<size_t> next_place_;    // where an every-frame reader finds that frame; likewise
+    std::atomic<bool> stopped_ = false; // likewise
     std::atomic<Clock::time_point> waiting_since_{}; // likewise; the epoch while not waiting
     uint64_t delivered_ = 0;
     uint64_t total_lost_at_source_;

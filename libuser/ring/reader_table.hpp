@@ -17,29 +17,40 @@ public:
     [[nodiscard]] ReaderSet all() const noexcept { return all_; }
     [[nodiscard]] ReaderSet latest() const noexcept { return latest_; }
 
+    [[nodiscard]] ReaderSet of(Audience audience) const noexcept {
+        return audience == Audience::early ? early_ : all_ & ~early_;
+    }
+
     /// Those that have not stopped.
     [[nodiscard]] ReaderSet listening() const noexcept { return all_ & ~control_->stopped; }
 
     /// Finds an unused ID, and resets all the shared state that a reader with that ID reads.
-    /// `published` is the sequence number of the next frame.
-    [[nodiscard]] std::optional<size_t> prepare_id(uint64_t published) const noexcept;
+    /// `posted` is the number of the audience's next frame.
+    [[nodiscard]] std::optional<size_t> prepare_id(Audience audience,
+                                                   uint64_t posted) const noexcept;
 
-    void add(size_t id, gpubuf_read_mode mode, PrivateFd socket) noexcept;
+    void add(size_t id, gpubuf_read_mode mode, Audience audience, PrivateFd socket) noexcept;
 
     /// Returns the reader's socket.
     PrivateFd remove(size_t id) noexcept;
 
-    /// Puts a slot in the mailbox of each latest-frame reader. Returns the readers that had not
-    /// taken the previous one, and now never will.
-    [[nodiscard]] ReaderSet offer(size_t slot) const noexcept;
+    /// Puts a slot in the mailboxes of these latest-frame readers. Returns those that had not taken
+    /// the previous one, and now never will.
+    [[nodiscard]] ReaderSet offer(ReaderSet readers, size_t slot) const noexcept;
+
+    /// Empties their mailboxes, and returns the same.
+    [[nodiscard]] ReaderSet withdraw(ReaderSet readers) const noexcept;
 
     /// Makes these readers' sockets readable.
     void wake(ReaderSet readers) const noexcept;
 
 private:
+    [[nodiscard]] ReaderSet swap_offers(ReaderSet readers, uint32_t offer) const noexcept;
+
     const Control &control_;
     ReaderSet all_ = 0;
     ReaderSet latest_ = 0;
+    ReaderSet early_ = 0;
     std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
 };
 

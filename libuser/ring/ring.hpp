@@ -11,7 +11,7 @@ namespace gpubuf::impl {
 class Ring {
 public:
     Ring(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
-         const gpubuf_ring_options &options = GPUBUF_RING_OPTIONS_INIT)
+         const gpubuf_ring_options &options)
         : writer_{std::make_shared<Writer>(format, slot_count, memory, options)} {}
 
     Ring(const Ring &) = delete;

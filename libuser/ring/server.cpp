@@ -52,13 +52,15 @@ OfferV2 offer_of(const Writer &writer) {
                            .backend = memory.backend,
                            .node = memory.node,
                            .format = writer.memory()->format},
-                  .meta_size = writer.memory()->metadata.capacity()};
+                  .meta_size = writer.memory()->metadata.capacity(),
+                  .progress = writer.memory()->progress};
     if (memory.on_device) {
         offer.ring.mapped_size = memory.on_device->size();
         offer.gpu = cuda::uuid_of(memory.on_device->gpu());
         offer.required = feature_device_memory;
     }
-    offer.features = offer.required | (offer.meta_size != 0 ? uint64_t{feature_metadata} : 0);
+    offer.features =
+        offer.required | feature_early | (offer.meta_size != 0 ? uint64_t{feature_metadata} : 0);
     return offer;
 }
 
@@ -216,8 +218,10 @@ bool Server::answer_join(Connection &connection) {
         const Reply reply{{.writer = {.version = connection.version}}, admission};
         send_bytes(connection.fd, &reply, sizeof reply);
     };
-    const auto admission =
-        writer_.join(static_cast<gpubuf_read_mode>(join.mode), connection.socket, welcome);
+    const Audience audience =
+        (features & feature_early) != 0 ? Audience::early : Audience::ordinary;
+    const auto admission = writer_.join(static_cast<gpubuf_read_mode>(join.mode), audience,
+                                        connection.socket, welcome);
     if (!admission) {
         refuse(connection.fd, Verdict::full);
         return false;

@@ -13,22 +13,25 @@ bool SlotTable::in_use(size_t slot) const noexcept {
     }
     ReaderSet waited_for = state.given & ~control_[slot].released;
     for_each_reader(waited_for & control_->stopped, [&](size_t id) {
-        if (state.sequence >= control_->mailboxes[id].stopped_at) {
+        const bool early = (state.given_early & reader_bit(id)) != 0;
+        if ((early ? state.early_number : state.sequence) >= control_->mailboxes[id].stopped_at) {
             waited_for &= ~reader_bit(id);
         }
     });
     return waited_for != 0;
 }
 
-std::optional<size_t> SlotTable::acquire(bool to_lend) noexcept {
-    for (size_t tried = 0; tried < states_.size(); ++tried) {
-        const size_t slot = next_;
-        next_ = control_.place_after(slot);
+std::optional<size_t> SlotTable::acquire(Loan loan) noexcept {
+    const size_t candidates = in_order_ ? 1 : states_.size();
+    for (size_t tried = 0, slot = next_; tried < candidates;
+         ++tried, slot = control_.place_after(slot)) {
         State &state = states_[slot];
-        if (!state.acquired && !(to_lend && state.lent) && !in_use(slot)) {
-            // No reader has the slot, so none sets a bit again until after the next publish.
+        const bool lent = state.loan != Loan::none;
+        if (!state.acquired && !(lent && loan != Loan::none) && !in_use(slot)) {
+            next_ = control_.place_after(slot);
+            // No reader has the slot, so none sets a bit again until it is given out again.
             control_[slot].released.store(0, std::memory_order_relaxed);
-            state = {.given = 0, .acquired = true, .lent = state.lent || to_lend};
+            state = {.loan = lent ? state.loan : loan, .acquired = true};
             ties_[slot].clear();
             return slot;
         }
@@ -39,6 +42,7 @@ std::optional<size_t> SlotTable::acquire(bool to_lend) noexcept {
 void SlotTable::forget(size_t reader_id) noexcept {
     for (State &state : states_) {
         state.given &= ~reader_bit(reader_id);
+        state.given_early &= ~reader_bit(reader_id);
     }
 }
 

@@ -17,7 +17,16 @@ struct RingMemory {
     std::shared_ptr<const Buffer> buffer;
     Control control;
     Metadata metadata;
+    ProgressLayout progress;
+
+    [[nodiscard]] ProgressWord progress_word(size_t slot) const noexcept {
+        return ProgressWord{buffer->host(progress.offset(slot))};
+    }
 };
+
+inline Audience audience_of(const gpubuf_reader_options &options) noexcept {
+    return (options.flags & GPUBUF_READER_EARLY) != 0 ? Audience::early : Audience::ordinary;
+}
 
 class Writer;
 

@@ -7,13 +7,12 @@
 
 namespace gpubuf::impl {
 
-cuda::Context context_to_tie(const Buffer &buffer, cuda::Stream stream, int default_gpu, int gpu) {
+Tie make_tie(const Buffer &buffer, cuda::Stream stream, int default_gpu, int gpu) {
     cuda::start();
     buffer.require_no_reset(); // a reset has destroyed the stream too
     const cuda::Context context = cuda::context_of(stream, default_gpu, gpu);
     const cuda::Current current{context};
-    (void)cuda::live_stream_id(stream);
-    return context;
+    return {stream, context, cuda::live_stream_id(stream)};
 }
 
 void Ties::require_room() const {
@@ -32,7 +31,7 @@ void Ties::add(const Tie &tie) {
 
 // Any other error shows again when the fence is recorded.
 void Ties::require_no_capture() const {
-    for (const auto &[stream, context] : all()) {
+    for (const auto &[stream, context, id] : all()) {
         try {
             if (context && !context->destroyed()) {
                 const cuda::Current current{*context};

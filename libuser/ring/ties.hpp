@@ -13,13 +13,14 @@ namespace gpubuf::impl {
 struct Tie {
     cuda::Stream stream = nullptr;
     std::optional<cuda::Context> context{}; // empty if its fence has been recorded already
+    cuda::Id id = 0;                        // of the stream, whose handle a later one may get
 
     bool operator==(const Tie &) const = default;
 };
 
-/// The context of a stream that is to use `buffer`. Throws GPUBUF_ERROR_INVALID if the stream is
+/// For a stream that is to use `buffer`. Throws GPUBUF_ERROR_INVALID if the stream is
 /// being captured. See cuda::context_of() for the GPUs.
-cuda::Context context_to_tie(const Buffer &buffer, cuda::Stream stream, int default_gpu, int gpu);
+Tie make_tie(const Buffer &buffer, cuda::Stream stream, int default_gpu, int gpu);
 
 class Ties {
 public:

@@ -20,9 +20,31 @@ constexpr std::chrono::microseconds slot_spin_limit{500};
 
 constexpr size_t tokens_per_slot = 2 * Ties::capacity;
 
+bool wants_progress(const gpubuf_format &format, const gpubuf_memory_options &memory,
+                    const gpubuf_ring_options &options) {
+    return memory.backend != GPUBUF_BACKEND_DEVICE &&
+           format.frame_size <= ProgressWord::max_frame_size &&
+           (options.flags & Writer::whole_frames_flag) == 0;
+}
+
+bool leaves_room_for_word(const gpubuf_format &format) {
+    const auto size = static_cast<size_t>(format.frame_size);
+    return round_up(size, page_size()) - size >= ProgressWord::room;
+}
+
+ProgressLayout progress_layout(const gpubuf_format &format, const Slots &slots) {
+    if (leaves_room_for_word(format)) {
+        return {.first = slots.stride() - ProgressWord::room, .step = slots.stride()};
+    }
+    const size_t end = slots.count() * slots.stride();
+    return {.first = slots.buffer().size() > end ? end : 0, .step = ProgressWord::room};
+}
+
 std::shared_ptr<const Slots> make_slots(const gpubuf_format &format, size_t count,
-                                        const gpubuf_memory_options &memory, uint64_t meta_size) {
+                                        const gpubuf_memory_options &memory,
+                                        const gpubuf_ring_options &options) {
     check_format(format);
+    const uint64_t meta_size = options.meta_size;
     if (meta_size > GPUBUF_MAX_META_SIZE) {
         fail(GPUBUF_ERROR_INVALID, "meta_size is ", meta_size,
              ", and a frame's metadata has at most ", GPUBUF_MAX_META_SIZE, " bytes");
@@ -30,12 +52,15 @@ std::shared_ptr<const Slots> make_slots(const gpubuf_format &format, size_t coun
     if (count < 2) { // a latest-frame reader's offer would take the only one
         fail(GPUBUF_ERROR_INVALID, "a ring has 2 to ", GPUBUF_MAX_SLOTS, " slots, not ", count);
     }
-    return std::make_shared<const Slots>(static_cast<size_t>(format.frame_size), count, memory);
+    const bool needs_tail =
+        wants_progress(format, memory, options) && !leaves_room_for_word(format);
+    return std::make_shared<const Slots>(static_cast<size_t>(format.frame_size), count, memory,
+                                         needs_tail ? count * ProgressWord::room : 0);
 }
 
 // The last seal keeps one reader from sealing it against the next.
 Fd make_control_fd(size_t slot_count) {
-    Fd fd = make_memfd("control", Control::size_for(slot_count));
+    Fd fd = make_memfd("control", Control::size_for(slot_count, true));
     checked(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SEAL), "cannot seal a memfd");
     return fd;
 }
@@ -102,20 +127,24 @@ Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &
 
 Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
                const gpubuf_ring_options &options)
-    : slots_{make_slots(format, slot_count, memory, options.meta_size)}, control_fd_{[=] {
+    : slots_{make_slots(format, slot_count, memory, options)}, control_fd_{[=] {
           return make_control_fd(slot_count);
       }},
       memory_{new RingMemory{
           .format = format,
           .stride = slots_->stride(),
           .buffer = {slots_, &slots_->buffer()},
-          .control = {control_fd_.of("this ring"), slot_count},
-          .metadata = make_metadata(slot_count, static_cast<size_t>(options.meta_size))}},
-      default_gpu_{std::max(memory.gpu, 0)}, fences_{slot_count * tokens_per_slot, GPUBUF_NO_GPU,
-                                                     cuda::Fences::Pace::prompt,
-                                                     [this](size_t token, cuda::Result result) {
-                                                         fence_passed(token, result);
-                                                     }} {}
+          .control = {control_fd_.of("this ring"), slot_count, true},
+          .metadata = make_metadata(slot_count, static_cast<size_t>(options.meta_size)),
+          .progress = wants_progress(format, memory, options) ? progress_layout(format, *slots_)
+                                                              : ProgressLayout{}}},
+      default_gpu_{std::max(memory.gpu, 0)}, states_{control(),
+                                                     (options.flags & GPUBUF_RING_IN_ORDER) != 0},
+      inputs_(slot_count), fences_{slot_count * tokens_per_slot, GPUBUF_NO_GPU,
+                                   cuda::Fences::Pace::prompt,
+                                   [this](size_t token, cuda::Result result) {
+                                       fence_passed(token, result);
+                                   }} {}
 
 void Writer::require_running() const {
     if (faulted_) {
@@ -132,27 +161,39 @@ void Writer::require_acquired(size_t slot, const char *verb) const {
     }
 }
 
-void Writer::require_unpublished(size_t slot) {
-    require_acquired(slot, "publish");
+void Writer::require_unpublished(size_t slot, const char *verb) {
+    require_acquired(slot, verb);
     if (states_[slot].published) {
-        fail(GPUBUF_ERROR_INVALID, "cannot publish slot ", slot, " twice");
+        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": it is published already");
     }
     require_running();
+    if (states_[slot].abandoned) {
+        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": its frame was abandoned");
+    }
 }
 
-std::optional<size_t> Writer::try_acquire(bool to_lend) {
+std::optional<size_t> Writer::try_acquire(Loan loan) {
     const auto lock = lock_spinning(mutex_);
     require_running();
-    return states_.acquire(to_lend);
+    const auto slot = states_.acquire(loan);
+    if (slot && memory_->progress && states_[*slot].loan != Loan::all) {
+        memory_->progress_word(*slot).clear();
+    }
+    return slot;
+}
+
+std::optional<size_t> Writer::lend(size_t size) {
+    return try_acquire(memory_->progress && size > memory_->progress.first ? Loan::all
+                                                                           : Loan::frame);
 }
 
 std::optional<size_t> Writer::acquire(int64_t timeout_ns) {
     slots_->buffer().require_no_reset();
-    auto slot = try_acquire(false);
+    auto slot = try_acquire(Loan::none);
     if (!slot && timeout_ns != 0) {
         const TraceRange range{"wait for a ring slot"};
         const Deadline deadline{timeout_ns};
-        const auto found = [&] { return slot || (slot = try_acquire(false)); };
+        const auto found = [&] { return slot || (slot = try_acquire(Loan::none)); };
         if (slots_->buffer().on_device()) {
             for (const Deadline spin = deadline.within(slot_spin_limit);
                  !found() && !spin.passed();) {
@@ -165,13 +206,21 @@ std::optional<size_t> Writer::acquire(int64_t timeout_ns) {
 }
 
 std::byte *Writer::tie(size_t slot, cuda::Stream stream, int gpu) {
-    const cuda::Context context = context_to_tie(slots_->buffer(), stream, default_gpu_, gpu);
+    const Tie tie = make_tie(slots_->buffer(), stream, default_gpu_, gpu);
+    const cuda::Context &context = tie.context.value();
     std::byte *device = slots_->buffer().device(context);
     fences_->prepare(context);
 
     const auto lock = lock_spinning(mutex_);
     require_acquired(slot, "tie a stream to");
-    states_.ties(slot).add({stream, context});
+    if (states_[slot].arriving) {
+        fail(GPUBUF_ERROR_INVALID, "cannot tie a stream to slot ", slot,
+             ": it has begun, and its progress would not wait for the stream");
+    }
+    if (states_.ties(slot).size() == 0) {
+        states_[slot].tied_at = StreamInputs::now();
+    }
+    states_.ties(slot).add(tie);
     return device + slot * slots_->stride();
 }
 
@@ -186,8 +235,15 @@ bool Writer::release(size_t slot, std::unique_lock<std::mutex> lock) noexcept {
     const Ties ties = states_.ties(slot);
     states_[slot].acquired = false;
     states_[slot].release_fences = static_cast<uint8_t>(ties.size());
+    const bool published = states_[slot].published;
+    if (!published) {
+        cut(slot);
+    }
     lock.unlock();
 
+    if (!published) {
+        StreamInputs::discard(ties);
+    }
     fence(slot, Stage::release, ties);
     control()->slot_released.notify();
     return true;
@@ -195,39 +251,56 @@ bool Writer::release(size_t slot, std::unique_lock<std::mutex> lock) noexcept {
 
 void Writer::take_back(size_t slot) noexcept {
     std::unique_lock lock{mutex_};
-    if (std::exchange(states_[slot].lent, false) && !release(slot, std::move(lock))) {
+    if (std::exchange(states_[slot].loan, Loan::none) != Loan::none &&
+        !release(slot, std::move(lock))) {
         control()->slot_released.notify();
     }
 }
 
 void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                      const PlaneShifts &shifts) {
-    control()[next_place_].in_order.prepare();
+    control()[ordinary_.next_place].in_order.prepare();
     const auto [bytes_used, flags] = contents_of(memory_->format, options);
     const auto meta = meta_of(options, memory_->metadata.capacity());
 
     auto lock = lock_spinning(mutex_);
     require_unpublished(slot);
+    if (bytes_used < states_[slot].advanced) {
+        fail(GPUBUF_ERROR_INVALID, "cannot publish ", bytes_used,
+             " bytes: the frame was advanced to ", states_[slot].advanced,
+             ", and progress cannot go back");
+    }
     std::optional<Ties> ties;
     std::optional<NoCancel> no_cancel;
     if (states_.ties(slot).size() != 0) {
         no_cancel.emplace();
         ties = states_.ties(slot);
+        const uint64_t tied_at = states_[slot].tied_at;
         lock.unlock();
         ties->require_no_capture();
+        Inputs inputs = StreamInputs::of(*ties, tied_at);
         lock = lock_spinning(mutex_);
         require_unpublished(slot);
+        inputs_[slot] = std::move(inputs);
     }
 
+    SlotTable::State &state = states_[slot];
+    if (state.arriving) {
+        // The waits for a damaged frame end by their cancel words, once the readers know of that.
+        if (flags == 0) {
+            memory_->progress_word(slot).store(bytes_used);
+        }
+        --arriving_;
+    }
     memory_->metadata.write(slot, meta);
     const Record record{.slot = static_cast<uint32_t>(slot),
                         .flags = flags,
-                        .timestamp_ns = options.timestamp_ns,
+                        .timestamp_ns =
+                            options.timestamp_ns != 0 ? options.timestamp_ns : state.begun_at_ns,
                         .bytes_used = bytes_used,
                         .total_lost_at_source = lost_at_source_ += options.lost_at_source,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
                         .plane_shifts = shifts};
-    SlotTable::State &state = states_[slot];
     state.published = true;
     state.acquired = (options.flags & GPUBUF_PUBLISH_KEEP) != 0;
 
@@ -253,7 +326,7 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
 // Leads to one call of fence_passed() for each tie, now or later.
 void Writer::fence(size_t slot, Stage stage, const Ties &ties) noexcept {
     size_t token = slot * tokens_per_slot + (stage == Stage::release ? Ties::capacity : 0);
-    for (const auto &[stream, context] : ties.all()) {
+    for (const auto &[stream, context, id] : ties.all()) {
         fences_->add_or_wait(token++, stream, *context);
     }
 }
@@ -274,13 +347,17 @@ void Writer::fence_passed(size_t token, cuda::Result result) noexcept {
 void Writer::commit(std::unique_lock<std::mutex> lock) noexcept {
     bool reached_end = false;
     while (!queue_.empty() && states_[queue_.front().slot].publish_fences == 0) {
-        SlotTable::State &state = states_[queue_.front().slot];
+        Record record = queue_.front();
+        SlotTable::State &state = states_[record.slot];
         if (state.fault != cuda::success && !std::exchange(faulted_, true)) {
             set_end(GPUBUF_ERROR_GPU, fault_message(state.fault).data());
         }
         state.queued = false;
+        if (any_missed(std::exchange(inputs_[record.slot], {}))) {
+            record.flags |= GPUBUF_FRAME_DAMAGED;
+        }
         if (!faulted_) {
-            post(queue_.front());
+            post(record);
         }
         queue_.pop();
         reached_end = faulted_ || (ended() && queue_.empty());
@@ -296,24 +373,42 @@ void Writer::commit(std::unique_lock<std::mutex> lock) noexcept {
 
 // Gives a frame to the readers. Returns whether that may have freed a slot.
 bool Writer::post(const Record &record) noexcept {
-    control()[next_place_].in_order.post(published_, record);
-    next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
-    states_[record.slot].given = readers_.all();
-    states_[record.slot].sequence = published_;
-
-    ReaderSet untaken = 0;
-    if (readers_.latest() != 0) {
-        control()[record.slot].contents.post(published_, record);
-        untaken = readers_.offer(record.slot);
-        states_[std::exchange(newest_slot_, record.slot)].given &= ~untaken;
-    }
-    control()->published.store(++published_, std::memory_order_release);
+    SlotTable::State &state = states_[record.slot];
+    state.sequence = ordinary_.posted;
+    const bool freed = post_to(Audience::ordinary, record);
     posted_losses_ = {record.total_lost_at_source, record.total_lost_to_stall};
 
-    if (control()->polling != 0) {
-        readers_.wake(control()->polling.exchange(0));
+    if (state.arriving) {
+        finish_early(record);
+    } else if (readers_.of(Audience::early) != 0) {
+        post_early(record, EarlySlot::published);
     }
-    return untaken != 0 || readers_.listening() == 0;
+    return freed || readers_.listening() == 0 || readers_.of(Audience::early) != 0;
+}
+
+// Returns whether an offer was withdrawn.
+bool Writer::post_to(Audience audience, const Record &record) noexcept {
+    auto &[posted, next_place, newest_slot] = channel(audience);
+    const ReaderSet readers = readers_.of(audience);
+    control().in_order(audience, next_place).post(posted, record);
+    next_place.store(control().place_after(next_place), std::memory_order_relaxed);
+    states_[record.slot].given |= readers;
+
+    ReaderSet untaken = 0;
+    const ReaderSet latest = readers & readers_.latest();
+    if (latest != 0 || readers_.of(Audience::early) != 0) {
+        control().contents(audience, record.slot).post(posted, record);
+    }
+    if (latest != 0) {
+        untaken = readers_.offer(latest, record.slot);
+        states_[std::exchange(newest_slot, record.slot)].given &= ~untaken;
+    }
+    control().posted(audience).store(++posted, std::memory_order_release);
+
+    if ((control()->polling & readers) != 0) {
+        readers_.wake(control()->polling.fetch_and(~readers) & readers);
+    }
+    return untaken != 0;
 }
 
 void Writer::set_end(gpubuf_status status, std::string_view message) noexcept {
@@ -321,6 +416,11 @@ void Writer::set_end(gpubuf_status status, std::string_view message) noexcept {
     end_message_ = {};
     message = message.empty() ? "the ring's writer has failed" : message;
     std::ranges::copy(clip(message, end_message_.size() - 1), end_message_.begin());
+    for (size_t slot = 0; slot < slots_->count(); ++slot) {
+        if (faulted_ || !states_[slot].published) {
+            cut(slot);
+        }
+    }
 }
 
 void Writer::post_end() const noexcept {
@@ -360,24 +460,25 @@ gpubuf_ring_stats Writer::stats() const noexcept {
             .readers = static_cast<uint32_t>(std::popcount(readers_.listening())),
             .slot_count = slots_->count(),
             .slots_in_use = states_.count_in_use(),
-            .published = published_,
+            .published = ordinary_.posted,
             .lost_at_source = lost_at_source_,
             .lost_to_stall = lost_to_stall_};
 }
 
-std::optional<Admission> Writer::join(gpubuf_read_mode mode, PrivateFd &socket,
+std::optional<Admission> Writer::join(gpubuf_read_mode mode, Audience audience, PrivateFd &socket,
                                       const std::function<void(const Admission &)> &welcome) {
     const std::lock_guard lock{mutex_};
-    const auto id = readers_.prepare_id(published_);
+    const uint64_t posted = channel(audience).posted;
+    const auto id = readers_.prepare_id(audience, posted);
     if (!id) {
         return std::nullopt;
     }
     post_end(); // an earlier reader may have overwritten it
-    const Admission admission{*id, published_, posted_losses_.first, posted_losses_.second};
+    const Admission admission{*id, posted, posted_losses_.first, posted_losses_.second};
     if (welcome) {
         welcome(admission);
     }
-    readers_.add(*id, mode, std::move(socket));
+    readers_.add(*id, mode, audience, std::move(socket));
     return admission;
 }
 

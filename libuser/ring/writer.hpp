@@ -5,11 +5,14 @@
 // it when their fences have passed. The GPU itself never writes the control block. So readers of
 // every kind and version get such a frame as they get any other, and a killed writer delivers
 // nothing more, although its queued kernels may still run.
+//
+// writer_early.cpp has the part that serves early readers.
 #pragma once
 
 #include "ring/commit_queue.hpp"
 #include "ring/reader_table.hpp"
 #include "ring/slot_table.hpp"
+#include "ring/stream_inputs.hpp"
 #include "ring/subscription.hpp"
 #include "slots.hpp"
 
@@ -22,6 +25,11 @@ namespace gpubuf::impl {
 class Writer {
 public:
     using PlaneShifts = std::array<uint32_t, GPUBUF_MAX_PLANES>;
+
+    /// A ring flag that is not public: its frames never begin, so it needs no progress words.
+    static constexpr uint32_t whole_frames_flag = 1U << 31;
+    static constexpr gpubuf_ring_options whole_frames_only{sizeof(gpubuf_ring_options),
+                                                           whole_frames_flag, 0};
 
     Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
            const gpubuf_ring_options &options);
@@ -38,11 +46,18 @@ public:
     void publish(size_t slot, const gpubuf_publish_options &options,
                  const PlaneShifts &shifts = {});
 
+    void begin(size_t slot, int64_t timestamp_ns);
+    void advance(size_t slot, uint64_t bytes);
+    void abandon(size_t slot);
+
+    /// In the ring's buffer. Throws, with the reason, if the slots have no progress words.
+    [[nodiscard]] size_t progress_offset(size_t slot) const;
+
     /// Returns whether the slot was acquired.
     bool release(size_t slot) noexcept;
 
     /// For an SDK's allocator: acquires a slot that it does not have already, and releases it.
-    std::optional<size_t> lend() { return try_acquire(true); }
+    std::optional<size_t> lend(size_t size);
     void take_back(size_t slot) noexcept;
 
     /// Readers see the end after the queued frames. flush() waits for that.
@@ -53,19 +68,32 @@ public:
 
     /// Adds a reader, or returns nothing if the ring is full. `welcome` is called before the first
     /// wake-up byte can be sent on `socket`, and must not wait or call back in.
-    std::optional<Admission> join(gpubuf_read_mode mode, PrivateFd &socket,
+    std::optional<Admission> join(gpubuf_read_mode mode, Audience audience, PrivateFd &socket,
                                   const std::function<void(const Admission &)> &welcome = {});
 
     /// Takes back all that the reader had, and closes its socket.
     void leave(size_t reader_id) noexcept;
 
 private:
+    using Loan = SlotTable::Loan;
+
+    // How far one audience's postings have got.
+    struct Channel {
+        uint64_t posted = 0;
+        std::atomic<size_t> next_place = 0; // posted % the slot count; a hint without the lock
+        size_t newest_slot = 0;             // what any mailbox that is not empty has on offer
+    };
+
+    Channel &channel(Audience audience) noexcept {
+        return audience == Audience::early ? early_ : ordinary_;
+    }
+
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
     [[nodiscard]] bool ended() const noexcept { return end_status_ != GPUBUF_OK; }
     void require_running() const;
     void require_acquired(size_t slot, const char *verb) const;
-    void require_unpublished(size_t slot);
-    std::optional<size_t> try_acquire(bool to_lend);
+    void require_unpublished(size_t slot, const char *verb = "publish");
+    std::optional<size_t> try_acquire(Loan loan);
     bool release(size_t slot, std::unique_lock<std::mutex> lock) noexcept;
 
     // A slot has fences for each of these, since one that is kept can have both at once.
@@ -75,6 +103,10 @@ private:
     void commit(std::unique_lock<std::mutex> lock) noexcept;
 
     bool post(const Record &record) noexcept;
+    bool post_to(Audience audience, const Record &record) noexcept;
+    void post_early(const Record &record, EarlySlot::Outcome outcome) noexcept;
+    void finish_early(const Record &record) noexcept;
+    void cut(size_t slot) noexcept;
     void set_end(gpubuf_status status, std::string_view message) noexcept;
     void post_end() const noexcept;
     void announce_end(std::unique_lock<std::mutex> lock) noexcept;
@@ -85,12 +117,13 @@ private:
     const int default_gpu_;
 
     mutable std::mutex mutex_; // guards the rest
-    SlotTable states_{control()};
+    SlotTable states_;
     ReaderTable readers_{control()};
     CommitQueue queue_{slots_->count()};
-    size_t newest_slot_ = 0; // what any mailbox that is not empty has on offer
-    uint64_t published_ = 0;
-    std::atomic<size_t> next_place_ = 0; // published_ % the slot count; a hint without the lock
+    std::vector<Inputs> inputs_; // of each slot that waits for its streams
+    Channel ordinary_;
+    Channel early_;
+    size_t arriving_ = 0; // frames that have begun, and are not yet published or abandoned
     uint64_t lost_at_source_ = 0;
     uint64_t lost_to_stall_ = 0;
     std::pair<uint64_t, uint64_t> posted_losses_; // those two, without the queued frames'

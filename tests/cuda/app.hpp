@@ -29,6 +29,15 @@ gpubuf_stream make_stream();
 void destroy_stream(gpubuf_stream stream);
 void launch(gpubuf_stream stream, const Work &work);
 
+/// Whether there is a follow(), which needs nvcc.
+bool can_follow();
+
+/// One kernel copies a frame to `to`, `band` bytes at a time as they arrive. It also reads past
+/// each band, so that any cache holds bytes that are not final. Then it sets `*outcome` to 1, or to
+/// 2 if a wait fails.
+void follow(gpubuf_stream stream, const gpubuf_progress &progress, uint32_t size, uint32_t band,
+            unsigned blocks, void *to, uint32_t *outcome);
+
 /// Waits, and returns CUDA's code.
 int finish(gpubuf_stream stream);
 

@@ -96,7 +96,7 @@ TEST(a_kept_slot_is_delivered_at_once_and_reused_after_its_later_work) {
         RingSlot slot = ring.acquire();
         stage.write(slot, 6);
         detail::publish(ring.handle(), slot.index(), {}, GPUBUF_PUBLISH_KEEP);
-        assert_error(GPUBUF_ERROR_INVALID, "twice", [&] { slot.publish(); });
+        assert_error(GPUBUF_ERROR_INVALID, "published already", [&] { slot.publish(); });
         reading.expect(reader, 6);
         assert_false(ring.try_acquire(20ms).has_value());
         app::launch(stage.stream, {.gate = gate.device()});

@@ -40,7 +40,8 @@ public:
             const size_t size = message.bytes.size();
             hear_reply((version_ == 1 ? size == sizeof(Join) : size >= sizeof(JoinV2)) &&
                            join.mode <= GPUBUF_READ_LATEST &&
-                           (features & ~gpubuf::impl::feature_metadata) == 0,
+                           (features &
+                            ~(gpubuf::impl::feature_metadata | gpubuf::impl::feature_early)) == 0,
                        ring);
         }
     }

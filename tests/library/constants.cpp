@@ -22,13 +22,13 @@ constexpr bool count_from_0(int step, std::initializer_list<int> values) {
 
 } // namespace
 
-static_assert(count_from_0(-1,
-                           {GPUBUF_OK, GPUBUF_ERROR_INVALID, GPUBUF_ERROR_NO_MEMORY,
-                            GPUBUF_ERROR_LIMIT, GPUBUF_ERROR_PERMISSION, GPUBUF_ERROR_UNSUPPORTED,
-                            GPUBUF_ERROR_BUSY, GPUBUF_ERROR_TIMEOUT, GPUBUF_ERROR_SYSTEM,
-                            GPUBUF_ERROR_NO_GPU, GPUBUF_ERROR_GPU, GPUBUF_ERROR_GPU_RESET,
-                            GPUBUF_ERROR_FORKED, GPUBUF_ERROR_NO_DEVICE, GPUBUF_ERROR_UNREACHABLE,
-                            GPUBUF_ERROR_NO_WRITER, GPUBUF_ERROR_PROTOCOL, GPUBUF_END}));
+static_assert(count_from_0(-1, {GPUBUF_OK, GPUBUF_ERROR_INVALID, GPUBUF_ERROR_NO_MEMORY,
+                                GPUBUF_ERROR_LIMIT, GPUBUF_ERROR_PERMISSION,
+                                GPUBUF_ERROR_UNSUPPORTED, GPUBUF_ERROR_BUSY, GPUBUF_ERROR_TIMEOUT,
+                                GPUBUF_ERROR_SYSTEM, GPUBUF_ERROR_NO_GPU, GPUBUF_ERROR_GPU,
+                                GPUBUF_ERROR_GPU_RESET, GPUBUF_ERROR_FORKED, GPUBUF_ERROR_NO_DEVICE,
+                                GPUBUF_ERROR_UNREACHABLE, GPUBUF_ERROR_NO_WRITER,
+                                GPUBUF_ERROR_PROTOCOL, GPUBUF_END, GPUBUF_ERROR_INCOMPLETE}));
 static_assert(count_from_0(1, {GPUBUF_BACKEND_AUTO, GPUBUF_BACKEND_MODULE, GPUBUF_BACKEND_HUGETLB,
                                GPUBUF_BACKEND_THP, GPUBUF_BACKEND_PAGES, GPUBUF_BACKEND_FOREIGN}));
 static_assert(count_from_0(1, {GPUBUF_READ_EVERY, GPUBUF_READ_LATEST}));
@@ -40,6 +40,8 @@ static_assert(GPUBUF_NO_GPU == -1 && GPUBUF_ANY_NODE == -1 && GPUBUF_FOREVER == 
 static_assert(GPUBUF_MEMORY_CONTIGUOUS == 1 && GPUBUF_WRAP_READ_ONLY == 1);
 static_assert(GPUBUF_EXPORT_READ_ONLY == 1 && GPUBUF_FRAME_DAMAGED == 1);
 static_assert(GPUBUF_MAX_PLANES == 4);
+static_assert(GPUBUF_RING_IN_ORDER == 1 && GPUBUF_READER_EARLY == 1);
+static_assert(GPUBUF_PROGRESS_CANCELLED == 0x80000000);
 // NOLINTEND(misc-redundant-expression)
 static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
               GPUBUF_MAX_FRAME_STREAMS >= 4);

@@ -63,12 +63,12 @@ struct Forgery {
         fds = {real.fds[0], real.fds[1]};
     }
 
-    [[nodiscard]] gpubuf::Reader join() const {
+    [[nodiscard]] gpubuf::Reader join(const gpubuf::ReaderOptions &options = {}) const {
         unlink(path.c_str());
         const Fd listener = socket_at(path, bind);
         assert_return_code(listen(listener, 1), errno);
         const std::jthread writer{[&] { answer(Fd{accept(listener, nullptr, nullptr)}); }};
-        return gpubuf::Reader{path};
+        return gpubuf::Reader{path, options};
     }
 
     void assert_refused() const {

@@ -30,7 +30,8 @@ typedef enum gpubuf_status {
     GPUBUF_ERROR_UNREACHABLE = -14, /* the card cannot address this memory */
     GPUBUF_ERROR_NO_WRITER = -15,   /* no ring is shared there, or its writer has died */
     GPUBUF_ERROR_PROTOCOL = -16,    /* the ring has another protocol version, or is corrupt */
-    GPUBUF_END = -17                /* the stream of frames has ended normally */
+    GPUBUF_END = -17,               /* the stream of frames has ended normally */
+    GPUBUF_ERROR_INCOMPLETE = -18   /* the bytes of a frame that were waited for will never come */
 } gpubuf_status;
 
 /*

@@ -17,11 +17,17 @@ typedef enum gpubuf_read_mode {
     GPUBUF_READ_LATEST = 1 /* the newest frame, dropping those before it */
 } gpubuf_read_mode;
 
+/*
+ * The reader gets each frame when the writer begins it, in that order, and must wait for the bytes
+ * that it uses: see <gpubuf/c/progress.h>. A frame that is published without a begin arrives whole.
+ */
+#define GPUBUF_READER_EARLY (1U << 0)
+
 typedef struct gpubuf_reader_options {
     uint32_t struct_size;
     int32_t mode;    /* a gpubuf_read_mode */
     int32_t gpu;     /* register with this GPU before joining; GPUBUF_NO_GPU: at first use */
-    uint32_t flags;  /* none yet: 0 */
+    uint32_t flags;  /* GPUBUF_READER_* */
     int64_t spin_ns; /* busy-wait this long for each frame before sleeping; may be GPUBUF_FOREVER */
 } gpubuf_reader_options;
 
@@ -45,8 +51,8 @@ int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *o
  * Errors: NO_WRITER if no writer is running there; PERMISSION if this user may not connect;
  * LIMIT if the writer is out of fds; PROTOCOL if the socket is not a ring's, or the ring needs a
  * newer library; TIMEOUT if the writer does not reply in 10 s; INVALID if the path is not 1 to 107
- * bytes long; NO_GPU if the ring is in the memory of a GPU that this process does not see; those of
- * gpubuf_reader_create().
+ * bytes long; NO_GPU if the ring is in the memory of a GPU that this process does not see;
+ * UNSUPPORTED for an early reader if the writer is gpubuf 0.1; those of gpubuf_reader_create().
  */
 int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options,
                           gpubuf_reader **reader);
@@ -108,7 +114,8 @@ int gpubuf_reader_release_blocking(gpubuf_reader *reader, const gpubuf_frame *fr
 /*
  * Stops taking frames, so that the writer no longer waits for this reader to read them. Held frames
  * stay valid until they are released. From now on gpubuf_reader_next() returns GPUBUF_END,
- * including calls that are already waiting. The reader counts towards GPUBUF_MAX_READERS until it
+ * including calls that are already waiting. Waits for the bytes of frames that are still arriving
+ * are cancelled. The reader counts towards GPUBUF_MAX_READERS until it
  * is destroyed. Do not call this from a signal handler.
  */
 int gpubuf_reader_stop(gpubuf_reader *reader);
@@ -128,7 +135,8 @@ int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_s
 /*
  * Queues a copy of the frame into device memory, for kernels that read it many times. The memory
  * comes from `scratch`, as with gpubuf_scratch_get(). The slot is not reused until the copy has
- * finished, but it does not wait for later work on the stream.
+ * finished, but it does not wait for later work on the stream. If the frame is still arriving, the
+ * stream first waits for all of it.
  *
  * Errors: those of gpubuf_reader_tie() and gpubuf_scratch_get().
  */
@@ -143,7 +151,10 @@ int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubu
  */
 int gpubuf_reader_fd(gpubuf_reader *reader, int *fd);
 
-/* Counts since the reader joined. published = delivered + dropped + pending. */
+/*
+ * Counts since the reader joined. published = delivered + dropped + pending. For an early reader
+ * those four count a frame from its begin, even if it is then abandoned.
+ */
 typedef struct gpubuf_reader_stats {
     uint32_t struct_size;
     uint32_t held; /* frames that are not yet released */

@@ -30,9 +30,15 @@ int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
 
 #define GPUBUF_MAX_META_SIZE 65536
 
+/*
+ * Slots are acquired in the order 0, 1, 2, ... and then from 0 again. If the next one is not free,
+ * gpubuf_ring_acquire() waits for it. This is for a card with a fixed cycle of descriptors.
+ */
+#define GPUBUF_RING_IN_ORDER (1U << 0)
+
 typedef struct gpubuf_ring_options {
     uint32_t struct_size;
-    uint32_t flags;     /* none yet: 0 */
+    uint32_t flags;     /* GPUBUF_RING_* */
     uint64_t meta_size; /* the most bytes of metadata for one frame, up to GPUBUF_MAX_META_SIZE */
 } gpubuf_ring_options;
 
@@ -76,8 +82,9 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
  * exist until the slot is published or released. With a per-thread default stream, do that on the
  * same thread. See gpubuf_stream for `gpu`.
  *
- * Errors: INVALID if the slot is not acquired, or the stream is being captured into a graph or is
- * on another GPU than the ring's device memory; LIMIT beyond GPUBUF_MAX_FRAME_STREAMS; CUDA errors.
+ * Errors: INVALID if the slot is not acquired or has begun, or the stream is being captured into a
+ * graph or is on another GPU than the ring's device memory; LIMIT beyond GPUBUF_MAX_FRAME_STREAMS;
+ * CUDA errors.
  */
 int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int gpu, void **device);
 
@@ -115,16 +122,16 @@ typedef struct gpubuf_publish_options {
  * ends with GPUBUF_ERROR_GPU.
  *
  * Errors: INVALID if the slot is not acquired or is published already, bytes_used exceeds the frame
- * size or is not 0 in an empty frame, the metadata is too long, a flag is unknown, or a tied stream
- * is being captured into a graph; GPUBUF_END once the ring has ended; GPU after a fault. After an
- * error the slot is still acquired.
+ * size, is less than was advanced or is not 0 in an empty frame, the metadata is too long, a flag
+ * is unknown, or a tied stream is being captured into a graph; GPUBUF_END once the ring has ended;
+ * GPU after a fault. After an error the slot is still acquired.
  */
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options);
 
 /*
  * Returns a slot without publishing it. It is reused once its tied streams have finished the work
  * queued so far. This blocks only if one of them is being captured into a graph: it then waits for
- * the work already queued in that stream's context.
+ * the work already queued in that stream's context. A frame that has begun is abandoned.
  *
  * Errors: INVALID if the slot is not acquired.
  */
@@ -133,7 +140,8 @@ int gpubuf_ring_release(gpubuf_ring *ring, size_t index);
 /*
  * Ends the stream, without waiting. After all of the published frames, readers get GPUBUF_END if
  * `status` is GPUBUF_OK. Otherwise they get `status` as an error, with `message` truncated to 255
- * bytes. Only the first call has any effect.
+ * bytes; they get INCOMPLETE as SYSTEM. Frames that have begun are abandoned. Only the first call
+ * has any effect.
  *
  * Errors: INVALID if `status` is GPUBUF_ERROR_TIMEOUT, or is not a gpubuf_status.
  */

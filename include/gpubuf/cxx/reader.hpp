@@ -20,6 +20,7 @@ struct ReaderOptions {
     ReadMode mode = ReadMode::every;
     int gpu = no_gpu;
     std::chrono::nanoseconds spin{0};
+    bool early = false; // GPUBUF_READER_EARLY
 };
 
 using ReaderStats = gpubuf_reader_stats;
@@ -109,6 +110,41 @@ public:
             detail::get<void *>(gpubuf_reader_upload, reader_, &frame_, scratch.handle(), stream));
     }
 
+    /// The bytes at the start of the frame that are final. An early reader may use only those.
+    [[nodiscard]] uint64_t arrived() const {
+        return detail::get<uint64_t>(gpubuf_reader_arrived, reader_, &frame_);
+    }
+
+    /// Waits until the first `bytes` bytes are final. Throws GPUBUF_ERROR_INCOMPLETE if they never
+    /// will be.
+    void wait(uint64_t bytes) const {
+        detail::check(gpubuf_reader_wait_bytes(reader_, &frame_, bytes, GPUBUF_FOREVER));
+    }
+
+    /// Waits until the frame is published, or throws likewise. Only then are an early frame's
+    /// sequence(), meta(), damaged() and bytes_used() final.
+    void wait() { detail::check(gpubuf_reader_wait_published(reader_, &frame_, GPUBUF_FOREVER)); }
+
+    /// These two return false after the timeout.
+    [[nodiscard]] bool try_wait(uint64_t bytes, std::chrono::nanoseconds timeout) const {
+        return in_time(
+            gpubuf_reader_wait_bytes(reader_, &frame_, bytes, detail::timeout_ns(timeout)));
+    }
+
+    [[nodiscard]] bool try_wait(std::chrono::nanoseconds timeout = {}) {
+        return in_time(gpubuf_reader_wait_published(reader_, &frame_, detail::timeout_ns(timeout)));
+    }
+
+    /// Makes later work on `stream` wait for the first `bytes` bytes. See gpubuf_reader_wait_on.
+    void wait_on(Stream stream, uint64_t bytes, int gpu = no_gpu) {
+        detail::check(gpubuf_reader_wait_on(reader_, &frame_, stream, gpu, bytes));
+    }
+
+    /// For a kernel on `stream` that takes a gpubuf::Progress: see <gpubuf/device.cuh>.
+    [[nodiscard]] gpubuf_progress progress(Stream stream, int gpu = no_gpu) {
+        return detail::get<gpubuf_progress>(gpubuf_reader_progress, reader_, &frame_, stream, gpu);
+    }
+
     /// Releases the frame without blocking, and throws if that fails. Afterwards the frame has no
     /// bytes and no planes, but its format and its numbers can still be read.
     void release() {
@@ -122,6 +158,13 @@ public:
 
 private:
     friend class Reader;
+
+    static bool in_time(int status) {
+        if (status != GPUBUF_ERROR_TIMEOUT) {
+            detail::check(status);
+        }
+        return status == GPUBUF_OK;
+    }
 
     [[nodiscard]] Image at(const void *data) const noexcept {
         return {data, frame_, reader_ != nullptr ? static_cast<size_t>(format().plane_count) : 0};
@@ -177,6 +220,7 @@ private:
         gpubuf_reader_options c = GPUBUF_READER_OPTIONS_INIT;
         c.mode = static_cast<int32_t>(options.mode);
         c.gpu = options.gpu;
+        c.flags = options.early ? GPUBUF_READER_EARLY : 0;
         c.spin_ns = detail::timeout_ns(options.spin);
         handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));
     }

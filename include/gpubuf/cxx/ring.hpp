@@ -18,6 +18,7 @@ using RingStats = gpubuf_ring_stats;
 /// See gpubuf_ring_options.
 struct RingOptions {
     size_t meta_size = 0;
+    bool in_order = false; // GPUBUF_RING_IN_ORDER
 };
 
 /// See gpubuf_publish_options.
@@ -83,6 +84,22 @@ public:
     [[nodiscard]] WritableImage on(Stream stream, int gpu = no_gpu) {
         void *data = detail::get<void *>(gpubuf_ring_tie, owner_, index(), stream, gpu);
         return {data, *gpubuf_ring_format(owner_)};
+    }
+
+    /// Gives the frame to the early readers now. See gpubuf_ring_begin.
+    void begin(int64_t timestamp_ns = 0) {
+        detail::check(gpubuf_ring_begin(owner_, index(), timestamp_ns));
+    }
+
+    /// Tells the early readers that the first `bytes` bytes are final.
+    void advance(uint64_t bytes) { detail::check(gpubuf_ring_advance(owner_, index(), bytes)); }
+
+    /// Abandons the frame now, as destroying the slot would. See gpubuf_ring_abandon.
+    void abandon() { detail::check(gpubuf_ring_abandon(owner_, index())); }
+
+    /// Where a card writes that count, in the ring's buffer. See gpubuf_ring_get_progress_offset.
+    [[nodiscard]] size_t progress_offset() const {
+        return detail::get<size_t>(gpubuf_ring_get_progress_offset, owner_, index());
     }
 
     /// Never waits. See gpubuf_ring_publish.
@@ -179,6 +196,7 @@ private:
     static gpubuf_ring *create(const Format &format, size_t slot_count,
                                const gpubuf_memory_options &memory, const RingOptions &options) {
         gpubuf_ring_options c = GPUBUF_RING_OPTIONS_INIT;
+        c.flags = options.in_order ? GPUBUF_RING_IN_ORDER : 0;
         c.meta_size = options.meta_size;
         return detail::get<gpubuf_ring *>(gpubuf_ring_create_with, &format, slot_count, &memory,
                                           &c);

@@ -113,6 +113,15 @@ void app::launch(gpubuf_stream stream, const Work &work) {
     CHECK(cuLaunchKernel(work_function(), 1, 1, 1, 1024, 1, 1, 0, stream, arguments, nullptr));
 }
 
+bool app::can_follow() {
+    return false;
+}
+
+void app::follow(gpubuf_stream /*stream*/, const gpubuf_progress & /*progress*/, uint32_t /*size*/,
+                 uint32_t /*band*/, unsigned /*blocks*/, void * /*to*/, uint32_t * /*outcome*/) {
+    throw std::logic_error{"a following kernel needs nvcc"};
+}
+
 int app::finish(gpubuf_stream stream) {
     return cuStreamSynchronize(stream);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "app.hpp"
 
+#include <gpubuf/device.cuh>
+
 #include <cuda_runtime.h>
 
 #include <stdexcept>
@@ -32,6 +34,22 @@ __global__ void work_kernel(app::Work work) {
     }
 }
 
+__global__ void follow_kernel(gpubuf::Progress progress, const uint8_t *from, uint32_t size,
+                              uint32_t band, uint8_t *to, uint32_t *outcome) {
+    for (uint32_t done = 0; done < size; done += band) {
+        if (!progress.wait(min(done + band, size))) {
+            *outcome = 2;
+            return;
+        }
+        for (uint32_t i = done + threadIdx.x; i < min(done + 2 * band, size); i += blockDim.x) {
+            if (i / 7 % gridDim.x == blockIdx.x) {
+                to[i] = from[i];
+            }
+        }
+    }
+    *outcome = 1;
+}
+
 void check(cudaError_t result) {
     if (result != cudaSuccess) {
         throw std::runtime_error{std::string{"the CUDA runtime gave "} + cudaGetErrorName(result)};
@@ -44,6 +62,7 @@ void app::use_gpu(int gpu) {
     check(cudaSetDevice(gpu));
     cudaFuncAttributes attributes; // loads the kernel, which later could wait for a running one
     check(cudaFuncGetAttributes(&attributes, work_kernel));
+    check(cudaFuncGetAttributes(&attributes, follow_kernel));
 }
 
 gpubuf_stream app::make_stream() {
@@ -58,6 +77,17 @@ void app::destroy_stream(gpubuf_stream stream) {
 
 void app::launch(gpubuf_stream stream, const Work &work) {
     work_kernel<<<1, 1024, 0, stream>>>(work);
+    check(cudaGetLastError());
+}
+
+bool app::can_follow() {
+    return true;
+}
+
+void app::follow(gpubuf_stream stream, const gpubuf_progress &progress, uint32_t size,
+                 uint32_t band, unsigned blocks, void *to, uint32_t *outcome) {
+    follow_kernel<<<blocks, 256, 0, stream>>>(progress, static_cast<const uint8_t *>(progress.data),
+                                              size, band, static_cast<uint8_t *>(to), outcome);
     check(cudaGetLastError());
 }
 

@@ -64,7 +64,7 @@ struct CUevent_st {
 
 struct CUfunc_st {
     CUctx_st *context;
-    bool verifies; // the library's kernel, and not the tests'
+    enum Kernel { tests, verify, word_wait } kernel;
 };
 
 struct CUmod_st {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Streams, events, the tests' kernel and the library's.
+// Streams, events, the tests' kernel and the library's two.
 #include "app.hpp"
 #include "cuda/verify.hpp"
+#include "cuda/word_wait.hpp"
 #include "state.hpp"
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -71,6 +71,21 @@ Result run_kernel(Lock & /*lock*/, RawContext context, const VerifyArguments &ar
         bytes[std::strtoull(offset, nullptr, 10) % arguments.size] ^= 0x10;
     }
     return success;
+}
+
+Result run_kernel(Lock &lock, RawContext context, const WordWait &wait) {
+    for (;; nap(lock, std::chrono::microseconds{100})) {
+        const auto *word = translate(context, as_pointer(wait.word), sizeof(uint32_t), false);
+        const auto *cancel = translate(context, as_pointer(wait.cancel), sizeof(uint32_t), false);
+        if (word == nullptr || cancel == nullptr) {
+            return illegal_address;
+        }
+        if (__atomic_load_n(reinterpret_cast<const uint32_t *>(word), __ATOMIC_ACQUIRE) >=
+                wait.least ||
+            __atomic_load_n(reinterpret_cast<const uint32_t *>(cancel), __ATOMIC_ACQUIRE) != 0) {
+            return success;
+        }
+    }
 }
 
 template <class Arguments> void launch(const std::shared_ptr<Queue> &queue, const void *given) {
@@ -262,8 +277,12 @@ Result cuModuleLoadData(CUmod_st **module, const void *image) {
     if (const Result error = status_of(current())) {
         return error;
     }
-    const bool verifies = std::strstr(static_cast<const char *>(image), verify_kernel) != nullptr;
-    *module = *state().modules.insert(new CUmod_st{{current(), verifies}}).first;
+    const std::string_view text{static_cast<const char *>(image)};
+    const auto kernel = text.find(verify_kernel) != std::string_view::npos ? CUfunc_st::verify
+                        : text.find(word_wait_kernel) != std::string_view::npos
+                            ? CUfunc_st::word_wait
+                            : CUfunc_st::tests;
+    *module = *state().modules.insert(new CUmod_st{{current(), kernel}}).first;
     return success;
 }
 
@@ -291,7 +310,9 @@ Result cuLaunchKernel(CUfunc_st *function, unsigned /*grid x*/, unsigned /*y*/, 
             return invalid_handle;
         }
         if (!queue->capturing) {
-            (function->verifies ? launch<VerifyArguments> : launch<app::Work>)(queue, arguments[0]);
+            constexpr std::array launchers{launch<app::Work>, launch<VerifyArguments>,
+                                           launch<WordWait>};
+            launchers[function->kernel](queue, arguments[0]);
         }
         return success;
     });

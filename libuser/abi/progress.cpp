@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+#include "abi/handles.hpp"
+
+using namespace gpubuf::impl;
+
+namespace {
+
+// Once the frame is known to be held.
+Arrivals &arrivals_for(gpubuf_reader *reader, const gpubuf_frame *frame) {
+    Holds &holds = owned(reader).holds();
+    holds.require(required(frame, "frame"));
+    return holds.arrivals();
+}
+
+} // namespace
+
+int gpubuf_ring_begin(gpubuf_ring *ring, size_t index, int64_t timestamp_ns) {
+    return guarded([&] { owned(ring).writer()->begin(index, timestamp_ns); });
+}
+
+int gpubuf_ring_advance(gpubuf_ring *ring, size_t index, uint64_t bytes) {
+    return guarded_briefly([&] { owned(ring).writer()->advance(index, bytes); });
+}
+
+int gpubuf_ring_abandon(gpubuf_ring *ring, size_t index) {
+    return guarded([&] { owned(ring).writer()->abandon(index); });
+}
+
+int gpubuf_ring_get_progress_offset(const gpubuf_ring *ring, size_t index, size_t *offset) {
+    return guarded([&] {
+        const Writer &writer = *owned(ring).writer();
+        writer.slots().require_index(index);
+        required(offset, "offset") = writer.progress_offset(index);
+    });
+}
+
+int gpubuf_reader_arrived(gpubuf_reader *reader, const gpubuf_frame *frame, uint64_t *bytes) {
+    return guarded_briefly(
+        [&] { required(bytes, "bytes") = arrivals_for(reader, frame).arrived(*frame); });
+}
+
+int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, uint64_t bytes,
+                             int64_t timeout_ns) {
+    return guarded([&]() -> int {
+        return arrivals_for(reader, frame).wait_bytes(*frame, bytes, timeout_ns)
+                   ? GPUBUF_OK
+                   : report(GPUBUF_ERROR_TIMEOUT, "the frame's bytes did not arrive in time");
+    });
+}
+
+int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int64_t timeout_ns) {
+    return guarded([&]() -> int {
+        check_struct_size(required(frame, "frame").struct_size,
+                          GPUBUF_FIRST_SIZE(gpubuf_frame, meta_size));
+        return owned(reader).wait_published(*frame, timeout_ns)
+                   ? GPUBUF_OK
+                   : report(GPUBUF_ERROR_TIMEOUT, "the frame was not published in time");
+    });
+}
+
+int gpubuf_reader_wait_on(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
+                          int gpu, uint64_t bytes) {
+    return guarded([&] {
+        Holds &holds = owned(reader).holds();
+        holds.arrivals().require_within_frame(bytes);
+        const auto [tie, data] = holds.tie(required(frame, "frame"), stream, gpu);
+        holds.arrivals().wait_on(*frame, tie, data, bytes);
+    });
+}
+
+int gpubuf_reader_progress(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
+                           int gpu, gpubuf_progress *progress) {
+    return guarded([&] {
+        required(progress, "progress") = {};
+        Holds &holds = owned(reader).holds();
+        const auto [tie, data] = holds.tie(required(frame, "frame"), stream, gpu);
+        *progress = holds.arrivals().progress(*frame, tie, data, std::nullopt);
+    });
+}
