@@ -51,7 +51,8 @@ void bind_errors(nb::module_ &module) {
         .value("UNREACHABLE", GPUBUF_ERROR_UNREACHABLE, "The device cannot address this memory.")
         .value("NO_WRITER", GPUBUF_ERROR_NO_WRITER, "No ring is there, or its writer has died.")
         .value("PROTOCOL", GPUBUF_ERROR_PROTOCOL, "Another version of the ring, or a corrupt one.")
-        .value("END", GPUBUF_END, "The ring has ended.");
+        .value("END", GPUBUF_END, "The ring has ended.")
+        .value("INCOMPLETE", GPUBUF_ERROR_INCOMPLETE, "The rest of a frame will never come.");
     nb::register_exception_translator(translate);
 }
 

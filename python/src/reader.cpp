@@ -47,18 +47,53 @@ public:
     }
 
     const void *tie(const ForeignStream &stream, int gpu) override {
-        const void *device = without_gil([&] {
-            return detail::get<const void *>(gpubuf_reader_tie, held_.reader, &held_.frame,
-                                             stream.handle, gpu);
+        const void *device = without_gil([&, frame = held_.frame] {
+            return detail::get<const void *>(gpubuf_reader_tie, held_.reader, &frame, stream.handle,
+                                             gpu);
         });
         remember(held_.streams, stream);
         return device;
     }
 
     [[nodiscard]] DeviceView upload_on(const ForeignStream &stream) const {
-        return upload(region(), stream, state_->spare_blocks, [&](Scratch &scratch) {
-            return detail::get<void *>(gpubuf_reader_upload, held_.reader, &held_.frame,
-                                       scratch.handle(), stream.handle);
+        return upload(region(), stream, state_->spare_blocks,
+                      [&, frame = held_.frame](Scratch &scratch) {
+                          return detail::get<void *>(gpubuf_reader_upload, held_.reader, &frame,
+                                                     scratch.handle(), stream.handle);
+                      });
+    }
+
+    [[nodiscard]] const gpubuf_frame &frame() const noexcept { return held_.frame; }
+
+    [[nodiscard]] uint64_t arrived() const {
+        return without_gil([frame = held_.frame, this] {
+            return detail::get<uint64_t>(gpubuf_reader_arrived, held_.reader, &frame);
+        });
+    }
+
+    /// With no `bytes`, until the frame is published. It updates frame() even if it fails.
+    int wait(std::optional<uint64_t> bytes, std::optional<double> timeout) {
+        gpubuf_frame frame = held_.frame; // other threads read the original
+        const auto attempt = [&](std::chrono::nanoseconds time) {
+            return bytes ? gpubuf_reader_wait_bytes(held_.reader, &frame, *bytes,
+                                                    detail::timeout_ns(time))
+                         : gpubuf_reader_wait_published(held_.reader, &frame,
+                                                        detail::timeout_ns(time));
+        };
+        const int status =
+            wait_for(bytes ? "further part of the frame" : "end of the frame", timeout, attempt,
+                     [](int result) { return result != GPUBUF_ERROR_TIMEOUT; });
+        if (!bytes) {
+            held_.frame = frame;
+        }
+        return status;
+    }
+
+    void wait_on(const ForeignStream &stream, uint64_t bytes) {
+        remember(held_.streams, stream);
+        without_gil([&, frame = held_.frame] {
+            detail::check(
+                gpubuf_reader_wait_on(held_.reader, &frame, stream.handle, stream.gpu, bytes));
         });
     }
 
@@ -69,7 +104,13 @@ private:
 
 /// What is known of the frame can still be read once it is closed.
 struct FrameObject : Closable<FrameLease>, gpubuf_frame {
-    std::string meta_bytes;
+    void describe(const gpubuf_frame &frame) {
+        static_cast<gpubuf_frame &>(*this) = frame;
+        const auto *first = static_cast<const char *>(frame.meta);
+        meta_bytes.assign(first, first + frame.meta_size);
+    }
+
+    std::string meta_bytes{};
 };
 
 std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<double> timeout) {
@@ -88,10 +129,42 @@ std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<do
         return std::nullopt;
     }
     detail::check(status);
-    const auto *meta = static_cast<const char *>(frame.meta);
-    return FrameObject{{"frame", std::make_shared<FrameLease>(std::move(state), frame)},
-                       frame,
-                       {meta, meta + frame.meta_size}};
+    FrameObject taken{{"frame", std::make_shared<FrameLease>(std::move(state), frame)}, {}};
+    taken.describe(frame);
+    return taken;
+}
+
+void def_following(nb::class_<FrameObject> &type) {
+    type.def_prop_ro(
+            "arrived", [](const FrameObject &self) { return self.get()->arrived(); },
+            "The bytes at the start of the frame that are final. An early reader may use only "
+            "those.")
+        .def(
+            "wait",
+            [](FrameObject &self, std::optional<int64_t> nbytes, std::optional<double> timeout) {
+                const auto lease = self.get();
+                const int status = lease->wait(
+                    nbytes ? std::optional{natural(*nbytes, "nbytes")} : std::nullopt, timeout);
+                self.describe(lease->frame());
+                detail::check(status);
+            },
+            "nbytes"_a = nb::none(), "timeout"_a = nb::none(),
+            "Waits until the first `nbytes` are final, or with none until the frame is "
+            "published.\n\n"
+            "Only then are an early frame's sequence, meta, damaged and bytes_used final.\n"
+            "Raises Error if that will never happen, and Timeout after `timeout` seconds.")
+        .def(
+            "wait_on",
+            [](const FrameObject &self, nb::handle stream, int64_t nbytes,
+               std::optional<int64_t> gpu) {
+                const auto lease = self.get();
+                lease->wait_on(stream_on(stream, gpu, lease->default_gpu()),
+                               natural(nbytes, "nbytes"));
+            },
+            "stream"_a.none(), "nbytes"_a, nb::kw_only(), "gpu"_a = nb::none(),
+            "Makes later work on `stream` wait until the first `nbytes` are final.\n\n"
+            "If they never will be, that work still runs, and what the stream then publishes\n"
+            "arrives as damaged.");
 }
 
 void bind_frame(nb::module_ &module) {
@@ -111,6 +184,7 @@ void bind_frame(nb::module_ &module) {
         "A writable copy in device memory, made on `stream`, for kernels that read it many "
         "times.\n\n"
         "The slot waits only for the copy. The view does not keep the frame.");
+    def_following(type);
     type.def_prop_ro(
         "meta",
         [](const FrameObject &self) {
@@ -173,11 +247,12 @@ int ReaderObject::fileno() {
     return readiness_->fd();
 }
 
-ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu,
-                             double spin) {
+ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
+                             bool early) {
     return {.mode = mode.get("mode"),
             .gpu = ordinal(gpu, no_gpu, "gpu"),
-            .spin = duration_of(spin, "spin")};
+            .spin = duration_of(spin, "spin"),
+            .early = early};
 }
 
 void bind_reader(nb::module_ &module) {
@@ -189,18 +264,21 @@ void bind_reader(nb::module_ &module) {
     type.def(
             "__init__",
             [](ReaderObject *self, const std::filesystem::path &path, const Choice<ReadMode> &mode,
-               std::optional<int64_t> gpu, double spin) {
-                const ReaderOptions options = reader_options(mode, gpu, spin);
+               std::optional<int64_t> gpu, double spin, bool early) {
+                const ReaderOptions options = reader_options(mode, gpu, spin, early);
                 new (self) ReaderObject{make_blocking([path, options] {
                                             return Reader{path, options};
                                         }),
                                         options.gpu};
             },
             "path"_a, nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
+            "early"_a = false,
             "Joins the ring that is shared at `path`, for the frames published from now on.\n\n"
             "mode: 'every' frame, holding the writer back if need be, or only the 'latest'.\n"
             "gpu: register with this GPU before joining, rather than on first use.\n"
-            "spin: seconds that a wait spins before it sleeps.")
+            "spin: seconds that a wait spins before it sleeps.\n"
+            "early: get each frame when it begins, and wait for its bytes with wait() or "
+            "wait_on().")
         .def("next", next_frame, "timeout"_a = nb::none(),
              "Waits for a frame. None at the end; raises Timeout after `timeout` seconds.")
         .def("__iter__", [](nb::handle_t<ReaderObject> self) { return self; })

@@ -27,6 +27,7 @@ private:
     std::unique_ptr<impl::Readiness> readiness_;
 };
 
-ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin);
+ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
+                             bool early);
 
 } // namespace gpubuf::python

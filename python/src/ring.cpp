@@ -52,15 +52,25 @@ public:
 
     /// With `has_views` the slot stays acquired, so that they never show a later frame.
     void publish(const PublishOptions &options, bool has_views) {
-        const auto ring = state_->ring;
-        if (!ring) {
-            throw Error{GPUBUF_END, "the ring has ended"};
-        }
+        const auto ring = open_ring();
         call([&] {
             detail::publish(ring->handle(), slot_.index, options,
                             has_views ? GPUBUF_PUBLISH_KEEP : 0);
         });
         acquired_ = has_views;
+    }
+
+    void abandon() const noexcept {
+        if (state_->ring) {
+            gpubuf_ring_abandon(state_->ring->handle(), slot_.index);
+        }
+    }
+
+    [[nodiscard]] std::shared_ptr<Ring> open_ring() const {
+        if (!state_->ring) {
+            throw Error{GPUBUF_END, "the ring has ended"};
+        }
+        return state_->ring;
     }
 
 private:
@@ -76,14 +86,28 @@ private:
 };
 
 struct RingSlotObject : Closable<WriterLease> {
+    RingSlotObject(std::shared_ptr<WriterLease> lease, size_t slot)
+        : Closable{"slot", std::move(lease)}, index{slot} {}
+    RingSlotObject(RingSlotObject &&) noexcept = default;
+    RingSlotObject &operator=(RingSlotObject &&) noexcept = default;
+    ~RingSlotObject() { close(); }
+
+    // Arrays can keep the slot for long, and early readers must not wait for them.
+    void close() noexcept {
+        if (!closed()) {
+            get()->abandon();
+            Closable::close();
+        }
+    }
+
     // Closed first, so that no other thread makes a view while this one is without the GIL.
     void publish(const PublishOptions &options) {
         const auto lease = get();
-        close();
+        Closable::close();
         try {
             lease->publish(options, lease.use_count() > 1);
         } catch (const Error &) {
-            *this = {{"slot", lease}, index};
+            *this = {lease, index};
             throw;
         }
     }
@@ -107,13 +131,14 @@ nb::bytes bytes_of(nb::handle meta) {
 
 class RingObject : public Closable<Ring> {
 public:
-    RingObject(const Format &format, int64_t slot_count, int64_t meta_size,
+    RingObject(const Format &format, int64_t slot_count, int64_t meta_size, bool in_order,
                const MemoryOptions &memory)
         : Closable{"ring",
-                   make_blocking([format, count = natural<size_t>(slot_count, "slot_count"), memory,
-                                  options = RingOptions{natural<size_t>(meta_size, "meta_size")}] {
-                       return Ring{format, count, memory, options};
-                   })},
+                   make_blocking(
+                       [format, count = natural<size_t>(slot_count, "slot_count"), memory,
+                        options = RingOptions{natural<size_t>(meta_size, "meta_size"), in_order}] {
+                           return Ring{format, count, memory, options};
+                       })},
           gpu{memory.gpu}, state_{new WriterState{get(), gpu}} {}
 
     RingObject(const RingObject &) = delete;
@@ -139,7 +164,7 @@ public:
         detail::check(wait_for("slot of the ring", timeout, attempt,
                                [](int status) { return status != GPUBUF_ERROR_TIMEOUT; }));
         require_open();
-        return {{"slot", std::make_shared<WriterLease>(state, slot)}, slot.index};
+        return {std::make_shared<WriterLease>(state, slot), slot.index};
     }
 
     /// The socket goes now even if views remain: a reader keeps the memory without the ring.
@@ -174,6 +199,28 @@ void bind_ring_slot(nb::module_ &module) {
     def_on(type, "A writable view for kernels on `stream`. Ties the slot to that stream, so that\n"
                  "readers get the frame only after the work queued there before publish().");
     type.def_ro("index", &RingSlotObject::index)
+        .def(
+            "begin",
+            [](const RingSlotObject &self, int64_t timestamp_ns) {
+                detail::check(
+                    gpubuf_ring_begin(self.get()->open_ring()->handle(), self.index, timestamp_ns));
+            },
+            "timestamp_ns"_a = 0,
+            "Gives the frame to the early readers now. If it is never published, it is abandoned.")
+        .def(
+            "advance",
+            [](const RingSlotObject &self, int64_t nbytes) {
+                detail::check(gpubuf_ring_advance(self.get()->open_ring()->handle(), self.index,
+                                                  natural(nbytes, "nbytes")));
+            },
+            "nbytes"_a, "Tells the early readers that the first `nbytes` are final.")
+        .def_prop_ro(
+            "progress_offset",
+            [](const RingSlotObject &self) {
+                return detail::get<size_t>(gpubuf_ring_get_progress_offset,
+                                           self.get()->open_ring()->handle(), self.index);
+            },
+            "Of the little-endian 32-bit count that advance() writes, in the ring's buffer.")
         .def(
             "publish",
             [](RingSlotObject &self, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
@@ -218,11 +265,12 @@ void bind_ring(nb::module_ &module) {
     bind_ring_stats(module);
 
     nb::class_<RingObject> type{module, "Ring", "Frames in order, for readers in any process."};
-    def_allocating_init<const Format &, int64_t, int64_t>(
+    def_allocating_init<const Format &, int64_t, int64_t, bool>(
         type,
         "meta_size: the most bytes of metadata for one frame, up to 65,536.\n"
+        "in_order: acquire() gives slots 0, 1, 2, ... in turn, and waits for the next one.\n"
         "The other keywords are those of Buffer.",
-        "format"_a, "slot_count"_a, nb::kw_only(), "meta_size"_a = 0);
+        "format"_a, "slot_count"_a, nb::kw_only(), "meta_size"_a = 0, "in_order"_a = false);
     def_source(type);
     type.def("acquire", &RingObject::acquire, "timeout"_a = nb::none(),
              "Waits for a slot that no reader or view has. Raises Timeout after `timeout` seconds.")

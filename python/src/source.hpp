@@ -18,16 +18,16 @@ template <class T> void leave_source(T &self, nb::handle exception) {
 template <class T> void def_source(nb::class_<T> &type) {
     type.def(
             "reader",
-            [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu,
-               double spin) {
-                const ReaderOptions options = reader_options(mode, gpu, spin);
+            [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
+               bool early) {
+                const ReaderOptions options = reader_options(mode, gpu, spin, early);
                 const auto source = self.get();
                 return ReaderObject{
                     make_blocking([source, options] { return source->reader(options); }),
                     gpu ? options.gpu : self.gpu};
             },
             nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
-            "A reader in this process. The keywords are those of Reader.")
+            "early"_a = false, "A reader in this process. The keywords are those of Reader.")
         .def(
             "share",
             [](const T &self, const std::filesystem::path &path,

@@ -4,6 +4,7 @@
 import ctypes
 import gc
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -261,3 +262,25 @@ def test_pytorch_gets_a_tensors_type(dtype):
             torch.mul(values, 2, out=torch.from_dlpack(slot.on(None).plane(0)))
             slot.publish()
         assert torch.equal(torch.from_dlpack(take(reader).on(None).plane(0)), values * 2)
+
+
+def test_calls_run_band_by_band_as_the_rows_arrive(gpu):
+    ring = gpubuf.Ring(GREY, 2, gpu=0)
+    reader, stream = ring.reader(early=True, gpu=0), gpu.stream()
+    with gpu.using(stream):  # allocating under a waiting kernel could wait for it
+        warm = [gpu.doubled(gpu.array(any_plane())[:16]) for _ in range(3)]
+    del warm
+    with ring.acquire() as slot:
+        slot.begin()
+        with take(reader) as frame, gpu.using(stream):
+            luma, bands = gpu.array(frame.on(stream).plane(0)), []
+            for row in (0, 16, 32):
+                frame.wait_on(stream, (row + 16) * 64)
+                bands.append(gpu.doubled(luma[row : row + 16]))
+        for band in range(3):
+            time.sleep(0.01)
+            np.asarray(slot.host.plane(0))[16 * band : 16 * band + 16] = band + 1
+            slot.advance((band + 1) * 16 * 64)
+        slot.publish()
+    gpu.synchronize()
+    assert [np.unique(gpu.fetch(band)).tolist() for band in bands] == [[2], [4], [6]]
