@@ -15,6 +15,7 @@ target_link_libraries(gpubuf PRIVATE tools-common)
 gpubuf_glob(sources grab/*.cpp)
 if(GPUBUF_NVCC)
   add_library(sobel OBJECT grab/sobel.cu) # the benchmark measures it too
+  target_link_libraries(sobel PRIVATE gpubuf::gpubuf)
   list(FILTER sources EXCLUDE REGEX _absent.cpp$)
   list(APPEND sources grab/gpu_filter.cu $<TARGET_OBJECTS:sobel>)
 endif()

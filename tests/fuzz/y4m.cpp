@@ -75,7 +75,7 @@ void read_all(std::string_view bytes, bool piped, bool luma_only) {
         room_for(luma_only ? source->format().luma_size() : frame_size, bytes.size(), heap);
 
     REQUIRE(take_line(bytes).starts_with("YUV4MPEG2 "));
-    while (const auto info = source->read(pixels)) {
+    while (const auto info = source->read(pixels, {pixels.size() / 3 + 1, [](size_t) {}})) {
         REQUIRE(take_line(bytes).starts_with("FRAME") && bytes.size() >= frame_size);
         REQUIRE(bytes.starts_with({reinterpret_cast<char *>(pixels.data()), pixels.size()}));
         bytes.remove_prefix(frame_size);

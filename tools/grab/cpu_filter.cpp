@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "arrival.hpp"
 #include "filter.hpp"
 
 #include <algorithm>
@@ -38,9 +39,11 @@ template <int Step> void filter_row(Rows rows, uint8_t *out, int width) {
 
 class CpuFilter final : public Filter {
 public:
+    explicit CpuFilter(std::optional<int> band_rows) : band_rows_{band_rows} {}
+
     [[nodiscard]] int gpu() const noexcept override { return gpubuf::no_gpu; }
 
-    void start(gpubuf::Frame src, Packing packing, const gpubuf::Slot &dst) override {
+    bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) override {
         const Plane in = src.host().plane(0);
         const auto out = dst.host<uint8_t>();
         const auto width = static_cast<int>(in.width);
@@ -49,18 +52,30 @@ public:
             return in.data + std::clamp(y, 0, height - 1) * size_t{in.pitch} + packing.first;
         };
         const auto filter = packing.step == 1 ? filter_row<1> : filter_row<2>;
-        for (int y = 0; y < height; ++y) {
+        const auto start = static_cast<uint64_t>(in.data - src.host().data());
+        for (int y = 0, arrived = band_rows_ ? 0 : height; y < height; ++y) {
+            while (arrived < std::min(y + 2, height)) {
+                arrived = std::min(arrived + band_rows_.value_or(height), height);
+                const uint64_t last_row = start + uint64_t(arrived - 1) * in.pitch;
+                if (!wait_for_arrival(src, last_row + uint64_t{in.width} * packing.step)) {
+                    return false;
+                }
+            }
             filter({row(y - 1), row(y), row(y + 1)}, &out[y * size_t{in.width}], width);
         }
+        return true;
     }
 
     void wait(const gpubuf::Slot & /*dst*/) override {}
+
+private:
+    std::optional<int> band_rows_;
 };
 
 } // namespace
 
-std::unique_ptr<Filter> make_cpu_filter() {
-    return std::make_unique<CpuFilter>();
+std::unique_ptr<Filter> make_cpu_filter(std::optional<int> band_rows) {
+    return std::make_unique<CpuFilter>(band_rows);
 }
 
 } // namespace grab

@@ -25,6 +25,10 @@ inline gpubuf::MemoryOptions memory_options(const Options &options, int gpu) {
     return {.gpu = gpu, .backend = options.backend, .label = "gpubuf-grab"};
 }
 
+inline gpubuf::ReaderOptions reader_options(const Options &options, int gpu) {
+    return {.gpu = gpu, .early = options.band_rows.has_value()};
+}
+
 /// Must outlive its frames.
 class Feed {
 public:
@@ -43,6 +47,9 @@ public:
 
     /// Waits. Empty at the end, or soon after a stop.
     virtual std::optional<gpubuf::Frame> next() = 0;
+
+    /// Cancels the waits for the rows of frames that are still arriving.
+    virtual void cancel() = 0;
 
     [[nodiscard]] virtual gpubuf::ReaderStats stats() const = 0;
 

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 namespace grab {
 
@@ -22,17 +23,19 @@ public:
     /// The GPU that the slots must be registered with, or gpubuf::no_gpu.
     [[nodiscard]] virtual int gpu() const noexcept = 0;
 
-    /// May return before the work is done. `src` goes back to its ring once it has been read.
-    /// The rows of `dst` are back to back.
-    virtual void start(gpubuf::Frame src, Packing packing, const gpubuf::Slot &dst) = 0;
+    /// May return before the work is done, and `src` can be released then. If `src` is never
+    /// completed, neither is `dst`. The rows of `dst` are back to back.
+    /// False if it gave up on `src`.
+    virtual bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) = 0;
 
     /// Waits until `dst` holds the result. Another thread may be in start() meanwhile.
     virtual void wait(const gpubuf::Slot &dst) = 0;
 };
 
-std::unique_ptr<Filter> make_cpu_filter();
+/// With `band_rows`, a filter follows each frame that many rows at a time as it arrives.
+std::unique_ptr<Filter> make_cpu_filter(std::optional<int> band_rows);
 
 /// For results in up to `slot_count` slots. Throws, with the reason, if this GPU cannot filter.
-std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count);
+std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count, std::optional<int> band_rows);
 
 } // namespace grab

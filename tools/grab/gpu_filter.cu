@@ -40,7 +40,8 @@ Event make_event() {
 
 class GpuFilter final : public Filter {
 public:
-    GpuFilter(int gpu, size_t slot_count) : gpu_{gpu} {
+    GpuFilter(int gpu, size_t slot_count, std::optional<int> band_rows)
+        : gpu_{gpu}, band_rows_{band_rows} {
         select_gpu();
         check(load_sobel(), "load the edge kernel");
         stream_ = make_stream();
@@ -51,20 +52,22 @@ public:
 
     [[nodiscard]] int gpu() const noexcept override { return gpu_; }
 
-    void start(gpubuf::Frame src, Packing packing, const gpubuf::Slot &dst) override {
+    bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) override {
         select_gpu();
         const Plane in = src.on(stream_.get()).plane(0);
         auto *out = dst.device<uint8_t>();
         const auto width = static_cast<int>(in.width);
         const auto height = static_cast<int>(in.height);
-        check(packing.step == 1
+        check(band_rows_ ? launch_sobel_following(in, packing.first, src.progress(stream_.get()),
+                                                  *band_rows_, out, stream_.get())
+              : packing.step == 1
                   ? launch_sobel(in.data, in.pitch, out, in.width, width, height, stream_.get())
                   : launch_sobel_packed(in.data, in.pitch, packing.first, out, in.width, width,
                                         height, stream_.get()),
               "launch the edge kernel");
-        src.release();
         check(cudaEventRecord(written_.at(dst.index()).get(), stream_.get()),
               "record a CUDA event");
+        return true;
     }
 
     void wait(const gpubuf::Slot &dst) override {
@@ -77,13 +80,14 @@ private:
     void select_gpu() const { check(cudaSetDevice(gpu_), "start CUDA"); }
 
     int gpu_;
+    std::optional<int> band_rows_;
     Stream stream_;
     std::vector<Event> written_; // by the index of the destination slot
 };
 
 } // namespace
 
-std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count) {
+std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count, std::optional<int> band_rows) {
     // Asked first, because the runtime reports a missing driver as one that is too old.
     const int count = gpubuf::gpu_count();
     if (count == 0) {
@@ -93,7 +97,7 @@ std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count) {
         throw std::runtime_error{"the last GPU of this machine is number " +
                                  std::to_string(count - 1)};
     }
-    return std::make_unique<GpuFilter>(gpu, slot_count);
+    return std::make_unique<GpuFilter>(gpu, slot_count, band_rows);
 }
 
 } // namespace grab

@@ -6,7 +6,8 @@
 
 namespace grab {
 
-std::unique_ptr<Filter> make_gpu_filter(int /*gpu*/, size_t /*slot_count*/) {
+std::unique_ptr<Filter> make_gpu_filter(int /*gpu*/, size_t /*slot_count*/,
+                                        std::optional<int> /*band_rows*/) {
     throw std::runtime_error{"this gpubuf-grab was built without nvcc on PATH"};
 }
 

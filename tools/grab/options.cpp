@@ -147,6 +147,10 @@ void check_suits_source(const CLI::App &app, const Options &options) {
                              quote(options.source));
         }
     }
+    if (options.band_rows && options.kind == Kind::camera) {
+        fail<UsageError>("--band-rows cannot follow {}: V4L2 gives only whole frames",
+                         quote(options.source));
+    }
     if (options.share && options.kind == Kind::socket) {
         fail<UsageError>("{} is shared already; point the other readers at it",
                          quote(options.source));
@@ -192,6 +196,8 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     add_number<uint64_t>(app, "--frames", options.frames, 1,
                          text::format("Stop after N frames (default: all, or {} of the pattern)",
                                       default_pattern_frames));
+    add_number(app, "--band-rows", options.band_rows, 1,
+               "Pass frames on, and filter them, N rows at a time as they arrive", max_side);
     add_choice(app, "--processor", options.processor,
                {{"auto", Processor::automatic}, {"gpu", Processor::gpu}, {"cpu", Processor::cpu}},
                "Where the filter runs (default: the GPU if there is one)");

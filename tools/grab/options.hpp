@@ -29,6 +29,7 @@ struct Options {
     std::optional<std::string> output;
     bool edges = false;
     std::optional<uint64_t> frames;
+    std::optional<int> band_rows; // if frames are passed on and filtered as they arrive
     Processor processor = Processor::automatic;
     int gpu = 0;
     gpubuf::Backend backend = gpubuf::Backend::automatic;

@@ -27,7 +27,7 @@ public:
         while (owner_->stats().readers < options_.wait_for_readers && !stop::requested()) {
             std::this_thread::sleep_for(std::chrono::milliseconds{10});
         }
-        reader_ = owner_->reader({.gpu = gpu_});
+        reader_ = owner_->reader(reader_options(options_, gpu_));
         thread_ = std::thread{[this] {
             write(*owner_);
             owner_.reset();
@@ -35,6 +35,7 @@ public:
     }
 
     std::optional<gpubuf::Frame> next() override { return reader_->next(); }
+    void cancel() override { reader_->stop(); }
 
 protected:
     OwnFeed(Owner owner, const Options &options, int gpu)

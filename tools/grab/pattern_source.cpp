@@ -21,13 +21,14 @@ public:
     [[nodiscard]] const Format &format() const noexcept override { return format_; }
     [[nodiscard]] uint32_t fourcc() const noexcept override { return gpubuf::fourcc("GREY"); }
 
-    std::optional<FrameInfo> read(std::span<std::byte> luma) override {
+    std::optional<FrameInfo> read(std::span<std::byte> luma, const Bands &bands) override {
         if (next_ == frames_) {
             return std::nullopt;
         }
         const auto time = static_cast<unsigned>(next_++);
         const unsigned width = format_.width;
         const unsigned height = format_.height;
+        bands.done(0);
         for (unsigned y = 0; y < height; ++y) {
             std::byte *row = luma.subspan(size_t{y} * width).data();
 #pragma omp simd
@@ -35,6 +36,10 @@ public:
                 const unsigned square = ((x + 3 * time) ^ (y + time)) & 64;
                 const unsigned ramp = (x + y) / 8 % 128;
                 row[x] = static_cast<std::byte>(2 * square + ramp);
+            }
+            if (const size_t bytes = size_t{y + 1} * width;
+                bytes % bands.size == 0 || y + 1 == height) {
+                bands.done(bytes);
             }
         }
         return FrameInfo{};

@@ -3,6 +3,7 @@
 // writer's thread writes the one before that. Waiting for a free slot is the only flow control.
 #include "pipeline.hpp"
 
+#include "arrival.hpp"
 #include "feed.hpp"
 #include "filter.hpp"
 #include "output.hpp"
@@ -22,7 +23,7 @@ std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) 
     }
     if (options.processor != Processor::cpu) {
         try {
-            return make_gpu_filter(options.gpu, max_slots);
+            return make_gpu_filter(options.gpu, max_slots, options.band_rows);
         } catch (const std::runtime_error &error) {
             if (options.processor == Processor::gpu) {
                 fail("cannot filter on GPU {}: {}", options.gpu, error.what());
@@ -31,7 +32,7 @@ std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) 
             say("filtering on the CPU: " + summary.processor_reason);
         }
     }
-    return make_cpu_filter();
+    return make_cpu_filter(options.band_rows);
 }
 
 std::unique_ptr<Feed> open_feed(const Options &options, Source *source, int gpu) {
@@ -54,6 +55,16 @@ void describe(const Options &options, const Feed &feed, Summary &summary) {
     summary.fourcc = feed.format().fourcc;
     summary.memory = feed.memory();
     summary.transport = feed.transport();
+}
+
+// For a frame that was not completed. Its result's slot must not be freed under a running kernel.
+void discard(Feed &feed, Filter *filter, const std::optional<gpubuf::Slot> &edges) {
+    if (stop::requested()) {
+        feed.cancel();
+    }
+    if (edges) {
+        filter->wait(*edges);
+    }
 }
 
 } // namespace
@@ -85,21 +96,27 @@ Summary run_pipeline(const Options &options, Source *source) {
     Progress progress;
     Writer writer{filter.get(), output ? &*output : nullptr, packing, max_slots};
     try {
-        for (uint64_t count = 0; count < options.frames.value_or(UINT64_MAX); ++count) {
+        for (uint64_t count = 0; count < options.frames.value_or(UINT64_MAX);) {
             auto frame = feed->next();
             if (!frame) {
                 break;
             }
+            std::optional<gpubuf::Slot> edges;
+            const bool started =
+                !filter || filter->start(*frame, packing, edges.emplace(results->acquire()));
+            if (!started || !wait_for_arrival(*frame)) {
+                discard(*feed, filter.get(), edges);
+                continue;
+            }
             summary.damaged += frame->damaged() ? 1 : 0;
             const FrameInfo info = load_info(*frame);
-            if (filter) {
-                auto edges = results->acquire();
-                filter->start(std::move(*frame), packing, edges);
-                writer.push(std::move(edges), info);
+            if (edges) {
+                frame->release();
+                writer.push(std::move(*edges), info);
             } else {
                 writer.push(std::move(*frame), info);
             }
-            progress.update(count + 1);
+            progress.update(++count);
         }
         stop::request(); // a camera would go on, and stall its other readers
     } catch (const std::exception &error) {

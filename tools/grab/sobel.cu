@@ -4,6 +4,8 @@
 // before any of the writing, and the two directions stop overlapping.
 #include "sobel.cuh"
 
+#include <gpubuf/device.cuh>
+
 namespace grab {
 namespace {
 
@@ -12,6 +14,8 @@ constexpr int stream_threads = 256;
 constexpr int chunk_pixels = sizeof(uint4);
 constexpr int ring_chunks = 2048;
 constexpr int warp_threads = 32;
+constexpr int following_blocks = 4;
+constexpr int following_threads = 576; // 9 rows of 4K, the most that a band of 8 ends, in one step
 
 struct Frames {
     const uint8_t *src;
@@ -173,6 +177,54 @@ template <int Step> __global__ void sobel_plain(Frames frames, int band_rows) {
     }
 }
 
+template <int Step> __device__ uint32_t luma_at(const Frames &frames, int x, int y) {
+    const uint8_t *row = frames.src + min(max(y, 0), frames.height - 1) * frames.src_pitch;
+    return row[min(max(x, 0), frames.width - 1) * Step + frames.luma_byte];
+}
+
+template <int Step> __device__ void filter_pixel(const Frames &frames, int x, int y) {
+    const auto at = [&](int right, int down) -> int {
+        return luma_at<Step>(frames, x + right, y + down);
+    };
+    const int gx = at(1, -1) + 2 * at(1, 0) + at(1, 1) - at(-1, -1) - 2 * at(-1, 0) - at(-1, 1);
+    const int gy = at(-1, 1) + 2 * at(0, 1) + at(1, 1) - at(-1, -1) - 2 * at(0, -1) - at(1, -1);
+    frames.dst[y * frames.dst_pitch + x] = static_cast<uint8_t>(min(abs(gx) + abs(gy), 255));
+}
+
+template <int Step> __device__ void filter_chunk(const Frames &frames, int chunk, int y) {
+    const int x = chunk * chunk_pixels;
+    const auto strip = [&](int row) {
+        const uint8_t *start = frames.src + min(max(row, 0), frames.height - 1) * frames.src_pitch;
+        const Fetched<Step> fetched = reinterpret_cast<const Fetched<Step> *>(start)[chunk];
+        const uint4 luma = luma_of(fetched, frames.luma_byte);
+        return Strip{{luma_at<Step>(frames, x - 1, row) << 24, luma.x, luma.y, luma.z, luma.w,
+                      luma_at<Step>(frames, x + chunk_pixels, row)}};
+    };
+    reinterpret_cast<uint4 *>(frames.dst + y * frames.dst_pitch)[chunk] =
+        edge_chunk(strip(y - 1), strip(y), strip(y + 1));
+}
+
+// A row of results needs the row below it, so the results lag the frame by one row until its end.
+// The sensor sets the pace here, so the kernel reads a byte again rather than keep it.
+template <int Step>
+__global__ void __launch_bounds__(following_threads)
+    sobel_following(Frames frames, gpubuf::Plane<const uint8_t> plane, gpubuf::Progress progress,
+                    int band_rows, bool by_chunks) {
+    const int units = by_chunks ? frames.width / chunk_pixels : frames.width;
+    const int first = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+    for (int top = 0, arrived = band_rows; top < frames.height; arrived += band_rows) {
+        if (!progress.wait_rows(plane, arrived)) {
+            return;
+        }
+        const int bottom = arrived < frames.height ? arrived - 1 : frames.height;
+        for (int i = first; i < (bottom - top) * units; i += following_blocks * following_threads) {
+            by_chunks ? filter_chunk<Step>(frames, i % units, top + i / units)
+                      : filter_pixel<Step>(frames, i % units, top + i / units);
+        }
+        top = bottom;
+    }
+}
+
 bool is_whole_chunks(const Frames &frames) {
     const auto bits = reinterpret_cast<uintptr_t>(frames.src) | frames.src_pitch |
                       reinterpret_cast<uintptr_t>(frames.dst) | frames.dst_pitch |
@@ -182,8 +234,10 @@ bool is_whole_chunks(const Frames &frames) {
 
 template <int Step> cudaError_t load() {
     cudaFuncAttributes attributes{};
-    const cudaError_t status = cudaFuncGetAttributes(&attributes, sobel_streaming<Step>);
-    return status != cudaSuccess ? status : cudaFuncGetAttributes(&attributes, sobel_plain<Step>);
+    cudaFuncGetAttributes(&attributes, sobel_streaming<Step>);
+    cudaFuncGetAttributes(&attributes, sobel_plain<Step>);
+    cudaFuncGetAttributes(&attributes, sobel_following<Step>);
+    return cudaGetLastError();
 }
 
 template <int Step> cudaError_t launch(const Frames &frames, cudaStream_t stream) {
@@ -228,6 +282,26 @@ cudaError_t launch_sobel(const uint8_t *src, size_t src_pitch, uint8_t *dst, siz
 cudaError_t launch_sobel_packed(const uint8_t *src, size_t src_pitch, int luma_byte, uint8_t *dst,
                                 size_t dst_pitch, int width, int height, cudaStream_t stream) {
     return launch<2>({src, src_pitch, dst, dst_pitch, width, height, luma_byte}, stream);
+}
+
+cudaError_t launch_sobel_following(gpubuf::Plane<const uint8_t> src, int luma_byte,
+                                   const gpubuf_progress &progress, int band_rows, uint8_t *dst,
+                                   cudaStream_t stream) {
+    const int step = src.channels * src.channel_size;
+    if (step < 1 || step > 2 || luma_byte < 0 || luma_byte >= step || band_rows < 1) {
+        return cudaErrorInvalidValue;
+    }
+    const Frames frames{src.data,
+                        src.pitch,
+                        dst,
+                        src.width,
+                        static_cast<int>(src.width),
+                        static_cast<int>(src.height),
+                        luma_byte};
+    const auto kernel = step == 1 ? sobel_following<1> : sobel_following<2>;
+    kernel<<<following_blocks, following_threads, 0, stream>>>(frames, src, progress, band_rows,
+                                                               is_whole_chunks(frames));
+    return cudaGetLastError();
 }
 
 } // namespace grab

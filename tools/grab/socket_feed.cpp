@@ -9,16 +9,18 @@ namespace {
 
 class SocketFeed final : public Feed {
 public:
-    SocketFeed(const std::string &path, int gpu) : path_{path}, reader_{path, {.gpu = gpu}} {
+    SocketFeed(const Options &options, int gpu)
+        : path_{options.source}, reader_{path_, reader_options(options, gpu)} {
         if (memory().backend == gpubuf::Backend::device) {
             fail("{}: the ring is in device memory, and the grabber reads only host memory",
-                 quote(path));
+                 quote(path_));
         }
     }
 
     [[nodiscard]] const gpubuf::Format &format() const override { return reader_.format(); }
     [[nodiscard]] gpubuf::BufferInfo memory() const override { return reader_.buffer().info(); }
     [[nodiscard]] gpubuf::ReaderStats stats() const override { return reader_.stats(); }
+    void cancel() override { reader_.stop(); }
 
     std::optional<gpubuf::Frame> next() override {
         try {
@@ -41,7 +43,7 @@ private:
 } // namespace
 
 std::unique_ptr<Feed> make_socket_feed(const Options &options, int gpu) {
-    return std::make_unique<SocketFeed>(options.source, gpu);
+    return std::make_unique<SocketFeed>(options, gpu);
 }
 
 } // namespace grab

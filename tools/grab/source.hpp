@@ -7,11 +7,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 
 namespace grab {
+
+/// How a source reports a frame in parts. It calls `done` with 0 once it knows that there is a
+/// frame, and with the bytes so far after each band.
+struct Bands {
+    size_t size;
+    std::function<void(size_t bytes)> done;
+};
 
 class Source {
 public:
@@ -27,7 +35,7 @@ public:
 
     /// Fills `pixels` with the next frame, or with only its luma if that is their size. Rows are
     /// back to back. Empty at the end, or after a stop.
-    virtual std::optional<FrameInfo> read(std::span<std::byte> pixels) = 0;
+    virtual std::optional<FrameInfo> read(std::span<std::byte> pixels, const Bands &bands) = 0;
 };
 
 /// Reads the header at once, and throws if it is bad.

@@ -62,6 +62,14 @@ private:
         }
     }
 
+    Bands bands_of(gpubuf::RingSlot &slot, size_t size) const {
+        if (!options_.band_rows) {
+            return {size, [](size_t /*bytes*/) {}};
+        }
+        return {size_t(*options_.band_rows) * size_t(source_.format().width),
+                [&slot](size_t bytes) { bytes == 0 ? slot.begin(now_ns()) : slot.advance(bytes); }};
+    }
+
     // False if a stop cut the stream short.
     bool fill(gpubuf::Ring &ring) {
         const size_t size = picture_size(ring.format());
@@ -70,11 +78,11 @@ private:
                 return false;
             }
             if (auto slot = ring.try_acquire(patience)) {
-                const auto info = source_.read(slot->host().first(size));
+                const auto info = source_.read(slot->host().first(size), bands_of(*slot, size));
                 if (!info) {
                     return !stop::requested();
                 }
-                slot->publish({.timestamp_ns = now_ns(),
+                slot->publish({.timestamp_ns = options_.band_rows ? 0 : now_ns(),
                                .bytes_used = store_info(*info, ring.format(), slot->host<char>())});
                 --left;
             }

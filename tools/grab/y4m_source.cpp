@@ -23,10 +23,10 @@ public:
     [[nodiscard]] const Format &format() const noexcept override { return header_.format; }
     [[nodiscard]] uint32_t fourcc() const noexcept override { return header_.fourcc; }
 
-    std::optional<FrameInfo> read(std::span<std::byte> pixels) override {
+    std::optional<FrameInfo> read(std::span<std::byte> pixels, const Bands &bands) override {
         ++frame_number_;
         try {
-            return read_frame(pixels);
+            return read_frame(pixels, bands);
         } catch (const Malformed &error) {
             if (stop::requested()) {
                 return std::nullopt; // the frame is short because we stopped reading it
@@ -45,7 +45,7 @@ private:
         header_ = y4m::parse_header(line_);
     }
 
-    std::optional<FrameInfo> read_frame(std::span<std::byte> pixels) {
+    std::optional<FrameInfo> read_frame(std::span<std::byte> pixels, const Bands &bands) {
         if (start_line(y4m::frame_magic.size() + 1) == 0) {
             return std::nullopt;
         }
@@ -60,7 +60,7 @@ private:
         auto info = y4m::parse_frame_line(line_);
 
         const size_t size = format().luma_size() + header_.chroma_size;
-        size_t count = input_.read(pixels);
+        size_t count = read_bands(pixels, bands);
         if (count == pixels.size()) {
             count += input_.skip(size - count);
         }
@@ -68,6 +68,18 @@ private:
             fail<Malformed>("cut off after {} of its {} bytes", count, size);
         }
         return info;
+    }
+
+    size_t read_bands(std::span<std::byte> pixels, const Bands &bands) {
+        bands.done(0);
+        for (size_t count = 0; count < pixels.size();) {
+            const auto band = pixels.subspan(count, std::min(bands.size, pixels.size() - count));
+            if (const size_t got = input_.read(band); got < band.size()) {
+                return count + got;
+            }
+            bands.done(count += band.size());
+        }
+        return pixels.size();
     }
 
     // Reads the bytes that even the shortest line has, and so never runs into the pixels.
