@@ -11,12 +11,14 @@ function(example program source)
 endfunction()
 
 example(edu-driver edu/edu_driver.cpp)
+example(edu-rows edu/edu_rows.cpp)
 example(plain-mmap recipes/plain_mmap.c)
 example(plugin recipes/plugin.c)
 example(record-direct recipes/record_direct.cpp)
 
 if(GPUBUF_NVCC)
   example(cuda-runtime recipes/cuda_runtime.cu)
+  example(follow-rows recipes/follow_rows.cu)
 endif()
 
 find_path(OPENCL_INCLUDE CL/cl.h)

@@ -41,8 +41,10 @@ public:
     }
 
     void start_reading(uint64_t bus_addr, size_t size) { start(bus_addr, own_buffer, size, 0); }
-    void start_writing(uint64_t bus_addr, size_t size) {
-        start(own_buffer, bus_addr, size, to_ram);
+
+    /// `from` is an offset in the card's own buffer.
+    void start_writing(uint64_t bus_addr, size_t size, size_t from = 0) {
+        start(own_buffer + from, bus_addr, size, to_ram);
     }
 
     [[nodiscard]] bool is_busy() const { return (reg(dma_command) & running) != 0; }

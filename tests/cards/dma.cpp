@@ -112,11 +112,20 @@ TEST(iommu_lets_32_address_bits_reach_a_high_buffer) {
     assert_error(GPUBUF_ERROR_UNREACHABLE, "no room", [&] { Attachment(buffer, narrow_card, 28); });
 }
 
-TEST(card_example_driver_runs) {
+static void run_example(const char *name) {
     bind(narrow_card, "uio_pci_generic");
     const auto tests = std::filesystem::canonical("/proc/self/exe").parent_path();
-    const auto command = (tests / "../examples/edu-driver").string() + " " + narrow_card;
+    const auto command = (tests / "../examples" / name).string() + " " + narrow_card;
     assert_int_equal(std::system(command.c_str()), 0);
+}
+
+TEST(card_example_driver_runs) {
+    run_example("edu-driver");
+}
+
+// The example fails unless a reader sees bands before the publish, which only the card can tell it.
+TEST(card_writes_bands_and_their_progress_for_an_early_reader) {
+    run_example("edu-rows");
 }
 
 TEST(card_with_a_driver_of_its_own_or_none_is_refused) {
