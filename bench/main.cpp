@@ -32,6 +32,7 @@ constexpr Part parts[] = {
     {"frames", measure_frames, true},
     {"handoff", measure_handoff, true},
     {"processes", measure_processes, true},
+    {"rows", measure_rows, true},
     {"frame-sizes", measure_frame_sizes, true},
     {"buffer-sizes", measure_buffer_sizes, true},
 };
@@ -51,8 +52,7 @@ void describe_host(Report &report) {
     report.backend = gpubuf::backend_name(gpubuf::Buffer{32 * MiB}.info().backend);
 }
 
-Report run(const std::vector<std::string> &only) {
-    Report report;
+void run(const std::vector<std::string> &only, Report &report) {
     describe_host(report);
     for (const Part &part : parts) {
         if (!only.empty() && std::ranges::count(only, part.name) == 0) {
@@ -67,7 +67,6 @@ Report run(const std::vector<std::string> &only) {
         }
         part.measure(report);
     }
-    return report;
 }
 
 } // namespace
@@ -86,19 +85,27 @@ int main(int argc, char **argv) {
         app.add_option("--only", only, "Run only these parts")
             ->delimiter(',')
             ->transform(CLI::IsMember(names, CLI::ignore_case));
-        int second_stage = -1;
-        app.add_option("--second-stage", second_stage)->group(""); // hidden
+        Report report;
+        app.add_option("--row-frames", report.row_frames,
+                       "Frames of 4 ms for each way to follow rows")
+            ->check(CLI::Range(1, 1'000'000))
+            ->capture_default_str();
+        std::pair<std::string, int> helper;
+        app.add_option("--helper", helper)->group(""); // hidden
         try {
             app.parse(argc, argv);
         } catch (const CLI::ParseError &error) {
             return app.exit(error) == 0 ? 0 : 2;
         }
 
-        if (second_stage >= 0) {
-            run_second_stage(second_stage);
+        if (!helper.first.empty()) {
+            const std::map<std::string, void (*)(int)> helpers{{"second-stage", run_second_stage},
+                                                               {"sensor", run_sensor},
+                                                               {"neighbour", run_neighbour}};
+            helpers.at(helper.first)(helper.second);
             return 0;
         }
-        const Report report = run(only);
+        run(only, report);
         (json ? std::cerr : std::cout) << to_table(report);
         std::cout << (json ? to_json(report) : "") << std::flush;
         if (!std::cout) {

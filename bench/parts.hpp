@@ -20,8 +20,11 @@ void measure_frames(Report &report);
 void measure_frame_sizes(Report &report);
 void measure_handoff(Report &report);
 void measure_processes(Report &report);
+void measure_rows(Report &report);
 
-/// The other process of measure_processes(), which has inherited `fd`.
+/// The other processes of those last two parts, which have inherited `fd`.
 void run_second_stage(int fd);
+void run_sensor(int fd);
+void run_neighbour(int fd);
 
 } // namespace bench

@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Frames from a GPU stage in this process to one in another.
 #include "parts.hpp"
-#include "process.hpp"
+#include "shared.hpp"
 #include "stages.hpp"
-
-#include <fd.hpp>
-
-#include <filesystem>
-
-#include <sys/mman.h>
 
 namespace bench {
 namespace {
@@ -27,45 +21,17 @@ struct Exchange {
     cudaIpcMemHandle_t frames;
 };
 
-// An Exchange that both processes and both of their GPU contexts reach.
-class SharedExchange {
+class SharedExchange : public Shared<Exchange> {
 public:
-    explicit SharedExchange(int fd)
-        : host_{static_cast<Exchange *>(
-              mmap(nullptr, sizeof(Exchange), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0))},
-          buffer_{gpubuf::Buffer::wrap(host_.get(), sizeof(Exchange), 0)} {}
-
-    Exchange *operator->() const noexcept { return host_.get(); }
-
-    [[nodiscard]] std::byte *device(size_t offset) const { return device_ + offset; }
+    using Shared::Shared;
 
     void write_after(const Stream &stream, size_t offset, uint32_t value) const {
         check(write_(stream.get(), reinterpret_cast<CUdeviceptr>(device(offset)), value, 0));
     }
 
 private:
-    struct Unmap {
-        void operator()(Exchange *host) const noexcept { munmap(host, sizeof *host); }
-    };
-
-    std::unique_ptr<Exchange, Unmap> host_;
-    gpubuf::Buffer buffer_;
-    std::byte *device_ = buffer_.device<std::byte>();
     decltype(&cuStreamWriteValue32_v2) write_ = DRIVER(cuStreamWriteValue32_v2);
 };
-
-std::string socket_of(pid_t writer, size_t ring) {
-    return std::filesystem::temp_directory_path() /
-           ("gpubuf-bench-" + std::to_string(writer) + "-" + std::to_string(ring));
-}
-
-// CUDA cannot be used after a fork, so the child runs this program again.
-Process start_second_stage(int fd) {
-    return Process{[number = std::to_string(fd)] {
-        execl("/proc/self/exe", "gpubuf-bench", "--second-stage", number.c_str(), nullptr);
-        throw std::system_error{errno, std::generic_category(), "cannot start the second stage"};
-    }};
-}
 
 } // namespace
 
@@ -93,10 +59,7 @@ void run_second_stage(int fd) {
 }
 
 void measure_processes(Report &report) {
-    const gpubuf::impl::Fd file{memfd_create("exchange", 0)};
-    if (ftruncate(file.get(), sizeof(Exchange)) != 0) {
-        throw std::system_error{errno, std::generic_category(), "cannot make shared memory"};
-    }
+    const auto file = SharedExchange::make_file();
     const SharedExchange exchange{file.get()};
     const DeviceMemory frames = device_memory(small_slots * small_size);
     check(cudaIpcGetMemHandle(&exchange->frames, frames.get()));
@@ -107,7 +70,7 @@ void measure_processes(Report &report) {
     for (size_t ring = 0; ring < ring_count; ++ring) {
         rings[ring].share(socket_of(getpid(), ring));
     }
-    Process second = start_second_stage(file.get());
+    Process second = start_helper("second-stage", file.get());
     spin_until("the second stage", [&] { return rings.back().stats().readers == 1; });
 
     FirstStage first;

@@ -28,15 +28,18 @@ std::string to_table(const Report &report) {
     for (const auto &[key, value] : report.machine) {
         text += text::format("{:<9}{}\n", key, value);
     }
-    text += text::format("{:<9}{}\n\n{:<58}{:>9}{:>20}{:>9}\n", "backend", report.backend, "",
-                         "median", "p10 to p90", "p99");
+    text += text::format("{:<9}{}\n\n{:<58}{:>9}{:>20}{:>9}{:>9}{:>9}\n", "backend", report.backend,
+                         "", "median", "p10 to p90", "p99", "p99.9", "most");
     for (const Measurement &one : report.measurements) {
         text += text::format("{} ({})\n", one.work, one.unit);
         for (const Series &series : one.series) {
-            text +=
-                text::format("  {:<56}{:>9}{:>20}{:>9}\n", series.name, figure(series.median()),
-                             figure(series.quantile(0.1)) + " to " + figure(series.quantile(0.9)),
-                             one.is_latency ? figure(series.quantile(0.99)) : "");
+            const auto tail = [&](double share) {
+                return one.is_latency ? figure(series.quantile(share)) : "";
+            };
+            text += text::format(
+                "  {:<56}{:>9}{:>20}{:>9}{:>9}{:>9}\n", series.name, figure(series.median()),
+                figure(series.quantile(0.1)) + " to " + figure(series.quantile(0.9)), tail(0.99),
+                tail(0.999), tail(1));
         }
     }
 
@@ -78,6 +81,8 @@ std::string to_json(const Report &report) {
                               {"p10", each.quantile(0.1)},
                               {"p90", each.quantile(0.9)},
                               {"p99", each.quantile(0.99)},
+                              {"p99.9", each.quantile(0.999)},
+                              {"max", each.quantile(1)},
                               {"samples", each.samples}});
         }
         json["measurements"].push_back(

@@ -32,6 +32,7 @@ struct Ratio {
 };
 
 struct Report {
+    size_t row_frames = 10'000; // for each way to follow rows
     std::map<std::string, std::string> machine;
     std::string backend;
     std::vector<Measurement> measurements;

@@ -20,8 +20,8 @@ def run(*command):
     return subprocess.run(command, capture_output=True, text=True, env=hidden, check=False)
 
 
-def chart(path):
-    return run(sys.executable, REPO / "scripts/chart.py", path)
+def chart(*arguments):
+    return run(sys.executable, REPO / "scripts/chart.py", *arguments)
 
 
 @pytest.mark.skipif(not BENCH.exists(), reason="gpubuf-bench is built only with nvcc")
@@ -58,3 +58,17 @@ def test_the_charts_bars_are_in_proportion(tmp_path):
 
     results.write_text("[]")
     assert "is no output of gpubuf-bench" in chart(results).stderr
+
+
+def test_the_distribution_has_a_logarithmic_axis(tmp_path):
+    series = {"name": "gpubuf, 1x32", "median": 1, "p99": 100, "samples": [1, 1, 10, 100]}
+    rows = {"work": "Last row of a 4K frame to its centroid", "series": [series]}
+    results = tmp_path / "results.json"
+    results.write_text(
+        json.dumps({"machine": {"cpu": "a CPU"}, "backend": "thp", "measurements": [rows]})
+    )
+    svg = ElementTree.fromstring(chart("--rows", results).stdout)
+    bars = [(float(bar.get("x")), float(bar.get("height"))) for bar in svg.findall("{*}rect")[1:]]
+    (x1, tall), (x10, short), (x100, _) = bars
+    assert x10 - x1 == pytest.approx(x100 - x10, abs=2)
+    assert tall == 2 * short
