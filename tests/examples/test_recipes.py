@@ -49,6 +49,7 @@ def test_plugin_on_the_stand_in():
 def test_plugin_and_cuda_runtime_on_a_gpu():
     assert output("plugin") == "100 frames through one handle\n"
     assert output("cuda-runtime") == "mean shade 49.5\n"
+    assert output("follow-rows") == "mean shade 49.5\n"
 
 
 def test_opencv_mat():
@@ -104,3 +105,11 @@ def test_readme_sample_compiles(language, code, tmp_path):
     command = [*compiler, f"-I{REPO}/include", "-c", str(source), "-o", f"{source}.o"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_readmes_following_kernel_is_the_recipes():
+    sample = (REPO / "README.md").read_text().partition("```cuda\n")[2].partition("```")[0]
+    kernel = sample[sample.index("__global__") :]
+    recipe = (REPO / "examples/recipes/follow_rows.cu").read_text()
+    for part in kernel.split("\n\n"):
+        assert "".join(part.split()) in "".join(recipe.split())
