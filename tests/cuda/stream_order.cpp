@@ -64,7 +64,7 @@ TEST(a_frame_waits_for_every_stream_that_its_slot_is_tied_to) {
     (void)slot.on(app::make_stream());
     assert_error(GPUBUF_ERROR_LIMIT, "4 streams", [&] { (void)slot.on(app::make_stream()); });
     slot.publish();
-    assert_error(GPUBUF_ERROR_INVALID, "NULL", [&] { (void)slot.on(first.stream); });
+    assert_error(GPUBUF_ERROR_INVALID, "no longer held", [&] { (void)slot.on(first.stream); });
 
     assert_false(reader.try_next(20ms).has_value());
     gate.open();

@@ -209,6 +209,24 @@ TEST(progress_out_of_order_is_refused) {
     assert_int_equal(frame.arrived(), 100);
 }
 
+TEST(a_slot_or_frame_that_was_given_up_says_so) {
+    Ring ring{raw_format(1000), 2};
+    Reader reader = ring.reader(early);
+    RingSlot slot = begun(ring);
+    slot.publish();
+    Frame frame = reader.try_next().value();
+    frame.release();
+    const std::function<void()> uses[] = {
+        [&] { slot.begin(); },   [&] { slot.advance(1); },
+        [&] { slot.abandon(); }, [&] { (void)slot.progress_offset(); },
+        [&] { slot.publish(); }, [&] { (void)frame.arrived(); },
+        [&] { frame.wait(); },   [&] { frame.wait(1); },
+        [&] { frame.release(); }};
+    for (const auto &use : uses) {
+        assert_error(GPUBUF_ERROR_INVALID, "is no longer held", use);
+    }
+}
+
 TEST(the_progress_word_is_outside_the_frame_and_cannot_lead_past_it) {
     for (const size_t size : {size_t{1}, page - 129, page - 128, page - 127, page, 3 * page}) {
         Ring ring{raw_format(size), 2};

@@ -60,6 +60,14 @@ public:
     }
 
 protected:
+    [[nodiscard]] Owner *owner() const {
+        if (owner_ == nullptr) {
+            throw Error{GPUBUF_ERROR_INVALID,
+                        "this slot is no longer held: it was published, released or moved from"};
+        }
+        return owner_;
+    }
+
     Owner *owner_;
 };
 
@@ -85,7 +93,7 @@ public:
     /// Does not block. The slot becomes free when `stream` has finished the work queued so far. If
     /// `stream` is a default stream, `gpu` selects its GPU: see gpubuf_stream.
     void release_after(Stream stream, int gpu = no_gpu) {
-        const int status = gpubuf_pool_release_after(owner_, index(), stream, gpu);
+        const int status = gpubuf_pool_release_after(owner(), index(), stream, gpu);
         if (status != GPUBUF_ERROR_INVALID) {
             owner_ = nullptr;
         }

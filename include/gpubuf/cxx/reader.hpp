@@ -101,54 +101,55 @@ public:
     /// reused until the stream has finished the work queued before the frame's release. If `stream`
     /// is a default stream, `gpu` selects its GPU: see gpubuf_stream.
     [[nodiscard]] Image on(Stream stream, int gpu = no_gpu) {
-        return at(detail::get<const void *>(gpubuf_reader_tie, reader_, &frame_, stream, gpu));
+        return at(detail::get<const void *>(gpubuf_reader_tie, holder(), &frame_, stream, gpu));
     }
 
     /// A copy in device memory, for kernels on `stream` that read the frame many times.
     [[nodiscard]] Image upload(Scratch &scratch, Stream stream) {
         return at(
-            detail::get<void *>(gpubuf_reader_upload, reader_, &frame_, scratch.handle(), stream));
+            detail::get<void *>(gpubuf_reader_upload, holder(), &frame_, scratch.handle(), stream));
     }
 
     /// The bytes at the start of the frame that are final. An early reader may use only those.
     [[nodiscard]] uint64_t arrived() const {
-        return detail::get<uint64_t>(gpubuf_reader_arrived, reader_, &frame_);
+        return detail::get<uint64_t>(gpubuf_reader_arrived, holder(), &frame_);
     }
 
     /// Waits until the first `bytes` bytes are final. Throws GPUBUF_ERROR_INCOMPLETE if they never
     /// will be.
     void wait(uint64_t bytes) const {
-        detail::check(gpubuf_reader_wait_bytes(reader_, &frame_, bytes, GPUBUF_FOREVER));
+        detail::check(gpubuf_reader_wait_bytes(holder(), &frame_, bytes, GPUBUF_FOREVER));
     }
 
     /// Waits until the frame is published, or throws likewise. Only then are an early frame's
     /// sequence(), meta(), damaged() and bytes_used() final.
-    void wait() { detail::check(gpubuf_reader_wait_published(reader_, &frame_, GPUBUF_FOREVER)); }
+    void wait() { detail::check(gpubuf_reader_wait_published(holder(), &frame_, GPUBUF_FOREVER)); }
 
     /// These two return false after the timeout.
     [[nodiscard]] bool try_wait(uint64_t bytes, std::chrono::nanoseconds timeout) const {
         return in_time(
-            gpubuf_reader_wait_bytes(reader_, &frame_, bytes, detail::timeout_ns(timeout)));
+            gpubuf_reader_wait_bytes(holder(), &frame_, bytes, detail::timeout_ns(timeout)));
     }
 
     [[nodiscard]] bool try_wait(std::chrono::nanoseconds timeout = {}) {
-        return in_time(gpubuf_reader_wait_published(reader_, &frame_, detail::timeout_ns(timeout)));
+        return in_time(
+            gpubuf_reader_wait_published(holder(), &frame_, detail::timeout_ns(timeout)));
     }
 
     /// Makes later work on `stream` wait for the first `bytes` bytes. See gpubuf_reader_wait_on.
     void wait_on(Stream stream, uint64_t bytes, int gpu = no_gpu) {
-        detail::check(gpubuf_reader_wait_on(reader_, &frame_, stream, gpu, bytes));
+        detail::check(gpubuf_reader_wait_on(holder(), &frame_, stream, gpu, bytes));
     }
 
     /// For a kernel on `stream` that takes a gpubuf::Progress: see <gpubuf/device.cuh>.
     [[nodiscard]] gpubuf_progress progress(Stream stream, int gpu = no_gpu) {
-        return detail::get<gpubuf_progress>(gpubuf_reader_progress, reader_, &frame_, stream, gpu);
+        return detail::get<gpubuf_progress>(gpubuf_reader_progress, holder(), &frame_, stream, gpu);
     }
 
     /// Releases the frame without blocking, and throws if that fails. Afterwards the frame has no
     /// bytes and no planes, but its format and its numbers can still be read.
     void release() {
-        const int status = gpubuf_reader_release(reader_, &frame_);
+        const int status = gpubuf_reader_release(holder(), &frame_);
         if (status != GPUBUF_ERROR_INVALID) {
             released_format_ = format(); // the reader may now be destroyed first
             reader_ = nullptr;
@@ -158,6 +159,14 @@ public:
 
 private:
     friend class Reader;
+
+    [[nodiscard]] gpubuf_reader *holder() const {
+        if (reader_ == nullptr) {
+            throw Error{GPUBUF_ERROR_INVALID,
+                        "this frame is no longer held: it was released or moved from"};
+        }
+        return reader_;
+    }
 
     static bool in_time(int status) {
         if (status != GPUBUF_ERROR_TIMEOUT) {

@@ -82,29 +82,29 @@ public:
     /// when the stream has finished the work queued before publish(). If `stream` is a default
     /// stream, `gpu` selects its GPU: see gpubuf_stream.
     [[nodiscard]] WritableImage on(Stream stream, int gpu = no_gpu) {
-        void *data = detail::get<void *>(gpubuf_ring_tie, owner_, index(), stream, gpu);
+        void *data = detail::get<void *>(gpubuf_ring_tie, owner(), index(), stream, gpu);
         return {data, *gpubuf_ring_format(owner_)};
     }
 
     /// Gives the frame to the early readers now. See gpubuf_ring_begin.
     void begin(int64_t timestamp_ns = 0) {
-        detail::check(gpubuf_ring_begin(owner_, index(), timestamp_ns));
+        detail::check(gpubuf_ring_begin(owner(), index(), timestamp_ns));
     }
 
     /// Tells the early readers that the first `bytes` bytes are final.
-    void advance(uint64_t bytes) { detail::check(gpubuf_ring_advance(owner_, index(), bytes)); }
+    void advance(uint64_t bytes) { detail::check(gpubuf_ring_advance(owner(), index(), bytes)); }
 
     /// Abandons the frame now, as destroying the slot would. See gpubuf_ring_abandon.
-    void abandon() { detail::check(gpubuf_ring_abandon(owner_, index())); }
+    void abandon() { detail::check(gpubuf_ring_abandon(owner(), index())); }
 
     /// Where a card writes that count, in the ring's buffer. See gpubuf_ring_get_progress_offset.
     [[nodiscard]] size_t progress_offset() const {
-        return detail::get<size_t>(gpubuf_ring_get_progress_offset, owner_, index());
+        return detail::get<size_t>(gpubuf_ring_get_progress_offset, owner(), index());
     }
 
     /// Never waits. See gpubuf_ring_publish.
     void publish(const PublishOptions &options = {}) {
-        detail::publish(owner_, index(), options);
+        detail::publish(owner(), index(), options);
         owner_ = nullptr;
     }
 
