@@ -14,7 +14,7 @@ nb::typed<nb::tuple, int, nb::ellipsis> Layout::tuple_of(const Lengths &numbers)
 }
 
 Layout layout_of(const gpubuf_plane &plane, const Format &format) {
-    Layout layout{.offset = static_cast<size_t>(plane.offset)};
+    Layout layout{.offset = static_cast<size_t>(plane.offset), .pitch = plane.pitch};
     if (const auto tensor = tensor_of(format)) {
         layout.dimensions = static_cast<int>(tensor->shape.size());
         layout.type = &number_type(tensor->dtype);

@@ -14,6 +14,7 @@ struct Layout {
     const NumberType *type = &unsigned_type(1);
     Lengths shape{};
     Lengths strides{}; // bytes
+    size_t pitch = 1;  // bytes of a row, which in a tensor is the last dimension
 
     /// The shape or the strides, for Python.
     [[nodiscard]] nb::typed<nb::tuple, int, nb::ellipsis> tuple_of(const Lengths &numbers) const;

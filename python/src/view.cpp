@@ -180,7 +180,7 @@ template <class T> void def_view(nb::class_<T> &type) {
             "dtype", [](const T &self) { return self.layout.type->name(); },
             "NumPy's name for the numbers, such as 'uint8'.")
         .def_prop_ro(
-            "pitch", [](const T &self) { return self.layout.strides[0]; },
+            "pitch", [](const T &self) { return self.layout.pitch; },
             "Bytes from one row of a plane to the next.")
         .def_prop_ro("readonly", [](const T &self) { return self.region.read_only; })
         .def_prop_ro(

@@ -28,6 +28,7 @@ def test_a_tensor_keeps_its_type_and_shape(dtype, shape):
         frame = take(reader)
         view = frame.host.plane(0)
         assert (view.shape, view.dtype, frame.bytes_used) == (shape, dtype, values.nbytes)
+        assert view.pitch == ring.format.planes[0].pitch == shape[-1] * values.itemsize
         for array in np.asarray(view), np.from_dlpack(view):
             np.testing.assert_array_equal(array, values, strict=True)
         described = frame.on(None).plane(0).__cuda_array_interface__
