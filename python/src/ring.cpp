@@ -243,7 +243,8 @@ void bind_ring_slot(nb::module_ &module) {
             "A `bytes_used` of 0 is the whole frame, and `empty` publishes one with no bytes.\n"
             "A picture whose bytes end inside its planes arrives as damaged.");
     def_closing(type,
-                "Gives the slot back unpublished, once no view is left and its streams are done.");
+                "Gives the slot back unpublished, once no view is left and its streams are done.\n"
+                "A frame that has begun is abandoned at once.");
 }
 
 void bind_ring_stats(nb::module_ &module) {
