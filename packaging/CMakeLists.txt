@@ -20,7 +20,7 @@ set_target_properties(gpubuf gpubuf-grab PROPERTIES INSTALL_RPATH "${GPUBUF_RPAT
 add_custom_target(installable)
 add_dependencies(installable gpubuf_shared gpubuf_static gpubuf gpubuf-grab)
 install(TARGETS gpubuf_shared gpubuf_static gpubuf gpubuf-grab)
-install(DIRECTORY ../include/gpubuf TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp)
+install(DIRECTORY ../include/gpubuf TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp PATTERN *.cuh)
 
 gpubuf_glob(pages ../man/*.[1-8])
 foreach(page ${pages})

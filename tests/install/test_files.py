@@ -42,6 +42,10 @@ def test_the_library_has_a_soname(prefix: Path) -> None:
     assert (prefix / "lib" / soname).resolve().name == f"libgpubuf.so.{VERSION}"
 
 
+def test_every_header_is_installed(prefix: Path) -> None:
+    assert files_in(prefix / "include") == files_in(REPO / "include")
+
+
 def test_exactly_the_declared_calls_are_exported(prefix: Path) -> None:
     headers = "".join(path.read_text() for path in (prefix / "include/gpubuf/c").iterdir())
     assert exports(prefix) == set(re.findall(r"^\w.*?\b(gpubuf_\w+)\(", headers, re.MULTILINE))
