@@ -36,9 +36,7 @@ uint64_t kernel_wait_limit_ns() {
 } // namespace
 
 Arrivals::Arrivals(const Link &link, const gpubuf_reader_options &options)
-    : link_{link}, early_{audience_of(options) == Audience::early}, spin_{options.spin_ns < 0
-                                                                              ? INT64_MAX
-                                                                              : options.spin_ns},
+    : link_{link}, early_{audience_of(options) == Audience::early}, spin_{spin_of(options)},
       trap_after_ns_{early_ ? kernel_wait_limit_ns() : 0},
       arrivals_(memory().control.slot_count()) {
     arriving_.reserve(early_ ? arrivals_.size() : 0);

@@ -17,8 +17,8 @@ namespace {
 
 Reader::Reader(Subscription subscription, const gpubuf_reader_options &options)
     : latest_{options.mode == GPUBUF_READ_LATEST}, audience_{audience_of(options)},
-      spin_{options.spin_ns < 0 ? INT64_MAX : options.spin_ns}, link_{std::move(subscription)},
-      holds_{link_, options}, next_sequence_{link_->admission.first_sequence},
+      spin_{spin_of(options)}, link_{std::move(subscription)}, holds_{link_, options},
+      next_sequence_{link_->admission.first_sequence},
       next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
       total_lost_at_source_{link_->admission.total_lost_at_source},
       total_lost_to_stall_{link_->admission.total_lost_to_stall} {}

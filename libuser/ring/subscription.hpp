@@ -28,6 +28,10 @@ inline Audience audience_of(const gpubuf_reader_options &options) noexcept {
     return (options.flags & GPUBUF_READER_EARLY) != 0 ? Audience::early : Audience::ordinary;
 }
 
+inline std::chrono::nanoseconds spin_of(const gpubuf_reader_options &options) noexcept {
+    return std::chrono::nanoseconds{options.spin_ns < 0 ? INT64_MAX : options.spin_ns};
+}
+
 class Writer;
 
 struct Subscription {

@@ -46,6 +46,14 @@ inline void check(int status) {
     }
 }
 
+// Like check(), but returns false for a timeout.
+inline bool in_time(int status) {
+    if (status != GPUBUF_ERROR_TIMEOUT) {
+        check(status);
+    }
+    return status == GPUBUF_OK;
+}
+
 // A deadline that has already passed must not turn into GPUBUF_FOREVER.
 inline int64_t timeout_ns(std::chrono::nanoseconds timeout) noexcept {
     return std::max<int64_t>(timeout.count(), 0);

@@ -75,11 +75,9 @@ protected:
 template <class Held, class Owner, class Acquire>
 std::optional<Held> try_acquire(Acquire acquire, Owner *owner, std::chrono::nanoseconds timeout) {
     gpubuf_slot slot{};
-    const int status = acquire(owner, timeout_ns(timeout), &slot);
-    if (status == GPUBUF_ERROR_TIMEOUT) {
+    if (!in_time(acquire(owner, timeout_ns(timeout), &slot))) {
         return std::nullopt;
     }
-    check(status);
     return Held{owner, slot};
 }
 

@@ -127,12 +127,12 @@ public:
 
     /// These two return false after the timeout.
     [[nodiscard]] bool try_wait(uint64_t bytes, std::chrono::nanoseconds timeout) const {
-        return in_time(
+        return detail::in_time(
             gpubuf_reader_wait_bytes(holder(), &frame_, bytes, detail::timeout_ns(timeout)));
     }
 
     [[nodiscard]] bool try_wait(std::chrono::nanoseconds timeout = {}) {
-        return in_time(
+        return detail::in_time(
             gpubuf_reader_wait_published(holder(), &frame_, detail::timeout_ns(timeout)));
     }
 
@@ -166,13 +166,6 @@ private:
                         "this frame is no longer held: it was released or moved from"};
         }
         return reader_;
-    }
-
-    static bool in_time(int status) {
-        if (status != GPUBUF_ERROR_TIMEOUT) {
-            detail::check(status);
-        }
-        return status == GPUBUF_OK;
     }
 
     [[nodiscard]] Image at(const void *data) const noexcept {
