@@ -157,6 +157,8 @@ TEST(whichever_side_is_out_of_fds_is_named) {
     const Ring ring = make_ring();
     ring.share(path);
     const auto next_fd = [] { return static_cast<rlim_t>(int{Fd{dup(0)}}); };
+    // Now, because later the writer may still have an earlier reader's socket open.
+    const rlim_t writers_fds = next_fd();
     for (const rlim_t spare : {0, 1, 2}) {
         in_child([&] {
             const Lowered few{RLIMIT_NOFILE, next_fd() + spare};
@@ -167,7 +169,7 @@ TEST(whichever_side_is_out_of_fds_is_named) {
     rlimit usual{};
     getrlimit(RLIMIT_NOFILE, &usual);
     {
-        const Lowered full{RLIMIT_NOFILE, next_fd()};
+        const Lowered full{RLIMIT_NOFILE, writers_fds};
         for (int again = 0; again < 2; ++again) {
             in_child([&] {
                 setrlimit(RLIMIT_NOFILE, &usual);
