@@ -86,8 +86,8 @@ int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int
  * wait. This ties the frame to the stream, as gpubuf_reader_tie() does.
  *
  * If those bytes will never come, the wait is cancelled and the later work still runs. A slot that
- * is tied to this stream and then published, to any ring, arrives as damaged. So it does if this
- * frame is published as damaged during the wait. docs/rows.md says which slots that covers.
+ * is tied to this stream and then published, to any ring, arrives as damaged. The same holds if
+ * this frame is published as damaged during the wait. docs/rows.md says which slots that covers.
  *
  * Errors: INVALID if `bytes` is more than the frame size; those of gpubuf_reader_tie().
  */

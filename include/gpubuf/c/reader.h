@@ -115,8 +115,8 @@ int gpubuf_reader_release_blocking(gpubuf_reader *reader, const gpubuf_frame *fr
  * Stops taking frames, so that the writer no longer waits for this reader to read them. Held frames
  * stay valid until they are released. From now on gpubuf_reader_next() returns GPUBUF_END,
  * including calls that are already waiting. Waits for the bytes of frames that are still arriving
- * are cancelled. The reader counts towards GPUBUF_MAX_READERS until it
- * is destroyed. Do not call this from a signal handler.
+ * are cancelled. The reader counts towards GPUBUF_MAX_READERS until it is destroyed. Do not call
+ * this from a signal handler.
  */
 int gpubuf_reader_stop(gpubuf_reader *reader);
 

@@ -140,8 +140,8 @@ int gpubuf_ring_release(gpubuf_ring *ring, size_t index);
 /*
  * Ends the stream, without waiting. After all of the published frames, readers get GPUBUF_END if
  * `status` is GPUBUF_OK. Otherwise they get `status` as an error, with `message` truncated to 255
- * bytes; they get INCOMPLETE as SYSTEM. Frames that have begun are abandoned. Only the first call
- * has any effect.
+ * bytes. GPUBUF_ERROR_INCOMPLETE is changed to GPUBUF_ERROR_SYSTEM, which older readers know.
+ * Frames that have begun are abandoned. Only the first call has any effect.
  *
  * Errors: INVALID if `status` is GPUBUF_ERROR_TIMEOUT, or is not a gpubuf_status.
  */
