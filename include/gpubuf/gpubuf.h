@@ -14,7 +14,7 @@
  * any call can return INVALID for a NULL argument or a wrong struct_size, UNSUPPORTED for an option
  * that is newer than the library, and NO_MEMORY, PERMISSION or SYSTEM if an allocation or a system
  * call fails, or LIMIT under a limit on file size or locked memory. In a child of fork(), using the
- * parent's pool, ring, reader, scratch or attachment returns FORKED.
+ * parent's pool, ring, reader, aligner, scratch or attachment returns FORKED.
  *
  * "CUDA errors" in a list means: NO_GPU if there is no driver or no such GPU; INVALID for a
  * negative GPU number or a bad stream; GPU_RESET after cudaDeviceReset(); FORKED if the parent
@@ -24,6 +24,7 @@
 #ifndef GPUBUF_H
 #define GPUBUF_H
 
+#include <gpubuf/c/align.h>
 #include <gpubuf/c/buffer.h>
 #include <gpubuf/c/camera.h>
 #include <gpubuf/c/core.h>
@@ -34,6 +35,7 @@
 #include <gpubuf/c/pool.h>
 #include <gpubuf/c/progress.h>
 #include <gpubuf/c/reader.h>
+#include <gpubuf/c/report.h>
 #include <gpubuf/c/ring.h>
 #include <gpubuf/c/scratch.h>
 

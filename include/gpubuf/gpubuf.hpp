@@ -3,6 +3,7 @@
 // Failures throw gpubuf::Error. Destructors never throw.
 #pragma once
 
+#include <gpubuf/cxx/align.hpp>
 #include <gpubuf/cxx/buffer.hpp>
 #include <gpubuf/cxx/camera.hpp>
 #include <gpubuf/cxx/core.hpp>
@@ -12,5 +13,6 @@
 #include <gpubuf/cxx/module.hpp>
 #include <gpubuf/cxx/pool.hpp>
 #include <gpubuf/cxx/reader.hpp>
+#include <gpubuf/cxx/report.hpp>
 #include <gpubuf/cxx/ring.hpp>
 #include <gpubuf/cxx/scratch.hpp>

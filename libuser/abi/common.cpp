@@ -24,7 +24,7 @@ int gpubuf::impl::report(gpubuf_status code, const char *message, const char *ad
 }
 
 void gpubuf::impl::check_struct_size(uint32_t given, size_t first_size) {
-    constexpr uint32_t beyond_any_release = 4096;
+    const size_t beyond_any_release = std::max<size_t>(4096, 2 * first_size);
     if (given < first_size || given > beyond_any_release) {
         fail(GPUBUF_ERROR_INVALID, "a struct_size of ", given,
              " is wrong: set it to the struct's sizeof, or use its _INIT macro");

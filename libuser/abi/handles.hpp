@@ -11,3 +11,11 @@
 GPUBUF_HANDLE(scratch, ParentOnly<Scratch>);
 GPUBUF_HANDLE(ring, ParentOnly<Ring>);
 GPUBUF_HANDLE(reader, ParentOnly<Reader>);
+
+namespace gpubuf::impl {
+
+inline Reader::SessionPtr session_of(const gpubuf_reader *reader, const gpubuf_frame *frame) {
+    return owned(reader).session_of(required(frame, "frame"));
+}
+
+} // namespace gpubuf::impl

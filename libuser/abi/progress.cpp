@@ -6,10 +6,10 @@ using namespace gpubuf::impl;
 namespace {
 
 // Once the frame is known to be held.
-Arrivals &arrivals_for(gpubuf_reader *reader, const gpubuf_frame *frame) {
-    Holds &holds = owned(reader).holds();
-    holds.require(required(frame, "frame"));
-    return holds.arrivals();
+std::shared_ptr<Arrivals> arrivals_for(gpubuf_reader *reader, const gpubuf_frame *frame) {
+    const auto session = session_of(reader, frame);
+    session->holds().require(*frame);
+    return {session, &session->holds().arrivals()};
 }
 
 } // namespace
@@ -36,13 +36,13 @@ int gpubuf_ring_get_progress_offset(const gpubuf_ring *ring, size_t index, size_
 
 int gpubuf_reader_arrived(gpubuf_reader *reader, const gpubuf_frame *frame, uint64_t *bytes) {
     return guarded_briefly(
-        [&] { required(bytes, "bytes") = arrivals_for(reader, frame).arrived(*frame); });
+        [&] { required(bytes, "bytes") = arrivals_for(reader, frame)->arrived(*frame); });
 }
 
 int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, uint64_t bytes,
                              int64_t timeout_ns) {
     return guarded([&]() -> int {
-        return arrivals_for(reader, frame).wait_bytes(*frame, bytes, timeout_ns)
+        return arrivals_for(reader, frame)->wait_bytes(*frame, bytes, timeout_ns)
                    ? GPUBUF_OK
                    : report(GPUBUF_ERROR_TIMEOUT, "the frame's bytes did not arrive in time");
     });
@@ -51,8 +51,8 @@ int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, u
 int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int64_t timeout_ns) {
     return guarded([&]() -> int {
         check_struct_size(required(frame, "frame").struct_size,
-                          GPUBUF_FIRST_SIZE(gpubuf_frame, meta_size));
-        return owned(reader).wait_published(*frame, timeout_ns)
+                          GPUBUF_FIRST_SIZE(gpubuf_frame, epoch));
+        return session_of(reader, frame)->wait_published(*frame, timeout_ns)
                    ? GPUBUF_OK
                    : report(GPUBUF_ERROR_TIMEOUT, "the frame was not published in time");
     });
@@ -61,9 +61,10 @@ int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int
 int gpubuf_reader_wait_on(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
                           int gpu, uint64_t bytes) {
     return guarded([&] {
-        Holds &holds = owned(reader).holds();
+        const auto session = session_of(reader, frame);
+        Holds &holds = session->holds();
         holds.arrivals().require_within_frame(bytes);
-        const auto [tie, data] = holds.tie(required(frame, "frame"), stream, gpu);
+        const auto [tie, data] = holds.tie(*frame, stream, gpu);
         holds.arrivals().wait_on(*frame, tie, data, bytes);
     });
 }
@@ -72,8 +73,9 @@ int gpubuf_reader_progress(gpubuf_reader *reader, const gpubuf_frame *frame, gpu
                            int gpu, gpubuf_progress *progress) {
     return guarded([&] {
         required(progress, "progress") = {};
-        Holds &holds = owned(reader).holds();
-        const auto [tie, data] = holds.tie(required(frame, "frame"), stream, gpu);
+        const auto session = session_of(reader, frame);
+        Holds &holds = session->holds();
+        const auto [tie, data] = holds.tie(*frame, stream, gpu);
         *progress = holds.arrivals().progress(*frame, tie, data, std::nullopt);
     });
 }

@@ -12,8 +12,12 @@ gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
     if (options.mode != GPUBUF_READ_EVERY && options.mode != GPUBUF_READ_LATEST) {
         fail(GPUBUF_ERROR_INVALID, "there is no read mode ", options.mode);
     }
-    if ((options.flags & ~GPUBUF_READER_EARLY) != 0) {
+    if ((options.flags & ~(GPUBUF_READER_EARLY | Reader::reconnect_flags)) != 0) {
         fail(GPUBUF_ERROR_INVALID, "there is no reader flag ", hex_text(options.flags));
+    }
+    if (options.name != nullptr && std::strlen(options.name) >= GPUBUF_MAX_NAME_SIZE) {
+        fail(GPUBUF_ERROR_INVALID, "the reader's name is longer than ", GPUBUF_MAX_NAME_SIZE - 1,
+             " bytes");
     }
     return options;
 }
@@ -24,6 +28,9 @@ int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *o
                          gpubuf_reader **reader) {
     return create(reader, [&] {
         const auto checked = read_options(options);
+        if ((checked.flags & Reader::reconnect_flags) != 0) {
+            fail(GPUBUF_ERROR_INVALID, "only a reader that connects to a path can reconnect");
+        }
         return new ParentOnly<Reader>{join_here(owned(ring).writer(), checked), checked};
     });
 }
@@ -32,7 +39,7 @@ int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options
                           gpubuf_reader **reader) {
     return create(reader, [&] {
         const auto checked = read_options(options);
-        return new ParentOnly<Reader>{join_shared(&required(path, "path"), checked), checked};
+        return new ParentOnly<Reader>{join_shared(&required(path, "path"), checked), checked, path};
     });
 }
 
@@ -41,19 +48,24 @@ void gpubuf_reader_destroy(gpubuf_reader *reader) {
 }
 
 const gpubuf_buffer *gpubuf_reader_buffer(const gpubuf_reader *reader) {
-    return reader != nullptr ? to_c(*(**from_c(reader)).memory().buffer) : nullptr;
+    const Buffer *buffer = reader != nullptr ? (**from_c(reader)).buffer() : nullptr;
+    return buffer != nullptr ? to_c(*buffer) : nullptr;
 }
 
 const gpubuf_format *gpubuf_reader_format(const gpubuf_reader *reader) {
-    return reader != nullptr ? &(**from_c(reader)).memory().format : nullptr;
+    return reader != nullptr ? &(**from_c(reader)).format() : nullptr;
 }
 
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame) {
     return guarded_briefly([&]() -> int {
         constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, planes);
         check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
-        const bool in_place = frame->struct_size == sizeof *frame;           // spares a copy
-        if (frame->struct_size == first_size && owned(reader).memory().buffer->on_device()) {
+        // This spares a copy. But a call that fails must not put a new ring's planes into a frame
+        // that the caller still holds from the old one.
+        const bool in_place = frame->struct_size == sizeof *frame && !owned(reader).reconnects();
+        if (owned(reader).reconnects()) {
+            check_struct_size(frame->struct_size, GPUBUF_FIRST_SIZE(gpubuf_frame, epoch));
+        } else if (frame->struct_size == first_size && owned(reader).buffer()->on_device()) {
             fail(GPUBUF_ERROR_UNSUPPORTED,
                  "the ring is in device memory, which this program cannot ",
                  "read, because it was built with gpubuf 0.1; build it again");
@@ -70,11 +82,11 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
 }
 
 int gpubuf_reader_release(gpubuf_reader *reader, const gpubuf_frame *frame) {
-    return guarded_briefly([&] { owned(reader).holds().release(required(frame, "frame"), false); });
+    return guarded_briefly([&] { owned(reader).release(required(frame, "frame"), false); });
 }
 
 int gpubuf_reader_release_blocking(gpubuf_reader *reader, const gpubuf_frame *frame) {
-    return guarded_briefly([&] { owned(reader).holds().release(required(frame, "frame"), true); });
+    return guarded_briefly([&] { owned(reader).release(required(frame, "frame"), true); });
 }
 
 int gpubuf_reader_stop(gpubuf_reader *reader) {
@@ -85,7 +97,7 @@ int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_s
                       int gpu, const void **device) {
     return guarded([&] {
         required(device, "device") = nullptr;
-        *device = owned(reader).holds().tie(required(frame, "frame"), stream, gpu).data;
+        *device = session_of(reader, frame)->holds().tie(*frame, stream, gpu).data;
     });
 }
 
@@ -93,7 +105,7 @@ int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubu
                          gpubuf_stream stream, void **device) {
     return guarded([&] {
         required(device, "device") = nullptr;
-        *device = owned(reader).holds().upload(required(frame, "frame"), owned(scratch), stream);
+        *device = session_of(reader, frame)->holds().upload(*frame, owned(scratch), stream);
     });
 }
 

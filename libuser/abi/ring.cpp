@@ -46,7 +46,7 @@ int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
                             gpubuf_ring **ring) {
     return create(ring, [&] {
         const auto checked = read_struct(options, GPUBUF_RING_OPTIONS_INIT,
-                                         GPUBUF_FIRST_SIZE(gpubuf_ring_options, meta_size));
+                                         GPUBUF_FIRST_SIZE(gpubuf_ring_options, stall_timeout_ns));
         if ((checked.flags & ~GPUBUF_RING_IN_ORDER) != 0) {
             fail(GPUBUF_ERROR_INVALID, "there is no ring flag ", hex_text(checked.flags));
         }
@@ -122,6 +122,14 @@ int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message) {
 
 int gpubuf_ring_share(const gpubuf_ring *ring, const char *path, const char *group) {
     return guarded([&] { owned(ring).share(&required(path, "path"), group); });
+}
+
+int gpubuf_ring_wait_for_readers(const gpubuf_ring *ring, uint32_t count, int64_t timeout_ns) {
+    return guarded([&]() -> int {
+        return writer_of(ring).wait_for_readers(count, timeout_ns)
+                   ? GPUBUF_OK
+                   : report(GPUBUF_ERROR_TIMEOUT, "too few readers joined in time");
+    });
 }
 
 int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats) {

@@ -23,7 +23,8 @@ bool is_about_memory(const Failure &failure) {
 
 // Delegated to, so that the destructor stops whatever has started if a later step fails.
 Camera::Camera(const std::string &path, const gpubuf_camera_options &options)
-    : path_{path}, device_{path}, layout_{device_.configure(options)} {}
+    : path_{path}, device_{path}, layout_{device_.configure(options)},
+      ring_options_{sizeof ring_options_, Writer::camera_flag, 0, options.stall_timeout_ns} {}
 
 Camera::Camera(const std::string &path, const gpubuf_camera_options &options,
                const gpubuf_memory_options &memory)
@@ -98,7 +99,7 @@ void Camera::prepare(gpubuf_transport transport, uint32_t slot_count,
     transport_ = transport;
     queued_ = 0;
     dmabufs_.clear();
-    ring_.emplace(layout_.format(), *granted, memory, Writer::whole_frames_only);
+    ring_.emplace(layout_.format(), *granted, memory, ring_options_);
 
     const Slots &slots = writer().slots();
     for (size_t slot = 0; dmabuf && slot < slots.count(); ++slot) {
@@ -137,10 +138,8 @@ void Camera::feed() {
     }
 }
 
-// A gap in the driver's sequence is the readers' doing if they had left it short of slots. Many
-// drivers keep their last slot back, so one counts as short, unless the ring is tiny.
+// A gap in the driver's sequence is the readers' doing if they had left it short of slots.
 void Camera::collect() {
-    const size_t short_of_slots = writer().slots().count() > 3 ? 1 : 0;
     std::optional<uint32_t> previous;
     bool was_short = false;
 
@@ -160,7 +159,7 @@ void Camera::collect() {
             static_cast<int32_t>(capture->sequence - previous.value_or(capture->sequence));
         (was_short ? options.lost_to_stall : options.lost_at_source) = std::max(step, 1) - 1;
         previous = capture->sequence;
-        was_short = --queued_ <= short_of_slots;
+        was_short = writer().starves_driver(--queued_);
         writer().publish(capture->index, options, shifts);
     }
 }

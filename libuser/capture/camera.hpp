@@ -39,6 +39,7 @@ private:
     std::optional<ParentOnly<Ring>> ring_; // before the device, so that it outlasts the capture
     V4l2Device device_;
     const CameraLayout layout_;
+    const gpubuf_ring_options ring_options_;
     gpubuf_transport transport_ = GPUBUF_TRANSPORT_AUTO;
     std::vector<PrivateFd> dmabufs_; // by slot, then by piece
     std::atomic<size_t> queued_ = 0;

@@ -9,7 +9,6 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
 namespace gpubuf::impl {
 namespace {
@@ -26,6 +25,14 @@ struct Envelope {
         header.msg_controllen = fd_count != 0 ? CMSG_LEN(fd_count * sizeof(int)) : 0;
     }
 };
+
+// Trailing NULs would be part of an abstract name.
+socklen_t length_of(const sockaddr_un &address) noexcept {
+    return address.sun_path[0] != '\0'
+               ? sizeof address
+               : static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 +
+                                        std::strlen(address.sun_path + 1));
+}
 
 // ppoll() fails if RLIMIT_NOFILE has been lowered below the number of fds, as sandboxes do after
 // set-up. The caller then tries each fd at intervals, and a hang-up is looked for here.
@@ -62,9 +69,28 @@ sockaddr_un socket_address(const std::string &path) {
     return address;
 }
 
+sockaddr_un abstract_address(std::string_view name) noexcept {
+    sockaddr_un address{};
+    address.sun_family = AF_UNIX;
+    name.copy(address.sun_path + 1, sizeof address.sun_path - 2);
+    return address;
+}
+
+int try_bind(const PrivateFd &socket, const sockaddr_un &address) noexcept {
+    const auto *generic = reinterpret_cast<const sockaddr *>(&address);
+    return bind(socket.get(), generic, length_of(address)) == 0 ? 0 : errno;
+}
+
 int try_connect(const PrivateFd &socket, const sockaddr_un &address) noexcept {
     const auto *generic = reinterpret_cast<const sockaddr *>(&address);
-    return connect(socket.get(), generic, sizeof address) == 0 ? 0 : errno;
+    return connect(socket.get(), generic, length_of(address)) == 0 ? 0 : errno;
+}
+
+std::optional<ucred> peer_of(int socket) noexcept {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional{peer}
+                                                                          : std::nullopt;
 }
 
 int send_bytes(int socket, const void *data, size_t size, std::span<const int> fds) noexcept {
@@ -139,12 +165,18 @@ void PollableFlag::lower() noexcept {
     eventfd_read(fd(), &count);
 }
 
-Readiness::Readiness(int watched)
+Readiness::Readiness()
     : epoll_{[] { return adopt(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll"); }} {
-    for (const int member : {flag.fd(), watched}) {
-        epoll_event event{.events = EPOLLIN, .data = {}};
-        checked(epoll_ctl(fd(), EPOLL_CTL_ADD, member, &event), "cannot make the reader's fd");
-    }
+    watch(flag.fd());
+}
+
+void Readiness::watch(int watched) const {
+    epoll_event event{.events = EPOLLIN, .data = {}};
+    checked(epoll_ctl(fd(), EPOLL_CTL_ADD, watched, &event), "cannot make the reader's fd");
+}
+
+void Readiness::unwatch(int watched) const noexcept {
+    epoll_ctl(fd(), EPOLL_CTL_DEL, watched, nullptr);
 }
 
 } // namespace gpubuf::impl

@@ -10,6 +10,7 @@
 #include <string>
 
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 namespace gpubuf::impl {
@@ -22,8 +23,15 @@ PrivateFd make_socket();
 /// Throws for a path that a socket cannot have.
 sockaddr_un socket_address(const std::string &path);
 
-/// Returns 0 or the errno.
+/// A short name that has no file, and goes with its socket: see unix(7).
+sockaddr_un abstract_address(std::string_view name) noexcept;
+
+/// Both return 0 or the errno.
+int try_bind(const PrivateFd &socket, const sockaddr_un &address) noexcept;
 int try_connect(const PrivateFd &socket, const sockaddr_un &address) noexcept;
+
+/// Of the process that connected, or that listens. Empty if the system does not say.
+std::optional<ucred> peer_of(int socket) noexcept;
 
 /// Never waits and raises no SIGPIPE. Returns 0 or the errno.
 int send_bytes(int socket, const void *data, size_t size, std::span<const int> fds = {}) noexcept;
@@ -57,10 +65,14 @@ private:
     std::atomic<bool> raised_ = false;
 };
 
-/// An fd that is readable while another fd is, or while the flag is raised.
+/// An fd that is readable while a watched fd is, or while the flag is raised.
 class Readiness {
 public:
-    explicit Readiness(int watched);
+    Readiness();
+    explicit Readiness(int watched) : Readiness{} { watch(watched); }
+
+    void watch(int watched) const;
+    void unwatch(int watched) const noexcept;
 
     [[nodiscard]] int fd() const noexcept { return epoll_.get(); }
 

@@ -24,6 +24,14 @@ Deadline Deadline::within(std::chrono::nanoseconds limit) const noexcept {
     return at_ && (!other.at_ || at_ < other.at_) ? *this : other;
 }
 
+Deadline Deadline::by(Clock::time_point time) const noexcept {
+    Deadline sooner = *this;
+    if (time < at_.value_or(Clock::time_point::max())) {
+        sooner.at_ = time;
+    }
+    return sooner;
+}
+
 std::optional<timespec> Deadline::remaining() const noexcept {
     if (!at_) {
         return std::nullopt;
@@ -31,6 +39,10 @@ std::optional<timespec> Deadline::remaining() const noexcept {
     const auto left = std::max(*at_ - Clock::now(), 0ns);
     return timespec{.tv_sec = static_cast<time_t>(left / 1s),
                     .tv_nsec = static_cast<long>((left % 1s).count())};
+}
+
+int64_t Deadline::remaining_ns() const noexcept {
+    return at_ ? std::max(*at_ - Clock::now(), 0ns).count() : -1;
 }
 
 // Adding 1 clears the sleepers' bit and counts the wake-up; a bit that was clear costs one spare

@@ -23,8 +23,14 @@ public:
     /// This deadline, or `limit` from now if that is sooner.
     [[nodiscard]] Deadline within(std::chrono::nanoseconds limit) const noexcept;
 
+    /// This deadline, or `time` if that is sooner.
+    [[nodiscard]] Deadline by(Clock::time_point time) const noexcept;
+
     /// Empty for a deadline that never comes.
     [[nodiscard]] std::optional<timespec> remaining() const noexcept;
+
+    /// As a timeout: negative for a deadline that never comes.
+    [[nodiscard]] int64_t remaining_ns() const noexcept;
 
 private:
     std::optional<Clock::time_point> at_;

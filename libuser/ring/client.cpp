@@ -3,61 +3,22 @@
 
 #include "cuda/word_wait.hpp"
 #include "os/new_fd.hpp"
+#include "ring/dial.hpp"
 #include "ring/offer.hpp"
 #include "ring/writer.hpp"
 
 #include <cstring>
-
-#include <sys/socket.h>
+#include <thread>
 
 namespace gpubuf::impl {
 namespace {
 
 constexpr std::chrono::seconds answer_limit{10};
+constexpr std::chrono::milliseconds shortest_redial_delay{2};
+constexpr std::chrono::milliseconds longest_redial_delay{20};
 
-[[noreturn]] void fail_full() {
-    fail(GPUBUF_ERROR_LIMIT, "the ring has its ", GPUBUF_MAX_READERS,
-         " readers already; wait for one to leave");
-}
-
-PrivateFd connect_to(const std::string &path) {
-    PrivateFd socket = make_socket();
-    switch (const int error = try_connect(socket, socket_address(path))) {
-    case 0:
-        return socket;
-    case ENOENT:
-    case ECONNREFUSED:
-        fail(GPUBUF_ERROR_NO_WRITER, "no writer is running there; start it first");
-    case EACCES:
-        fail(GPUBUF_ERROR_PERMISSION, "this user may not; have the writer share it with a group");
-    case EPROTOTYPE:
-        fail_garbled();
-    default:
-        fail_system(error, "cannot connect");
-    }
-}
-
-void require_accepted(const Reply &reply) {
-    const Verdict &verdict = reply.verdict;
-    if (verdict.writer.magic != protocol_magic) {
-        fail_garbled();
-    }
-    if (verdict.writer.version == 0 || verdict.writer.version > protocol_version ||
-        verdict.code == Verdict::wrong_version) {
-        fail(GPUBUF_ERROR_PROTOCOL, "its writer speaks protocol version ", verdict.writer.version,
-             ", and this library ", protocol_version, "; use one release of gpubuf for both");
-    }
-    if (verdict.code == Verdict::not_allowed) {
-        fail(GPUBUF_ERROR_PERMISSION, "its writer refuses this user; have it share with a group");
-    }
-    if (verdict.code == Verdict::full && reply.admission.reader_id != 0) {
-        fail(GPUBUF_ERROR_LIMIT, "its writer has too many open files to take more readers; raise "
-                                 "the writer's ulimit -n (RLIMIT_NOFILE)");
-    }
-    if (verdict.code == Verdict::full) {
-        fail_full();
-    }
-}
+// A new socket refuses its group for a moment, until its writer has changed its mode.
+constexpr int most_refusals = 10;
 
 // An answer to either question, with zeros past its end. A refusal is a Reply.
 struct Answer {
@@ -72,11 +33,6 @@ struct Answer {
         return reply;
     }
 
-    [[nodiscard]] bool asks_for_version_1() const noexcept {
-        return verdict().writer.magic == protocol_magic && verdict().writer.version == 1 &&
-               verdict().code == Verdict::wrong_version;
-    }
-
     /// Only a version 2 message may be longer than this library knows.
     void require(size_t size_in_version_1, size_t size_in_version_2) const {
         require_accepted(reply());
@@ -88,46 +44,25 @@ struct Answer {
     }
 };
 
-// A writer that refuses may have closed already, so the answer is read even if sending fails.
 template <class Question>
-Answer ask(const PrivateFd &socket, const Question &question, std::span<Fd> fds = {}) {
-    const int error = send_bytes(socket.get(), &question, sizeof question);
-    if (error != 0 && error != EPIPE && error != ECONNRESET && error != ENOTCONN) {
-        fail_system(error, "cannot send to its writer");
-    }
-    const Deadline deadline = Deadline{GPUBUF_FOREVER}.within(answer_limit);
+Answer ask(const PrivateFd &socket, const Question &question, int cancel_fd,
+           std::span<Fd> fds = {}) {
     Answer answer;
-    std::optional<Received> received;
-    while (!(received = receive_bytes(socket.get(), &answer.bytes, sizeof answer.bytes, fds))) {
-        if (deadline.passed()) {
-            fail(GPUBUF_ERROR_TIMEOUT, "its writer gave no answer in ", answer_limit.count(),
-                 " s; it may be stopped, or past its ulimit -n (RLIMIT_NOFILE)");
-        }
-        pollfd readable{socket.get(), POLLIN, 0};
-        poll_until({&readable, 1}, deadline);
-    }
-    if (received->error != 0) {
-        fail_system(received->error, "cannot receive its writer's answer");
-    }
-
-    answer.length = received->length;
-    if (answer.length == 0) {
-        fail(GPUBUF_ERROR_NO_WRITER, "its writer has just ended");
-    }
-    if (answer.length < sizeof(Verdict)) {
-        fail_garbled();
-    }
+    answer.length = exchange(socket, std::as_bytes(std::span{&question, 1}),
+                             std::as_writable_bytes(std::span{&answer.bytes, 1}),
+                             {answer_limit, cancel_fd}, fds);
     return answer;
 }
 
-OfferV2 ask_for_offer(const std::string &path, PrivateFd &socket, OfferedFds &fds) {
-    socket = connect_to(path);
-    Answer answer = ask(socket, Hello{.version = protocol_version}, fds);
-    if (answer.asks_for_version_1()) {
+OfferV2 ask_for_offer(const std::string &path, int cancel_fd, PrivateFd &socket, OfferedFds &fds) {
+    const sockaddr_un address = socket_address(path);
+    socket = connect_to(address);
+    Answer answer = ask(socket, Hello{.version = protocol_version}, cancel_fd, fds);
+    if (is_from_version_1(answer.verdict())) {
         fds = {};
         socket = {}; // first, so that this needs no more fds than the first try did
-        socket = connect_to(path);
-        answer = ask(socket, Hello{.version = 1}, fds);
+        socket = connect_to(address);
+        answer = ask(socket, Hello{.version = 1}, cancel_fd, fds);
     }
     answer.require(sizeof(Offer), sizeof(OfferV2));
     if (const uint64_t unknown = answer.bytes.required & ~known_features; unknown != 0) {
@@ -147,10 +82,17 @@ void prepare_gpu(const RingMemory &memory, const gpubuf_reader_options &options)
     }
 }
 
-Subscription join(const std::string &path, const gpubuf_reader_options &options) {
+std::array<char, GPUBUF_MAX_NAME_SIZE> name_of(const gpubuf_reader_options &options) noexcept {
+    std::array<char, GPUBUF_MAX_NAME_SIZE> name{};
+    std::string_view{options.name != nullptr ? options.name : ""}.copy(name.data(),
+                                                                       name.size() - 1);
+    return name;
+}
+
+Subscription join(const std::string &path, const gpubuf_reader_options &options, int cancel_fd) {
     PrivateFd socket;
     OfferedFds fds;
-    const OfferV2 offer = ask_for_offer(path, socket, fds);
+    const OfferV2 offer = ask_for_offer(path, cancel_fd, socket, fds);
     const bool early = audience_of(options) == Audience::early;
     if (early && (offer.features & feature_early) == 0) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "its writer is too old to serve an early reader; upgrade "
@@ -161,15 +103,22 @@ Subscription join(const std::string &path, const gpubuf_reader_options &options)
 
     const uint64_t unused = early ? 0 : uint64_t{feature_early};
     const JoinV2 request{{static_cast<uint64_t>(options.mode)},
-                         offer.features & known_features & ~unused};
-    const Answer answer =
-        offer.ring.verdict.writer.version == 1 ? ask(socket, request.join) : ask(socket, request);
+                         offer.features & known_features & ~unused,
+                         name_of(options)};
+    const Answer answer = offer.ring.verdict.writer.version == 1
+                              ? ask(socket, request.join, cancel_fd)
+                              : ask(socket, request, cancel_fd);
     answer.require(sizeof(Reply), sizeof(Reply));
     const Admission admission = answer.reply().admission;
     if (admission.reader_id >= GPUBUF_MAX_READERS) {
         fail_garbled();
     }
-    return {std::move(memory), admission, std::move(socket)};
+    return {std::move(memory), admission, (request.features & feature_skipping) != 0,
+            std::move(socket)};
+}
+
+[[noreturn]] void fail_to_read(const std::string &path, gpubuf_status code, const char *cause) {
+    fail(code, "cannot read the ring at ", quote(path), ": ", cause);
 }
 
 } // namespace
@@ -189,19 +138,53 @@ Subscription join_here(const std::shared_ptr<Writer> &writer,
     PrivateFd writers_end{[&fds] { return std::move(fds[0]); }};
     PrivateFd readers_end{[&fds] { return std::move(fds[1]); }};
 
-    const auto admission = writer->join(static_cast<gpubuf_read_mode>(options.mode),
-                                        audience_of(options), writers_end);
+    const ReaderProfile profile{.mode = static_cast<gpubuf_read_mode>(options.mode),
+                                .audience = audience_of(options),
+                                .pid = getpid(),
+                                .name = name_of(options),
+                                .has_cursor = true,
+                                .skippable = writer->skips_readers()};
+    const auto admission = writer->join(profile, writers_end);
     if (!admission) {
         fail_full();
     }
-    return {writer->memory(), *admission, std::move(readers_end), writer};
+    return {writer->memory(), *admission, profile.skippable, std::move(readers_end), writer};
 }
 
 Subscription join_shared(const std::string &path, const gpubuf_reader_options &options) {
+    if (options.wait_ns == 0) {
+        try {
+            return join(path, options, -1);
+        } catch (const Failure &failure) {
+            fail_to_read(path, failure.code(), failure.what());
+        }
+    }
+
+    const Deadline deadline{options.wait_ns};
+    for (Redial redial;;) {
+        if (auto subscription = redial.attempt(path, options, -1)) {
+            return std::move(*subscription);
+        }
+        if (deadline.passed() && !redial.is_refused()) {
+            fail_to_read(path, GPUBUF_ERROR_TIMEOUT, "no writer started there in time");
+        }
+        std::this_thread::sleep_for(redial.delay());
+    }
+}
+
+std::optional<Subscription> Redial::attempt(const std::string &path,
+                                            const gpubuf_reader_options &options, int cancel_fd) {
+    delay_ = std::clamp(delay_ * 2, shortest_redial_delay, longest_redial_delay);
     try {
-        return join(path, options);
+        return join(path, options, cancel_fd);
     } catch (const Failure &failure) {
-        fail(failure.code(), "cannot read the ring at ", quote(path), ": ", failure.what());
+        const gpubuf_status code = failure.code();
+        refusals_ = code == GPUBUF_ERROR_PERMISSION ? refusals_ + 1 : 0;
+        if (code != GPUBUF_ERROR_NO_WRITER && code != GPUBUF_ERROR_TIMEOUT &&
+            (refusals_ == 0 || refusals_ > most_refusals)) {
+            fail_to_read(path, code, failure.what());
+        }
+        return std::nullopt;
     }
 }
 

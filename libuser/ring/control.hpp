@@ -76,7 +76,7 @@ public:
         return tag_ - 1;
     }
 
-    /// After sequence(), by a reader who has not released the frame, so it cannot change meanwhile.
+    /// After sequence(). It cannot change while the reader is still to get the frame.
     [[nodiscard]] Record record() const noexcept {
         Words<uint64_t> words;
         for (size_t i = 0; i < words.size(); ++i) {
@@ -107,6 +107,15 @@ struct ControlHeader {
     struct alignas(cache_line) Mailbox {
         std::atomic<uint32_t> offer;
         std::atomic<uint64_t> stopped_at; // of any stopped reader: the first frame it never took
+
+        /// The first frame that an every-frame reader has not taken. Version 1 readers do not set
+        /// it. With a stall timeout both sides move it by compare-and-swap, and the side that moves
+        /// it past a frame has that frame. tests/model/skipping.pml is a model of this.
+        std::atomic<uint64_t> cursor;
+
+        /// The writer sets this in the cursor when it skips a reader of either mode, and the reader
+        /// clears it when it next looks for a frame.
+        static constexpr uint64_t skipped = uint64_t{1} << 63;
     };
     std::array<Mailbox, GPUBUF_MAX_READERS> mailboxes;
 
@@ -116,7 +125,7 @@ struct ControlHeader {
 
 struct ControlSlot {
     /// For every-frame readers: frame n is at n % slot_count. Each unread frame holds a slot, so
-    /// the writer cannot lap a reader.
+    /// the writer cannot lap a reader without moving its cursor first.
     Posting in_order;
     /// For latest-frame readers: the frame that is in this slot.
     Posting contents;

@@ -128,8 +128,9 @@ Listener::Listener(const std::string &path, const char *group) : Listener{group}
 
     // Linux gives the file the socket's own mode, less the umask.
     checked(fchmod(fd(), S_IRUSR | S_IWUSR), "cannot make the socket private");
-    checked(bind(fd(), reinterpret_cast<const sockaddr *>(&address), sizeof address),
-            "cannot make the socket");
+    if (const int error = try_bind(socket_, address); error != 0) {
+        fail_system(error, "cannot make the socket");
+    }
     checked(lstat(path.c_str(), &file_), "cannot find the socket");
     path_ = std::move(absolute);
     checked(listen(fd(), SOMAXCONN), "cannot listen");
@@ -148,13 +149,9 @@ Listener::~Listener() {
 }
 
 bool Listener::admits(int connection) const {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-        return false;
-    }
-    return peer.uid == owner_ || peer.uid == 0 || peer.gid == group_ ||
-           (group_ && std::ranges::count(groups_of_peer(connection), *group_) != 0);
+    const auto peer = peer_of(connection);
+    return peer && (peer->uid == owner_ || peer->uid == 0 || peer->gid == group_ ||
+                    (group_ && std::ranges::count(groups_of_peer(connection), *group_) != 0));
 }
 
 } // namespace gpubuf::impl

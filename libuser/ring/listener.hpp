@@ -22,6 +22,7 @@ public:
     ~Listener();
 
     [[nodiscard]] int fd() const noexcept { return socket_.get(); }
+    [[nodiscard]] const std::string &path() const noexcept { return path_; }
 
     /// By the peer's credentials, whatever the file's mode has become.
     [[nodiscard]] bool admits(int connection) const;

@@ -11,6 +11,8 @@
 // answers in the version of the Hello. A version 1 writer refuses version 2, and the reader then
 // connects again as version 1.
 //
+// In place of Hello, a Query asks for a gpubuf_ring_report. The writer sends that and hangs up.
+//
 // Version 2 is meant to be the last. A new feature gets a bit, and may add fields at the end of
 // OfferV2 and JoinV2, or fds after the others. Each side ignores what it does not know.
 #pragma once
@@ -30,13 +32,22 @@ enum Feature : uint64_t {
     feature_device_memory = 1 << 0, // the frames' fd is from cuMemExportToShareableHandle
     feature_metadata = 1 << 1,      // the third fd has each frame's metadata
     feature_early = 1 << 2,         // the control block serves early readers
+    feature_skipping = 1 << 3,      // the writer may move a reader's cursor, or withdraw its offer
 };
 
-inline constexpr uint64_t known_features = feature_device_memory | feature_metadata | feature_early;
+inline constexpr uint64_t known_features =
+    feature_device_memory | feature_metadata | feature_early | feature_skipping;
 
 struct Hello {
     uint64_t magic = protocol_magic;
     uint64_t version = 1;
+};
+
+/// A version 1 writer refuses this as a wrong version.
+struct Query {
+    static constexpr uint64_t query_magic = 0x3f'6675'6275'7067; // "gpubuf?"
+
+    Hello hello{.magic = query_magic, .version = protocol_version};
 };
 
 struct Verdict {
@@ -75,6 +86,7 @@ struct Join {
 struct JoinV2 {
     Join join{};
     uint64_t features = 0; // those offered that this reader uses; feature_early makes it early
+    std::array<char, GPUBUF_MAX_NAME_SIZE> name{};
 };
 
 /// A reader's ID, and the ring's counts when it joined.
@@ -91,9 +103,15 @@ struct Reply {
     Admission admission{};
 };
 
+struct QueryReply {
+    Verdict verdict{};
+    gpubuf_ring_report report{};
+};
+
 // No padding to leak, and the same for 32-bit and 64-bit processes.
 static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 520);
 static_assert(std::has_unique_object_representations_v<OfferV2> && sizeof(OfferV2) == 576);
 static_assert(std::has_unique_object_representations_v<Reply> && sizeof(Reply) == 56);
+static_assert(std::has_unique_object_representations_v<QueryReply> && sizeof(QueryReply) == 7792);
 
 } // namespace gpubuf::impl

@@ -1,308 +1,273 @@
 // SPDX-License-Identifier: MIT
 #include "ring/reader.hpp"
 
-#include "format/format.hpp"
 #include "os/error.hpp"
-#include "os/trace.hpp"
+
+#include <cstring>
+#include <filesystem>
 
 namespace gpubuf::impl {
 namespace {
 
-[[noreturn]] void fail_corrupt() {
-    fail(GPUBUF_ERROR_PROTOCOL,
-         "the ring's control block is corrupt: some process that reads it has overwritten it");
+// The process may change its folder before it reconnects.
+std::string anchored(const std::string &path) {
+    std::error_code ignored;
+    const std::string absolute = std::filesystem::absolute(path, ignored);
+    return !absolute.empty() && absolute.size() < sizeof(sockaddr_un::sun_path) ? absolute : path;
+}
+
+void add_counts(gpubuf_reader_stats &total, const gpubuf_reader_stats &more) noexcept {
+    total.published += more.published;
+    total.delivered += more.delivered;
+    total.dropped += more.dropped;
+    total.pending += more.pending;
+    total.lost_at_source += more.lost_at_source;
+    total.lost_to_stall += more.lost_to_stall;
 }
 
 } // namespace
 
-Reader::Reader(Subscription subscription, const gpubuf_reader_options &options)
-    : latest_{options.mode == GPUBUF_READ_LATEST}, audience_{audience_of(options)},
-      spin_{spin_of(options)}, link_{std::move(subscription)}, holds_{link_, options},
-      next_sequence_{link_->admission.first_sequence},
-      next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
-      total_lost_at_source_{link_->admission.total_lost_at_source},
-      total_lost_to_stall_{link_->admission.total_lost_to_stall} {}
-
-std::atomic<uint32_t> &Reader::mailbox() const noexcept {
-    return control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)].offer;
+Reader::Reader(Subscription subscription, const gpubuf_reader_options &options,
+               const std::string &path)
+    : path_{(options.flags & reconnect_flags) != 0 ? anchored(path) : ""},
+      name_{options.name != nullptr ? options.name : ""}, options_{options} {
+    options_.name = name_.c_str();
+    current_ = open(std::move(subscription));
+    format_ = &current_->format();
+    buffer_ = current_->memory().buffer.get();
+    if (reconnects()) {
+        newest_ = current_;
+        attention_.emplace();
+        closing_.emplace();
+        thread_ = Thread{"gpubuf-rejoin", [this] { reconnect(); }};
+    }
 }
 
-bool Reader::has_frame() const noexcept {
-    if (latest_) {
-        return mailbox() != 0;
+Reader::~Reader() {
+    if (thread_) {
+        closing_->raise();
+        stop(); // the thread may be waiting for kernels, and those for rows
+        thread_.join();
     }
-    // In this order, and at least rather than equal: another thread may be taking frames meanwhile.
-    const uint64_t wanted = next_sequence_.load(std::memory_order_acquire);
-    const Posting &posting =
-        control().in_order(audience_, next_place_.load(std::memory_order_relaxed));
-    return static_cast<int64_t>(posting.sequence() - wanted) >= 0;
 }
 
-bool Reader::is_over() const noexcept {
-    return stopped_ || control()->end_status != 0 || link_.hung_up();
+Reader::SessionPtr Reader::open(Subscription subscription) {
+    const gpubuf_format &format = subscription.memory->format;
+    auto known = std::ranges::find_if(formats_, [&format](const gpubuf_format &other) {
+        return std::memcmp(&other, &format, sizeof format) == 0;
+    });
+    if (known == formats_.end()) {
+        known = formats_.insert(known, format);
+    }
+    return std::make_shared<Session>(std::move(subscription), options_, epochs_++, *known);
 }
 
-bool Reader::spin(const Deadline &deadline) noexcept {
-    constexpr int looks_between_clocks = 1024;
-    if (spin_.count() == 0) {
-        return false;
-    }
-    // Counted from the first wait for this frame, so that a caller who waits in slices can sleep.
-    const Clock::time_point now = Clock::now();
-    Clock::time_point since = waiting_since_.load(std::memory_order_relaxed);
-    if (since == Clock::time_point{}) {
-        waiting_since_.store(since = now, std::memory_order_relaxed);
-    }
-    const auto left = spin_ - std::max(now - since, Clock::duration{});
-    if (left.count() <= 0) {
-        return false;
-    }
-    for (const Deadline limit = deadline.within(left); !limit.passed() && !is_over();) {
-        for (int look = 0; look < looks_between_clocks; ++look) {
-            if (has_frame()) {
-                return true;
-            }
+Reader::SessionPtr Reader::find(const gpubuf_frame &frame) const {
+    const auto lock = lock_spinning(mutex_);
+    if (frame.struct_size >= sizeof frame) {
+        if (current_ && current_->epoch() == frame.epoch) {
+            return current_;
+        }
+        if (const auto old = std::ranges::find(retired_, frame.epoch, &Session::epoch);
+            old != retired_.end()) {
+            return *old;
         }
     }
-    return false;
+    fail(GPUBUF_ERROR_INVALID, "this reader does not hold frame ", frame.sequence);
 }
 
 bool Reader::next(int64_t timeout_ns, gpubuf_frame &frame) {
-    // Now rather than between a publish and the return.
-    std::copy_n(memory().format.planes, GPUBUF_MAX_PLANES, frame.planes);
-    if (take(frame)) {
-        return true;
+    if (reconnects()) {
+        return next_across_rings(timeout_ns, frame);
     }
-    if (timeout_ns == 0 && !is_over()) {
-        return false;
+    const Session::Took took = current_->next(timeout_ns, frame);
+    if (took == Session::Took::end) {
+        current_->fail_over();
     }
+    return took == Session::Took::frame;
+}
 
+bool Reader::next_across_rings(int64_t timeout_ns, gpubuf_frame &frame) {
     const Deadline deadline{timeout_ns};
-    while (spin(deadline) || sleep(deadline)) {
-        if (take(frame)) {
+    while (const SessionPtr session = wait_for_session(deadline)) {
+        switch (session->next(deadline.remaining_ns(), frame)) {
+        case Session::Took::frame:
+            frame.dropped += unreported_drops_.exchange(0);
             return true;
-        }
-        if (deadline.passed() && !is_over()) {
-            break;
+        case Session::Took::nothing:
+            return false;
+        case Session::Took::end:
+            move_on_from(session);
         }
     }
     return false;
 }
 
-bool Reader::sleep(const Deadline &deadline) const noexcept {
-    const TraceRange range{"wait for a frame"};
-    return control()->frame_published.wait(deadline, [this] { return has_frame() || is_over(); });
-}
-
-bool Reader::take(gpubuf_frame &frame) {
-    const std::lock_guard lock{mutex_};
-    const bool was_over = is_over(); // first, so that a last frame is not missed
-    bool found = !stopped_ && has_frame();
-    const uint32_t offer = found && latest_ ? mailbox().exchange(0) : 0;
-    if (latest_ && offer == 0 && audience_ == Audience::early) {
-        found = false; // the writer withdraws a frame that it abandons
-    }
-    if (found && latest_) {
-        const size_t slot = offer - size_t{1};
-        if (slot >= control().slot_count()) {
-            fail_corrupt();
-        }
-        const Posting &posting = control().contents(audience_, slot);
-        const uint64_t number = posting.sequence();
-        deliver(number, posting.record(), frame);
-    } else if (found) {
-        const Posting &posting = control().in_order(audience_, next_place_);
-        if (posting.sequence() != next_sequence_) {
-            fail_corrupt();
-        }
-        deliver(next_sequence_, posting.record(), frame);
-    } else if (was_over) {
-        fail_over();
+// Null after the timeout.
+Reader::SessionPtr Reader::wait_for_session(const Deadline &deadline) {
+    auto lock = lock_spinning(mutex_);
+    if (current_) {
+        return current_;
     }
 
-    if (readiness_) {
-        update_readiness();
+    const NoCancel no_cancel;
+    const auto has_news = [this] { return current_ || upcoming_ || failure_ || stopped_; };
+    if (const int64_t left = deadline.remaining_ns(); left == GPUBUF_FOREVER) {
+        changed_.wait(lock, has_news);
+    } else {
+        changed_.wait_for(lock, std::chrono::nanoseconds{left}, has_news);
     }
-    return found;
-}
-
-// Every reader can write to the record, so nothing in it may lead outside the slot.
-void Reader::check(const Record &record) const {
-    const gpubuf_format &format = memory().format;
-    for (size_t i = 0; i < format.plane_count; ++i) {
-        if (record.plane_shifts[i] != 0) {
-            gpubuf_plane plane = format.planes[i];
-            plane.offset += record.plane_shifts[i];
-            if (!fits(plane, format.frame_size)) {
-                fail_corrupt();
-            }
-        }
-    }
-    if (record.slot >= control().slot_count() || record.bytes_used > format.frame_size ||
-        (record.flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
-        fail_corrupt();
-    }
-}
-
-// An early frame is described twice: when it begins, and when it is published.
-void Reader::describe(const Record &record, bool published, gpubuf_frame &frame) noexcept {
-    const gpubuf_format &format = memory().format;
-    for (size_t i = 0; i < format.plane_count; ++i) {
-        frame.planes[i].offset = format.planes[i].offset + record.plane_shifts[i];
-    }
-    frame.flags = record.flags;
-    // The writer does this too, for older readers, unless it is older itself.
-    if (record.bytes_used != format.frame_size &&
-        !covers(record.bytes_used, {frame.planes, format.plane_count})) {
-        frame.flags |= GPUBUF_FRAME_DAMAGED;
-    }
-    frame.timestamp_ns = record.timestamp_ns;
-    frame.bytes_used = record.bytes_used;
-    const auto meta =
-        published ? memory().metadata.read(frame.slot_index) : std::span<const std::byte>{};
-    frame.meta = meta.data();
-    frame.meta_size = meta.size();
-
-    // Early frames can be published in another order than they began, so totals can go back.
-    const auto rise = [this](uint64_t &known, uint64_t total) {
-        const bool older = audience_ == Audience::early && total < known;
-        return older ? 0 : total - std::exchange(known, total);
-    };
-    frame.lost_at_source += rise(total_lost_at_source_, record.total_lost_at_source);
-    frame.lost_to_stall += rise(total_lost_to_stall_, record.total_lost_to_stall);
-}
-
-// `number` is the frame's sequence number, unless the reader is early.
-void Reader::deliver(uint64_t number, const Record &record, gpubuf_frame &frame) {
-    check(record);
-    const bool early = audience_ == Audience::early;
-    const bool arriving = early && control().early(record.slot).outcome != EarlySlot::published;
-    std::optional<Record> outcome;
-    frame.sequence = number;
-    if (arriving) {
-        frame.sequence = control().early(record.slot).expected_sequence;
-    } else if (early) {
-        frame.sequence = control()[record.slot].contents.sequence();
-        check(outcome.emplace(control()[record.slot].contents.record()));
-    }
-    if (number < next_sequence_ || number == Posting::none ||
-        !holds_.begin(record.slot, frame.sequence)) {
-        fail_corrupt();
-    }
-    if (early) {
-        holds_.arrivals().open(record.slot);
-    }
-
-    frame.dropped = number - next_sequence_;
-    frame.lost_at_source = frame.lost_to_stall = 0;
-    frame.slot_index = record.slot;
-    frame.host = memory().buffer->host(record.slot * memory().stride);
-    describe(outcome ? *outcome : record, !arriving, frame);
-
-    next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
-    next_sequence_.store(number + 1, std::memory_order_release);
-    ++delivered_;
-    waiting_since_.store({}, std::memory_order_relaxed);
-}
-
-bool Reader::wait_published(gpubuf_frame &frame, int64_t timeout_ns) {
-    holds_.require(frame);
-    if (audience_ != Audience::early) {
-        return true;
-    }
-    try {
-        if (!holds_.arrivals().wait_published(frame, timeout_ns)) {
-            return false;
-        }
-    } catch (const Failure &) {
-        frame.flags |= GPUBUF_FRAME_DAMAGED;
-        throw;
-    }
-
-    const Posting &posting = control()[static_cast<size_t>(frame.slot_index)].contents;
-    const uint64_t sequence = posting.sequence();
-    const Record record = posting.record();
-    check(record);
-    holds_.renumber(frame, sequence);
-    frame.sequence = sequence;
-    const std::lock_guard lock{mutex_};
-    describe(record, true, frame);
-    return true;
-}
-
-// The writer works out which slots this frees, so that no publish can fall between two steps.
-void Reader::stop() noexcept {
-    holds_.arrivals().stop();
-    {
-        const std::lock_guard lock{mutex_};
-        stopped_ = true;
-        control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)].stopped_at =
-            next_sequence_.load();
-        control()->stopped |= reader_bit(link_->admission.reader_id);
-        if (readiness_) {
-            readiness_->flag.raise();
-        }
-    }
-    control()->slot_released.notify();
-    control()->frame_published.wake();
-}
-
-void Reader::fail_over() const {
     if (stopped_) {
         fail(GPUBUF_END, "the reader has been stopped");
     }
-    const int32_t status = control()->end_status;
-    if (status == 0) {
-        fail(GPUBUF_ERROR_NO_WRITER, "the ring's writer has died; frames that are held stay valid",
-             ", and a new reader can connect once it runs again");
+    if (!current_ && upcoming_) {
+        watch(*upcoming_);
+        current_ = std::move(upcoming_);
+        format_ = &current_->format();
+        buffer_ = current_->memory().buffer.get();
+        attention_->raise();
+    } else if (!current_) {
+        if (readiness_) {
+            readiness_->flag.lower();
+        }
+        if (failure_) {
+            attention_->raise();
+            std::rethrow_exception(std::exchange(failure_, nullptr));
+        }
     }
-    const std::string message{control()->end_message.begin(), control()->end_message.end()};
-    // No writer ends with a timeout, which would have the caller try again for ever.
-    if (status > 0 || status < GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT || message[0] == '\0') {
-        fail_corrupt();
+    return current_;
+}
+
+bool Reader::ends_the_reader(const Session &session) const noexcept {
+    return session.ended_normally() && (options_.flags & GPUBUF_READER_RECONNECT_AFTER_END) == 0;
+}
+
+// Throws if the session's end is the reader's too.
+void Reader::move_on_from(const SessionPtr &session) {
+    const std::lock_guard lock{mutex_};
+    if (stopped_) {
+        fail(GPUBUF_END, "the reader has been stopped");
     }
-    fail(static_cast<gpubuf_status>(status), printable(message.c_str()));
+    if (ends_the_reader(*session)) {
+        session->fail_over();
+    }
+    if (session != current_) {
+        return; // another thread was first
+    }
+    retire(session);
+    current_ = nullptr;
+    buffer_ = nullptr;
+    if (readiness_) {
+        session->signal_through(nullptr);
+        readiness_->unwatch(session->link()->socket.get());
+    }
+}
+
+// With the lock held, as for the next one.
+void Reader::retire(SessionPtr session) {
+    const Session &retired = *retired_.emplace_back(std::move(session));
+    gpubuf_reader_stats last = retired.stats();
+    last.dropped += std::exchange(last.pending, 0); // only if its control block is corrupt
+    add_counts(retired_stats_, last);
+    unreported_drops_ += retired.unreported_drops();
+    attention_->raise();
+}
+
+void Reader::watch(Session &session) {
+    if (readiness_) {
+        readiness_->watch(session.link()->socket.get());
+        session.signal_through(&readiness_->flag);
+    }
+}
+
+void Reader::release(const gpubuf_frame &frame, bool may_block) {
+    if (!reconnects()) {
+        current_->holds().release(frame, may_block);
+        return;
+    }
+    // Even a release that throws can be the last one that a retired session waits for.
+    const auto tell_thread = [this](Session *session) {
+        const auto lock = lock_spinning(mutex_);
+        if (session != current_.get()) {
+            attention_->raise();
+        }
+    };
+    const SessionPtr session = find(frame);
+    const std::unique_ptr<Session, decltype(tell_thread)> afterwards{session.get(), tell_thread};
+    session->holds().release(frame, may_block);
+}
+
+void Reader::stop() noexcept {
+    const std::lock_guard lock{mutex_};
+    stopped_ = true;
+    for (const SessionPtr &session : {current_, upcoming_}) {
+        if (session) {
+            session->stop();
+        }
+    }
+    announce();
+}
+
+bool Reader::stopped() const noexcept {
+    const std::lock_guard lock{mutex_};
+    return stopped_;
+}
+
+// With the lock held. While there is a current session, that sees to the fd.
+void Reader::announce() noexcept {
+    if (readiness_ && !current_) {
+        readiness_->flag.raise();
+    }
+    changed_.notify_all();
 }
 
 int Reader::fd() {
     const std::lock_guard lock{mutex_};
     if (!readiness_) {
-        readiness_.emplace(link_->socket.get());
-        update_readiness();
+        readiness_.emplace();
+        try {
+            if (current_) {
+                watch(*current_);
+            } else if (upcoming_ || failure_ || stopped_) {
+                announce();
+            }
+        } catch (const Failure &) {
+            readiness_.reset();
+            throw;
+        }
     }
     return readiness_->fd();
 }
 
-// Asks for a wake-up byte before the last look, so that no frame falls between the two.
-void Reader::update_readiness() noexcept {
-    if (!has_frame()) {
-        readiness_->flag.lower();
-        link_.drain();
-        control()->polling |= reader_bit(link_->admission.reader_id);
-    }
-    if (has_frame() || is_over()) {
-        readiness_->flag.raise();
-    }
-}
-
 gpubuf_reader_stats Reader::stats() const noexcept {
     const std::lock_guard lock{mutex_};
-    const Admission &admission = link_->admission;
-    const uint64_t end = std::max<uint64_t>(control().posted(audience_), next_sequence_);
-    // A latest-frame reader will get the last of the unseen frames, or a newer one.
-    const uint64_t unseen = end - next_sequence_;
-    const bool withdrawn = latest_ && audience_ == Audience::early && mailbox() == 0;
-    const uint64_t pending = stopped_ || withdrawn ? 0
-                             : latest_             ? std::min<uint64_t>(unseen, 1)
-                                                   : unseen;
-    return {.struct_size = 0,
-            .held = holds_.count(),
-            .published = end - admission.first_sequence,
-            .delivered = delivered_,
-            .dropped = end - admission.first_sequence - delivered_ - pending,
-            .pending = pending,
-            .lost_at_source = total_lost_at_source_ - admission.total_lost_at_source,
-            .lost_to_stall = total_lost_to_stall_ - admission.total_lost_to_stall};
+    gpubuf_reader_stats total = retired_stats_;
+    for (const Session *session : {current_.get(), upcoming_.get()}) {
+        if (session != nullptr) {
+            const gpubuf_reader_stats stats = session->stats();
+            add_counts(total, stats);
+            total.held += stats.held;
+        }
+    }
+    for (const SessionPtr &session : retired_) {
+        total.held += session->holds().count();
+    }
+    return total;
+}
+
+// If the lock is held, the thread that had it at the fork may have been changing the sessions.
+void Reader::release_in_child() noexcept {
+    if (reconnects() && !mutex_.try_lock()) {
+        return;
+    }
+    for (Session *session : {current_.get(), upcoming_.get()}) {
+        if (session != nullptr) {
+            session->release_in_child();
+        }
+    }
+    for (const SessionPtr &session : retired_) {
+        session->release_in_child();
+    }
 }
 
 } // namespace gpubuf::impl

@@ -1,65 +1,101 @@
 // SPDX-License-Identifier: MIT
-// A ring's reader: taking frames, waiting for them, and counting them.
+// What a reader's handle owns: one session, or one for each writer if it reconnects.
+//
+// A thread joins each new ring and destroys the sessions that are finished, since both can block.
+// The caller moves on to the new session when it has read the old one to its end.
+// reader_reconnect.cpp has that thread.
 #pragma once
 
-#include "os/socket.hpp"
-#include "ring/holds.hpp"
-#include "ring/link.hpp"
+#include "ring/client.hpp"
+#include "ring/session.hpp"
+
+#include <condition_variable>
+#include <list>
 
 namespace gpubuf::impl {
 
 /// The owner must not use or destroy this in a forked child.
 class Reader {
 public:
-    Reader(Subscription subscription, const gpubuf_reader_options &options);
+    using SessionPtr = std::shared_ptr<Session>;
 
-    [[nodiscard]] const RingMemory &memory() const noexcept { return *link_->memory; }
-    [[nodiscard]] Holds &holds() noexcept { return holds_; }
+    static constexpr uint32_t reconnect_flags =
+        GPUBUF_READER_RECONNECT | GPUBUF_READER_RECONNECT_AFTER_END;
+
+    /// `path` is where to reconnect.
+    Reader(Subscription subscription, const gpubuf_reader_options &options,
+           const std::string &path = {});
+    Reader(const Reader &) = delete;
+    Reader &operator=(const Reader &) = delete;
+    ~Reader();
+
+    [[nodiscard]] bool reconnects() const noexcept {
+        return (options_.flags & reconnect_flags) != 0;
+    }
+    [[nodiscard]] const gpubuf_format &format() const noexcept { return *format_; }
+
+    /// Null between two rings.
+    [[nodiscard]] const Buffer *buffer() const noexcept { return buffer_; }
+
+    /// The session that gave a frame. Throws if that is gone.
+    [[nodiscard]] SessionPtr session_of(const gpubuf_frame &frame) const {
+        // With no owner, so that a reader with one session counts no references.
+        return reconnects() ? find(frame) : SessionPtr{SessionPtr{}, current_.get()};
+    }
 
     /// Returns false after the timeout. Throws at the end of the stream, whatever ended it.
     bool next(int64_t timeout_ns, gpubuf_frame &frame);
-
-    /// Returns false after the timeout, and otherwise makes an early frame's description final.
-    bool wait_published(gpubuf_frame &frame, int64_t timeout_ns);
+    void release(const gpubuf_frame &frame, bool may_block);
     void stop() noexcept;
+    [[nodiscard]] bool stopped() const noexcept;
     int fd();
     [[nodiscard]] gpubuf_reader_stats stats() const noexcept;
 
-    void release_in_child() noexcept { link_.release_in_child(); }
+    void release_in_child() noexcept;
 
 private:
-    [[nodiscard]] const Control &control() const noexcept { return memory().control; }
-    [[nodiscard]] std::atomic<uint32_t> &mailbox() const noexcept;
-    [[nodiscard]] bool has_frame() const noexcept;
-    [[nodiscard]] bool is_over() const noexcept;
-    [[nodiscard]] bool spin(const Deadline &deadline) noexcept;
-    [[nodiscard]] bool sleep(const Deadline &deadline) const noexcept;
-    bool take(gpubuf_frame &frame);
-    void deliver(uint64_t number, const Record &record, gpubuf_frame &frame);
-    void check(const Record &record) const;
-    void describe(const Record &record, bool published, gpubuf_frame &frame) noexcept;
-    void update_readiness() noexcept;
-    [[noreturn]] void fail_over() const;
+    SessionPtr open(Subscription subscription);
+    [[nodiscard]] SessionPtr find(const gpubuf_frame &frame) const;
+    bool next_across_rings(int64_t timeout_ns, gpubuf_frame &frame);
+    SessionPtr wait_for_session(const Deadline &deadline);
+    void move_on_from(const SessionPtr &session);
+    void watch(Session &session);
+    void retire(SessionPtr session);
+    [[nodiscard]] bool ends_the_reader(const Session &session) const noexcept;
 
-    const bool latest_;
-    const Audience audience_;
-    const std::chrono::nanoseconds spin_;
-    Link link_;
-    Holds holds_; // after the link, so that the fences drain before the reader leaves
+    void reconnect() noexcept;
+    void tend();
+    bool destroy_finished();
+    bool wants_a_ring();
+    void dial() noexcept;
+    void announce() noexcept;
 
-    mutable std::mutex mutex_; // guards the rest
-    std::atomic<uint64_t>
-        next_sequence_; // in the audience's numbers; also read without the lock, while waiting
-    std::atomic<size_t> next_place_;    // where an every-frame reader finds that frame; likewise
-    std::atomic<bool> stopped_ = false; // likewise
-    std::atomic<Clock::time_point> waiting_since_{}; // likewise; the epoch while not waiting
-    uint64_t delivered_ = 0;
-    uint64_t total_lost_at_source_;
-    uint64_t total_lost_to_stall_;
+    const std::string path_;
+    const std::string name_;
+    gpubuf_reader_options options_;
+    std::list<gpubuf_format> formats_; // each that it has met; only open() uses the list itself
+    uint64_t epochs_ = 0;              // likewise
+    std::atomic<const gpubuf_format *> format_;
+    std::atomic<const Buffer *> buffer_;
+    std::atomic<uint64_t> unreported_drops_ = 0; // of retired sessions, for the next frame
 
-    // The fd for poll(). The writer sends a byte to the socket; the reader raises the flag for a
-    // frame that came before it asked for that.
+    mutable std::mutex mutex_; // guards the next block, and is taken before a session's
     std::optional<Readiness> readiness_;
+    SessionPtr current_;            // being read. It never changes unless the reader reconnects
+    SessionPtr upcoming_;           // joined, and read after the current one
+    std::list<SessionPtr> retired_; // read to their end, but their frames may still be held
+    gpubuf_reader_stats retired_stats_{};
+    std::exception_ptr failure_; // to join a ring; the next call that would wait throws it
+    bool stopped_ = false;
+    std::condition_variable changed_;
+
+    // The thread's.
+    SessionPtr newest_; // until its writer hangs up
+    Redial redial_;
+    Clock::time_point next_dial_;
+    std::optional<PollableFlag> attention_; // something that it waits for has changed
+    std::optional<PollableFlag> closing_;
+    Thread thread_;
 };
 
 } // namespace gpubuf::impl

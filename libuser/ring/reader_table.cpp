@@ -13,6 +13,7 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
         return std::nullopt;
     }
     control_->mailboxes[id].offer = 0;
+    control_->mailboxes[id].cursor = posted;
     control_->stopped &= ~reader_bit(id);
     control_.posted(audience) = posted;
     for (size_t slot = 0; slot < control_.slot_count(); ++slot) {
@@ -25,11 +26,12 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
     return id;
 }
 
-void ReaderTable::add(size_t id, gpubuf_read_mode mode, Audience audience,
-                      PrivateFd socket) noexcept {
+void ReaderTable::add(size_t id, const ReaderProfile &profile, PrivateFd socket) noexcept {
     all_ |= reader_bit(id);
-    latest_ |= mode == GPUBUF_READ_LATEST ? reader_bit(id) : 0;
-    early_ |= audience == Audience::early ? reader_bit(id) : 0;
+    latest_ |= profile.mode == GPUBUF_READ_LATEST ? reader_bit(id) : 0;
+    early_ |= profile.audience == Audience::early ? reader_bit(id) : 0;
+    skippable_ |= profile.skippable ? reader_bit(id) : 0;
+    profiles_[id] = profile;
     sockets_[id] = std::move(socket);
 }
 
@@ -37,6 +39,7 @@ PrivateFd ReaderTable::remove(size_t id) noexcept {
     all_ &= ~reader_bit(id);
     latest_ &= ~reader_bit(id);
     early_ &= ~reader_bit(id);
+    skippable_ &= ~reader_bit(id);
     return std::move(sockets_[id]);
 }
 

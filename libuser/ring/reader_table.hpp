@@ -9,6 +9,16 @@
 
 namespace gpubuf::impl {
 
+/// What a reader says of itself when it joins.
+struct ReaderProfile {
+    gpubuf_read_mode mode;
+    Audience audience;
+    pid_t pid;
+    std::array<char, GPUBUF_MAX_NAME_SIZE> name;
+    bool has_cursor; // from version 2 on
+    bool skippable;
+};
+
 /// Guarded by the writer's lock.
 class ReaderTable {
 public:
@@ -16,6 +26,10 @@ public:
 
     [[nodiscard]] ReaderSet all() const noexcept { return all_; }
     [[nodiscard]] ReaderSet latest() const noexcept { return latest_; }
+    [[nodiscard]] ReaderSet skippable() const noexcept { return skippable_; }
+    [[nodiscard]] const ReaderProfile &operator[](size_t id) const noexcept {
+        return profiles_[id];
+    }
 
     [[nodiscard]] ReaderSet of(Audience audience) const noexcept {
         return audience == Audience::early ? early_ : all_ & ~early_;
@@ -29,7 +43,7 @@ public:
     [[nodiscard]] std::optional<size_t> prepare_id(Audience audience,
                                                    uint64_t posted) const noexcept;
 
-    void add(size_t id, gpubuf_read_mode mode, Audience audience, PrivateFd socket) noexcept;
+    void add(size_t id, const ReaderProfile &profile, PrivateFd socket) noexcept;
 
     /// Returns the reader's socket.
     PrivateFd remove(size_t id) noexcept;
@@ -51,7 +65,9 @@ private:
     ReaderSet all_ = 0;
     ReaderSet latest_ = 0;
     ReaderSet early_ = 0;
+    ReaderSet skippable_ = 0;
     std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
+    std::array<ReaderProfile, GPUBUF_MAX_READERS> profiles_{};
 };
 
 } // namespace gpubuf::impl

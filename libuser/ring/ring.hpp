@@ -39,6 +39,11 @@ public:
         }
     }
 
+    void report(gpubuf_ring_report &report) const noexcept {
+        const std::lock_guard lock{sharing_};
+        server_ ? server_->report(report) : writer_->report(report);
+    }
+
     void release_in_child() noexcept { writer_.reset(); }
 
 private:

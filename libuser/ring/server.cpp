@@ -4,6 +4,7 @@
 #include "format/tensor.hpp"
 #include "memory/dma.hpp"
 #include "os/new_fd.hpp"
+#include "ring/query.hpp"
 
 #include <algorithm>
 
@@ -59,8 +60,9 @@ OfferV2 offer_of(const Writer &writer) {
         offer.gpu = cuda::uuid_of(memory.on_device->gpu());
         offer.required = feature_device_memory;
     }
-    offer.features =
-        offer.required | feature_early | (offer.meta_size != 0 ? uint64_t{feature_metadata} : 0);
+    offer.features = offer.required | feature_early |
+                     (writer.skips_readers() ? uint64_t{feature_skipping} : 0) |
+                     (offer.meta_size != 0 ? uint64_t{feature_metadata} : 0);
     return offer;
 }
 
@@ -82,10 +84,35 @@ void refuse_for_lack_of_fds(int socket) noexcept {
     send_bytes(socket, &reply, sizeof reply);
 }
 
+// Empty if no connection is waiting.
+PrivateFd accept_socket(int listener) {
+    return PrivateFd{[listener] {
+        const int fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        return fd < 0 && errno == EAGAIN ? Fd{} : adopt(fd, "cannot accept a reader");
+    }};
+}
+
+uint64_t inode_of(int socket) {
+    struct stat file {};
+    checked(fstat(socket, &file), "cannot find the socket");
+    return file.st_ino;
+}
+
+// Anyone can take an abstract name, and a sandbox can forbid them. The ring is then not listed, but
+// it can still be read, and asked about by its path.
+PrivateFd listen_for_queries(uint64_t id) {
+    PrivateFd socket = make_socket();
+    if (try_bind(socket, query_address(id)) != 0 || listen(socket.get(), SOMAXCONN) != 0) {
+        return {};
+    }
+    return socket;
+}
+
 } // namespace
 
 Server::Server(Writer &writer, const std::string &path, const char *group)
-    : writer_{writer}, listener_{path, group}, offer_{offer_of(writer)},
+    : writer_{writer}, listener_{path, group}, id_{inode_of(listener_.fd())},
+      query_listener_{listen_for_queries(id_)}, offer_{offer_of(writer)},
       frames_{open_read_only(writer.slots().buffer().memory())},
       metadata_{offer_.meta_size != 0 ? open_read_only(writer.memory()->metadata.memory())
                                       : PrivateFd{}},
@@ -101,6 +128,12 @@ Server::~Server() {
     }
 }
 
+void Server::report(gpubuf_ring_report &report) const noexcept {
+    writer_.report(report);
+    report.id = id_;
+    listener_.path().copy(report.path, sizeof report.path - 1);
+}
+
 void Server::run() noexcept {
     while (!stopping_.raised()) {
         try {
@@ -113,7 +146,9 @@ void Server::run() noexcept {
 }
 
 void Server::serve_once() {
-    std::vector<pollfd> fds{{stopping_.fd(), POLLIN, 0}, {listener_.fd(), POLLIN, 0}};
+    std::vector<pollfd> fds{{stopping_.fd(), POLLIN, 0},
+                            {listener_.fd(), POLLIN, 0},
+                            {query_listener_.get(), POLLIN, 0}};
     for (const Connection &connection : connections_) {
         // Only a hang-up counts once a reader has joined: until then the reader may still use its
         // slots.
@@ -122,34 +157,28 @@ void Server::serve_once() {
     poll_until(fds, Deadline{GPUBUF_FOREVER});
 
     // Oldest first, so that an ID that has come free is there for a reader who asks just after.
-    auto polled = fds.begin() + 2;
+    auto polled = fds.begin() + 3;
     for (auto connection = connections_.begin(); connection != connections_.end(); ++polled) {
         const bool keep = polled->revents == 0 || advance(*connection);
         connection = keep ? std::next(connection) : connections_.erase(connection);
     }
-    if (fds[1].revents != 0) {
-        accept_one();
+    for (const pollfd &listener : {fds[1], fds[2]}) {
+        if (listener.revents != 0 && listener.fd >= 0) {
+            accept_one(listener.fd);
+        }
     }
 }
 
-// Empty if no connection is waiting.
-PrivateFd Server::accept_socket() {
-    return PrivateFd{[this] {
-        const int fd = accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        return fd < 0 && errno == EAGAIN ? Fd{} : adopt(fd, "cannot accept a reader");
-    }};
-}
-
-void Server::accept_one() {
+void Server::accept_one(int listener) {
     PrivateFd socket;
     try {
         if (!spare_) {
             spare_ = duplicate(stopping_.fd());
         }
-        socket = accept_socket();
+        socket = accept_socket(listener);
     } catch (const Failure &) {
         spare_ = {};
-        refuse_for_lack_of_fds(accept_socket().get());
+        refuse_for_lack_of_fds(accept_socket(listener).get());
     }
     if (!socket) {
         return;
@@ -164,7 +193,7 @@ void Server::accept_one() {
     if (std::ranges::count_if(connections_, in_handshake) == max_handshakes) {
         connections_.erase(std::ranges::find_if(connections_, in_handshake));
     }
-    connections_.push_back({std::move(socket), fd});
+    connections_.push_back({std::move(socket), fd, listener == listener_.fd()});
 }
 
 // Each of these returns whether to keep the connection.
@@ -182,6 +211,17 @@ bool Server::answer_hello(Connection &connection) {
     if (!received) {
         return true;
     }
+    if (received->length == sizeof hello && hello.magic == Query::query_magic) {
+        QueryReply reply{.verdict = {.writer = {.version = protocol_version}}};
+        report(reply.report);
+        send_bytes(connection.fd, &reply, sizeof reply);
+        return false;
+    }
+    if (!connection.may_join) {
+        refuse(connection.fd, Verdict::not_allowed);
+        return false;
+    }
+
     const uint64_t oldest = offer_.required != 0 ? protocol_version : 1;
     if (received->length != sizeof hello || hello.magic != protocol_magic ||
         hello.version < oldest || hello.version > protocol_version) {
@@ -206,7 +246,8 @@ bool Server::answer_join(Connection &connection) {
     if (!received) {
         return true;
     }
-    const auto [join, features] = request;
+    request.name.back() = '\0';
+    const auto [join, features, name] = request;
     const bool whole = connection.version == 1 ? received->length == sizeof join
                                                : received->length >= sizeof request;
     if (!whole || join.mode > GPUBUF_READ_LATEST || (features & ~offer_.features) != 0 ||
@@ -218,10 +259,14 @@ bool Server::answer_join(Connection &connection) {
         const Reply reply{{.writer = {.version = connection.version}}, admission};
         send_bytes(connection.fd, &reply, sizeof reply);
     };
-    const Audience audience =
-        (features & feature_early) != 0 ? Audience::early : Audience::ordinary;
-    const auto admission = writer_.join(static_cast<gpubuf_read_mode>(join.mode), audience,
-                                        connection.socket, welcome);
+    const ReaderProfile profile{.mode = static_cast<gpubuf_read_mode>(join.mode),
+                                .audience = (features & feature_early) != 0 ? Audience::early
+                                                                            : Audience::ordinary,
+                                .pid = peer_of(connection.fd).value_or(ucred{}).pid,
+                                .name = name,
+                                .has_cursor = connection.version != 1,
+                                .skippable = (features & feature_skipping) != 0};
+    const auto admission = writer_.join(profile, connection.socket, welcome);
     if (!admission) {
         refuse(connection.fd, Verdict::full);
         return false;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The thread that lets other processes join a ring, and sees them go.
+// The thread that lets other processes join a ring or ask about it, and sees its readers go.
 #pragma once
 
 #include "os/socket.hpp"
@@ -22,24 +22,28 @@ public:
     /// The ring must have ended: the readers are removed from it, but may still be using the slots.
     ~Server();
 
+    void report(gpubuf_ring_report &report) const noexcept;
+
 private:
     struct Connection {
         PrivateFd socket; // the writer's, once the reader has joined
         int fd;
+        bool may_join; // not through the abstract socket, which no folder's permissions protect
         uint64_t version = 0; // once it has had the offer
         std::optional<size_t> reader_id{};
     };
 
     void run() noexcept;
     void serve_once();
-    PrivateFd accept_socket();
-    void accept_one();
+    void accept_one(int listener);
     bool advance(Connection &connection);
     bool answer_hello(Connection &connection);
     bool answer_join(Connection &connection);
 
     Writer &writer_;
     Listener listener_;
+    uint64_t id_;
+    PrivateFd query_listener_; // see query.hpp; may be empty
     OfferV2 offer_;
     PrivateFd frames_;   // read-only
     PrivateFd metadata_; // likewise, if the ring has any

@@ -33,7 +33,14 @@ public:
         uint8_t publish_fences = 0;         // pending; the frame is delivered after them
         uint8_t release_fences = 0;         // pending; the slot is reused after them
         cuda::Result fault = cuda::success; // from a publish fence
+
+        /// The frame's number in a reader's audience.
+        [[nodiscard]] uint64_t number_for(size_t reader_id) const noexcept {
+            return (given_early & reader_bit(reader_id)) != 0 ? early_number : sequence;
+        }
     };
+
+    using PerReader = std::array<uint32_t, GPUBUF_MAX_READERS>;
 
     SlotTable(const Control &control, bool in_order)
         : control_{control}, in_order_{in_order}, states_(control.slot_count()),
@@ -51,13 +58,25 @@ public:
     /// Acquires the next free slot. For a new loan, it takes none that is lent already.
     std::optional<size_t> acquire(Loan loan) noexcept;
 
-    /// Stops waiting for a reader's releases.
-    void forget(size_t reader_id) noexcept;
+    [[nodiscard]] bool has_free_slot() const noexcept { return find_free(Loan::none).has_value(); }
+
+    /// Stops waiting for a reader to release the frames from this number on.
+    void forget(size_t reader_id, uint64_t first = 0) noexcept;
+
+    /// Whether a reader that has not read the frames from this number on keeps the writer from a
+    /// slot. It does not if the writer has those slots itself, or the reader is waiting for rows.
+    [[nodiscard]] bool is_held_up_by(size_t reader_id, uint64_t first) const noexcept;
+
+    /// How many slots each reader holds or has yet to read.
+    [[nodiscard]] PerReader count_kept() const noexcept;
+    [[nodiscard]] size_t count_acquired() const noexcept;
 
     [[nodiscard]] size_t count_in_use() const noexcept;
 
 private:
+    [[nodiscard]] ReaderSet keepers(size_t slot) const noexcept;
     [[nodiscard]] bool in_use(size_t slot) const noexcept;
+    [[nodiscard]] std::optional<size_t> find_free(Loan loan) const noexcept;
 
     const Control &control_;
     const bool in_order_;

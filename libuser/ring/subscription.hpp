@@ -37,6 +37,7 @@ class Writer;
 struct Subscription {
     std::shared_ptr<const RingMemory> memory;
     Admission admission{};
+    bool skippable = false;           // see feature_skipping
     PrivateFd socket{};               // carries wake-up bytes, and hangs up when a side dies
     std::shared_ptr<Writer> writer{}; // if it is in this process
 };

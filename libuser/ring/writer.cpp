@@ -18,13 +18,16 @@ namespace {
 // reader's process and back. Waking from sleep would leave the GPU idle.
 constexpr std::chrono::microseconds slot_spin_limit{500};
 
+// 73 years, so that adding it to the clock cannot overflow.
+constexpr int64_t longest_stall_timeout_ns = INT64_MAX / 4;
+
 constexpr size_t tokens_per_slot = 2 * Ties::capacity;
 
 bool wants_progress(const gpubuf_format &format, const gpubuf_memory_options &memory,
                     const gpubuf_ring_options &options) {
     return memory.backend != GPUBUF_BACKEND_DEVICE &&
            format.frame_size <= ProgressWord::max_frame_size &&
-           (options.flags & Writer::whole_frames_flag) == 0;
+           (options.flags & Writer::camera_flag) == 0;
 }
 
 bool leaves_room_for_word(const gpubuf_format &format) {
@@ -48,6 +51,14 @@ std::shared_ptr<const Slots> make_slots(const gpubuf_format &format, size_t coun
     if (meta_size > GPUBUF_MAX_META_SIZE) {
         fail(GPUBUF_ERROR_INVALID, "meta_size is ", meta_size,
              ", and a frame's metadata has at most ", GPUBUF_MAX_META_SIZE, " bytes");
+    }
+    if (options.stall_timeout_ns < GPUBUF_FOREVER) {
+        fail(GPUBUF_ERROR_INVALID, "the stall timeout is negative");
+    }
+    if (options.stall_timeout_ns > 0 && (options.flags & GPUBUF_RING_IN_ORDER) != 0) {
+        fail(GPUBUF_ERROR_INVALID,
+             "a ring in order cannot have a stall timeout: it must wait for "
+             "any frame that a stuck reader holds, so skipping would not help");
     }
     if (count < 2) { // a latest-frame reader's offer would take the only one
         fail(GPUBUF_ERROR_INVALID, "a ring has 2 to ", GPUBUF_MAX_SLOTS, " slots, not ", count);
@@ -138,8 +149,9 @@ Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memo
           .metadata = make_metadata(slot_count, static_cast<size_t>(options.meta_size)),
           .progress = wants_progress(format, memory, options) ? progress_layout(format, *slots_)
                                                               : ProgressLayout{}}},
-      default_gpu_{std::max(memory.gpu, 0)}, states_{control(),
-                                                     (options.flags & GPUBUF_RING_IN_ORDER) != 0},
+      default_gpu_{std::max(memory.gpu, 0)}, camera_{(options.flags & camera_flag) != 0},
+      stall_timeout_{std::clamp<int64_t>(options.stall_timeout_ns, 0, longest_stall_timeout_ns)},
+      states_{control(), (options.flags & GPUBUF_RING_IN_ORDER) != 0},
       inputs_(slot_count), fences_{slot_count * tokens_per_slot, GPUBUF_NO_GPU,
                                    cuda::Fences::Pace::prompt,
                                    [this](size_t token, cuda::Result result) {
@@ -172,12 +184,20 @@ void Writer::require_unpublished(size_t slot, const char *verb) {
     }
 }
 
-std::optional<size_t> Writer::try_acquire(Loan loan) {
+std::optional<size_t> Writer::try_acquire(Loan loan, Clock::time_point *next_skip) {
     const auto lock = lock_spinning(mutex_);
     require_running();
-    const auto slot = states_.acquire(loan);
-    if (slot && memory_->progress && states_[*slot].loan != Loan::all) {
-        memory_->progress_word(*slot).clear();
+    auto slot = states_.acquire(loan);
+    if (!slot && note_stall()) {
+        slot = states_.acquire(loan);
+    }
+    if (slot) {
+        stall_ = {};
+        if (memory_->progress && states_[*slot].loan != Loan::all) {
+            memory_->progress_word(*slot).clear();
+        }
+    } else if (next_skip != nullptr) {
+        *next_skip = stall_.next_skip;
     }
     return slot;
 }
@@ -189,19 +209,25 @@ std::optional<size_t> Writer::lend(size_t size) {
 
 std::optional<size_t> Writer::acquire(int64_t timeout_ns) {
     slots_->buffer().require_no_reset();
-    auto slot = try_acquire(Loan::none);
-    if (!slot && timeout_ns != 0) {
-        const TraceRange range{"wait for a ring slot"};
-        const Deadline deadline{timeout_ns};
-        const auto found = [&] { return slot || (slot = try_acquire(Loan::none)); };
-        if (slots_->buffer().on_device()) {
-            for (const Deadline spin = deadline.within(slot_spin_limit);
-                 !found() && !spin.passed();) {
-                std::this_thread::yield();
-            }
+    const auto slot = try_acquire(Loan::none);
+    return slot || timeout_ns == 0 ? slot : wait_for_slot(Deadline{timeout_ns});
+}
+
+std::optional<size_t> Writer::wait_for_slot(const Deadline &deadline) {
+    const TraceRange range{"wait for a ring slot"};
+    std::optional<size_t> slot;
+    auto next_skip = Clock::time_point::max();
+    const auto found = [&] { return slot || (slot = try_acquire(Loan::none, &next_skip)); };
+    if (slots_->buffer().on_device()) {
+        for (const Deadline spin = deadline.within(slot_spin_limit); !found() && !spin.passed();) {
+            std::this_thread::yield();
         }
-        control()->slot_released.wait(deadline, found);
     }
+    do {
+        const auto alarm = next_skip;
+        control()->slot_released.wait(deadline.by(alarm),
+                                      [&] { return found() || next_skip != alarm; });
+    } while (!slot && !deadline.passed());
     return slot;
 }
 
@@ -371,7 +397,8 @@ void Writer::commit(std::unique_lock<std::mutex> lock) noexcept {
     control()->slot_released.notify();
 }
 
-// Gives a frame to the readers. Returns whether that may have freed a slot.
+// Gives a frame to the readers. Returns whether a thread in acquire() must look again: for a slot
+// that this has freed, or for a stall that it has started.
 bool Writer::post(const Record &record) noexcept {
     SlotTable::State &state = states_[record.slot];
     state.sequence = ordinary_.posted;
@@ -383,7 +410,8 @@ bool Writer::post(const Record &record) noexcept {
     } else if (readers_.of(Audience::early) != 0) {
         post_early(record, EarlySlot::published);
     }
-    return freed || readers_.listening() == 0 || readers_.of(Audience::early) != 0;
+    return freed || readers_.listening() == 0 || readers_.of(Audience::early) != 0 || camera_ ||
+           skips_readers();
 }
 
 // Returns whether an offer was withdrawn.
@@ -437,6 +465,7 @@ void Writer::announce_end(std::unique_lock<std::mutex> lock) noexcept {
     lock.unlock();
     control()->frame_published.wake();
     control()->slot_released.wake();
+    readers_changed_.notify();
 }
 
 void Writer::end(gpubuf_status status, std::string_view message) noexcept {
@@ -465,11 +494,23 @@ gpubuf_ring_stats Writer::stats() const noexcept {
             .lost_to_stall = lost_to_stall_};
 }
 
-std::optional<Admission> Writer::join(gpubuf_read_mode mode, Audience audience, PrivateFd &socket,
+bool Writer::wait_for_readers(uint32_t count, int64_t timeout_ns) const {
+    if (count > GPUBUF_MAX_READERS) {
+        fail(GPUBUF_ERROR_INVALID, "cannot wait for ", count, " readers: a ring has at most ",
+             GPUBUF_MAX_READERS);
+    }
+    return readers_changed_.wait(Deadline{timeout_ns}, [&] {
+        const std::lock_guard lock{mutex_};
+        require_running();
+        return std::cmp_greater_equal(std::popcount(readers_.listening()), count);
+    });
+}
+
+std::optional<Admission> Writer::join(const ReaderProfile &profile, PrivateFd &socket,
                                       const std::function<void(const Admission &)> &welcome) {
-    const std::lock_guard lock{mutex_};
-    const uint64_t posted = channel(audience).posted;
-    const auto id = readers_.prepare_id(audience, posted);
+    std::unique_lock lock{mutex_};
+    const uint64_t posted = channel(profile.audience).posted;
+    const auto id = readers_.prepare_id(profile.audience, posted);
     if (!id) {
         return std::nullopt;
     }
@@ -478,7 +519,11 @@ std::optional<Admission> Writer::join(gpubuf_read_mode mode, Audience audience, 
     if (welcome) {
         welcome(admission);
     }
-    readers_.add(*id, mode, audience, std::move(socket));
+    readers_.add(*id, profile, std::move(socket));
+    stall_.lagging &= ~reader_bit(*id);
+    frames_skipped_[*id] = 0;
+    lock.unlock();
+    readers_changed_.notify();
     return admission;
 }
 

@@ -6,7 +6,8 @@
 // every kind and version get such a frame as they get any other, and a killed writer delivers
 // nothing more, although its queued kernels may still run.
 //
-// writer_early.cpp has the part that serves early readers.
+// writer_early.cpp has the part that serves early readers, and writer_stalls.cpp the part that
+// finds and skips readers who keep the writer waiting.
 #pragma once
 
 #include "ring/commit_queue.hpp"
@@ -26,10 +27,15 @@ class Writer {
 public:
     using PlaneShifts = std::array<uint32_t, GPUBUF_MAX_PLANES>;
 
-    /// A ring flag that is not public: its frames never begin, so it needs no progress words.
-    static constexpr uint32_t whole_frames_flag = 1U << 31;
-    static constexpr gpubuf_ring_options whole_frames_only{sizeof(gpubuf_ring_options),
-                                                           whole_frames_flag, 0};
+    /// A ring flag that is not public. A camera's frames never begin, so it needs no progress
+    /// words. It acquires every slot that it can, so a wait for one more is no stall.
+    static constexpr uint32_t camera_flag = 1U << 31;
+
+    /// Whether a camera's driver may drop frames. Many drivers keep their last slot back, so one
+    /// counts as too few, unless the ring is tiny.
+    [[nodiscard]] bool starves_driver(size_t queued) const noexcept {
+        return queued <= (slots_->count() > 3 ? 1 : 0);
+    }
 
     Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
            const gpubuf_ring_options &options);
@@ -65,10 +71,17 @@ public:
     void flush() noexcept;
 
     [[nodiscard]] gpubuf_ring_stats stats() const noexcept;
+    [[nodiscard]] bool skips_readers() const noexcept { return stall_timeout_.count() != 0; }
+
+    /// All but the ID and the path, which are the server's.
+    void report(gpubuf_ring_report &report) const noexcept;
+
+    /// Returns false after the timeout. Throws once the ring has ended.
+    bool wait_for_readers(uint32_t count, int64_t timeout_ns) const;
 
     /// Adds a reader, or returns nothing if the ring is full. `welcome` is called before the first
     /// wake-up byte can be sent on `socket`, and must not wait or call back in.
-    std::optional<Admission> join(gpubuf_read_mode mode, Audience audience, PrivateFd &socket,
+    std::optional<Admission> join(const ReaderProfile &profile, PrivateFd &socket,
                                   const std::function<void(const Admission &)> &welcome = {});
 
     /// Takes back all that the reader had, and closes its socket.
@@ -84,6 +97,19 @@ private:
         size_t newest_slot = 0;             // what any mailbox that is not empty has on offer
     };
 
+    // A reader that had unread frames while the writer was waiting, and has done nothing since.
+    struct Laggard {
+        Clock::time_point since;
+        uint64_t posted;   // its audience's frames at that time
+        uint64_t finished; // those of them that it had released, or never got
+    };
+
+    struct Stall {
+        std::optional<Clock::time_point> since;
+        Clock::time_point next_skip = Clock::time_point::max();
+        ReaderSet lagging = 0;
+    };
+
     Channel &channel(Audience audience) noexcept {
         return audience == Audience::early ? early_ : ordinary_;
     }
@@ -93,7 +119,8 @@ private:
     void require_running() const;
     void require_acquired(size_t slot, const char *verb) const;
     void require_unpublished(size_t slot, const char *verb = "publish");
-    std::optional<size_t> try_acquire(Loan loan);
+    std::optional<size_t> try_acquire(Loan loan, Clock::time_point *next_skip = nullptr);
+    std::optional<size_t> wait_for_slot(const Deadline &deadline);
     bool release(size_t slot, std::unique_lock<std::mutex> lock) noexcept;
 
     // A slot has fences for each of these, since one that is kept can have both at once.
@@ -101,6 +128,14 @@ private:
     void fence(size_t slot, Stage stage, const Ties &ties) noexcept;
     void fence_passed(size_t token, cuda::Result result) noexcept;
     void commit(std::unique_lock<std::mutex> lock) noexcept;
+
+    [[nodiscard]] bool is_short_of_slots() const noexcept;
+    [[nodiscard]] uint64_t posted_to(size_t reader_id) const noexcept;
+    [[nodiscard]] uint64_t first_unread(size_t reader_id, uint64_t cursor) const noexcept;
+    bool note_stall() noexcept;
+    bool skip_if_late(size_t reader_id, uint32_t kept, Clock::time_point now) noexcept;
+    bool skip(size_t reader_id, uint64_t cursor) noexcept;
+    [[nodiscard]] gpubuf_reader_info describe(size_t reader_id, uint32_t kept) const noexcept;
 
     bool post(const Record &record) noexcept;
     bool post_to(Audience audience, const Record &record) noexcept;
@@ -115,6 +150,10 @@ private:
     PrivateFd control_fd_;
     std::shared_ptr<const RingMemory> memory_;
     const int default_gpu_;
+    const bool camera_;
+    const std::chrono::nanoseconds stall_timeout_; // 0 for none
+
+    mutable Signal readers_changed_; // or the ring has ended
 
     mutable std::mutex mutex_; // guards the rest
     SlotTable states_;
@@ -130,6 +169,9 @@ private:
     gpubuf_status end_status_ = GPUBUF_OK;        // while the stream runs
     std::array<char, ControlHeader::end_message_size> end_message_{};
     bool faulted_ = false; // a frame's stream failed, so no later frame is delivered
+    Stall stall_;          // from a failed acquire to the next one that succeeds
+    std::array<Laggard, GPUBUF_MAX_READERS> laggards_{};
+    std::array<uint64_t, GPUBUF_MAX_READERS> frames_skipped_{};
 
     ParentOnly<cuda::Fences> fences_; // last, so that it drains while the rest is still there
 };

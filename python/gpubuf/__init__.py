@@ -7,6 +7,7 @@ and any array made from it, keeps its memory and its slot for as long as it live
 """
 
 from ._core import (
+    Aligner,
     Buffer,
     BufferInfo,
     Camera,
@@ -17,12 +18,14 @@ from ._core import (
     Plane,
     Pool,
     Reader,
+    ReaderInfo,
     ReaderStats,
     Ring,
     RingSlot,
     RingStats,
     Slot,
     Status,
+    align,
     gpu_count,
 )
 from ._core import version as _version
@@ -31,6 +34,7 @@ from ._errors import Error, Timeout
 __version__: str = _version()
 
 __all__ = [
+    "Aligner",
     "Buffer",
     "BufferInfo",
     "Camera",
@@ -42,6 +46,7 @@ __all__ = [
     "Plane",
     "Pool",
     "Reader",
+    "ReaderInfo",
     "ReaderStats",
     "Ring",
     "RingSlot",
@@ -49,5 +54,6 @@ __all__ = [
     "Slot",
     "Status",
     "Timeout",
+    "align",
     "gpu_count",
 ]

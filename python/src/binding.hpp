@@ -25,7 +25,9 @@ void bind_views(nb::module_ &module);
 void bind_format(nb::module_ &module);
 void bind_buffer(nb::module_ &module);
 void bind_pool(nb::module_ &module);
+void bind_frame(nb::module_ &module);
 void bind_reader(nb::module_ &module);
+void bind_align(nb::module_ &module);
 void bind_ring(nb::module_ &module);
 void bind_camera(nb::module_ &module);
 

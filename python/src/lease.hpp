@@ -27,11 +27,6 @@ public:
     [[nodiscard]] virtual Region region() const = 0;
 };
 
-/// The GPU for a stream that does not say: that of device memory, or else the one that was named.
-inline int usual_gpu(const BufferView &buffer, int named) {
-    return std::max(buffer.info().gpu, named);
-}
-
 /// A lease on memory that kernels may use too.
 class GpuLease : public Lease {
 public:

@@ -14,7 +14,9 @@ NB_MODULE(_core, module) {
     bind_format(module);
     bind_buffer(module);
     bind_pool(module);
+    bind_frame(module);
     bind_reader(module);
+    bind_align(module);
     bind_ring(module);
     bind_camera(module);
 

@@ -41,7 +41,6 @@ public:
         });
     }
 
-private:
     // A release lets other threads run, so the list is not walked in place.
     void retry() {
         if (!items_.empty()) {
@@ -51,6 +50,7 @@ private:
         }
     }
 
+private:
     std::vector<Item> items_;
 };
 

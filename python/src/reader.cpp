@@ -1,117 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "reader.hpp"
 
-#include "copy.hpp"
-#include "overdue.hpp"
+#include "frame.hpp"
 
 namespace gpubuf::python {
 
-struct HeldFrame {
-    [[nodiscard]] bool release() const {
-        const auto call = [this] { return gpubuf_reader_release(reader, &frame); };
-        return (streams.empty() ? call() : without_gil(call)) != GPUBUF_ERROR_INVALID;
-    }
-
-    void release_blocking() const {
-        without_gil([this] { gpubuf_reader_release_blocking(reader, &frame); });
-    }
-
-    gpubuf_reader *reader;
-    gpubuf_frame frame;
-    std::vector<ForeignStream> streams{};
-};
-
-struct ReaderState {
-    std::shared_ptr<Reader> reader;
-    int gpu;
-    Overdue<HeldFrame> overdue{};
-    std::shared_ptr<SpareBlocks> spare_blocks = std::make_shared<SpareBlocks>();
-};
-
 namespace {
-
-class FrameLease final : public GpuLease {
-public:
-    FrameLease(std::shared_ptr<ReaderState> state, const gpubuf_frame &frame) noexcept
-        : GpuLease{state->gpu}, state_{std::move(state)}, held_{state_->reader->handle(), frame} {}
-
-    ~FrameLease() override { state_->overdue.release(std::move(held_)); }
-
-    [[nodiscard]] Region region() const override {
-        const Format &format = state_->reader->format();
-        return {.host = held_.frame.host,
-                .size = static_cast<size_t>(held_.frame.bytes_used),
-                .read_only = true,
-                .planes = {held_.frame.planes, format.plane_count},
-                .format = &format};
-    }
-
-    const void *tie(const ForeignStream &stream, int gpu) override {
-        const void *device = without_gil([&, frame = held_.frame] {
-            return detail::get<const void *>(gpubuf_reader_tie, held_.reader, &frame, stream.handle,
-                                             gpu);
-        });
-        remember(held_.streams, stream);
-        return device;
-    }
-
-    [[nodiscard]] DeviceView upload_on(const ForeignStream &stream) const {
-        return upload(region(), stream, state_->spare_blocks,
-                      [&, frame = held_.frame](Scratch &scratch) {
-                          return detail::get<void *>(gpubuf_reader_upload, held_.reader, &frame,
-                                                     scratch.handle(), stream.handle);
-                      });
-    }
-
-    [[nodiscard]] const gpubuf_frame &frame() const noexcept { return held_.frame; }
-
-    [[nodiscard]] uint64_t arrived() const {
-        return without_gil([frame = held_.frame, this] {
-            return detail::get<uint64_t>(gpubuf_reader_arrived, held_.reader, &frame);
-        });
-    }
-
-    /// With no `bytes`, until the frame is published. It updates frame() even if it fails.
-    int wait(std::optional<uint64_t> bytes, std::optional<double> timeout) {
-        gpubuf_frame frame = held_.frame; // other threads read the original
-        const auto attempt = [&](std::chrono::nanoseconds time) {
-            return bytes ? gpubuf_reader_wait_bytes(held_.reader, &frame, *bytes,
-                                                    detail::timeout_ns(time))
-                         : gpubuf_reader_wait_published(held_.reader, &frame,
-                                                        detail::timeout_ns(time));
-        };
-        const int status =
-            wait_for(bytes ? "further part of the frame" : "end of the frame", timeout, attempt,
-                     [](int result) { return result != GPUBUF_ERROR_TIMEOUT; });
-        if (!bytes) {
-            held_.frame = frame;
-        }
-        return status;
-    }
-
-    void wait_on(const ForeignStream &stream, uint64_t bytes) {
-        remember(held_.streams, stream);
-        without_gil([&, frame = held_.frame] {
-            detail::check(
-                gpubuf_reader_wait_on(held_.reader, &frame, stream.handle, stream.gpu, bytes));
-        });
-    }
-
-private:
-    std::shared_ptr<ReaderState> state_;
-    HeldFrame held_;
-};
-
-/// What is known of the frame can still be read once it is closed.
-struct FrameObject : Closable<FrameLease>, gpubuf_frame {
-    void describe(const gpubuf_frame &frame) {
-        static_cast<gpubuf_frame &>(*this) = frame;
-        const auto *first = static_cast<const char *>(frame.meta);
-        meta_bytes.assign(first, first + frame.meta_size);
-    }
-
-    std::string meta_bytes{};
-};
 
 std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<double> timeout) {
     if (self.closed()) {
@@ -129,84 +23,26 @@ std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<do
         return std::nullopt;
     }
     detail::check(status);
-    FrameObject taken{{"frame", std::make_shared<FrameLease>(std::move(state), frame)}, {}};
-    taken.describe(frame);
-    return taken;
+    return FrameObject{state, frame};
 }
 
-void def_following(nb::class_<FrameObject> &type) {
-    type.def_prop_ro(
-            "arrived", [](const FrameObject &self) { return self.get()->arrived(); },
-            "The bytes at the start of the frame that are final. An early reader may use only "
-            "those.")
-        .def(
-            "wait",
-            [](FrameObject &self, std::optional<int64_t> nbytes, std::optional<double> timeout) {
-                const auto lease = self.get();
-                const int status = lease->wait(
-                    nbytes ? std::optional{natural(*nbytes, "nbytes")} : std::nullopt, timeout);
-                self.describe(lease->frame());
-                detail::check(status);
-            },
-            "nbytes"_a = nb::none(), "timeout"_a = nb::none(),
-            "Waits until the first `nbytes` are final, or with none until the frame is "
-            "published.\n\n"
-            "Only then are an early frame's sequence, meta, damaged and bytes_used final.\n"
-            "Raises Error if that will never happen, and Timeout after `timeout` seconds.")
-        .def(
-            "wait_on",
-            [](const FrameObject &self, nb::handle stream, int64_t nbytes,
-               std::optional<int64_t> gpu) {
-                const auto lease = self.get();
-                lease->wait_on(stream_on(stream, gpu, lease->default_gpu()),
-                               natural(nbytes, "nbytes"));
-            },
-            "stream"_a.none(), "nbytes"_a, nb::kw_only(), "gpu"_a = nb::none(),
-            "Makes later work on `stream` wait until the first `nbytes` are final.\n\n"
-            "If they never will be, that work still runs, and what the stream then publishes\n"
-            "arrives as damaged.");
-}
-
-void bind_frame(nb::module_ &module) {
-    nb::class_<FrameObject> type{
-        module, "Frame", "A frame, which stays unchanged while it or any view of it lives."};
-    def_host(type, "A read-only view for the CPU, of the bytes in use.");
-    def_on(type, "A read-only view for kernels on `stream`. Ties the slot to that stream.\n\n"
-                 "`stream` is PyTorch's, CuPy's, a handle, or None for the default stream.\n"
-                 "`gpu` is needed only for None or a handle, on another GPU than the reader's.");
-    type.def(
-        "upload",
-        [](const FrameObject &self, nb::handle stream, std::optional<int64_t> gpu) {
-            const auto lease = self.get();
-            return lease->upload_on(stream_on(stream, gpu, lease->default_gpu()));
-        },
-        "stream"_a.none(), nb::kw_only(), "gpu"_a = nb::none(),
-        "A writable copy in device memory, made on `stream`, for kernels that read it many "
-        "times.\n\n"
-        "The slot waits only for the copy. The view does not keep the frame.");
-    def_following(type);
-    type.def_prop_ro(
-        "meta",
-        [](const FrameObject &self) {
-            return nb::bytes{self.meta_bytes.data(), self.meta_bytes.size()};
-        },
-        "The bytes that the writer published with the frame, or b''.");
-    type.def_ro("sequence", &FrameObject::sequence, "Counts the ring's published frames from 0.")
-        .def_ro("timestamp_ns", &FrameObject::timestamp_ns,
-                "The writer's. A camera's is on the clock of time.monotonic_ns().")
-        .def_ro("bytes_used", &FrameObject::bytes_used)
-        .def_prop_ro(
-            "damaged",
-            [](const FrameObject &self) { return (self.flags & GPUBUF_FRAME_DAMAGED) != 0; },
-            "The source says that the contents may be wrong.")
-        .def_ro("dropped", &FrameObject::dropped, "Frames before this that the reader passed over.")
-        .def_ro("lost_at_source", &FrameObject::lost_at_source, "And those that the camera lost.")
-        .def_ro("lost_to_stall", &FrameObject::lost_to_stall,
-                "And those never captured, because readers held the slots.")
-        .def_ro("slot_index", &FrameObject::slot_index);
-    def_closing(type,
-                "Gives the slot back once no view is left, and its streams have got that far.");
-    def_repr(type, {"sequence", "timestamp_ns", "bytes_used", "damaged", "closed"});
+// In slices, so that no thread goes on waiting after Ctrl-C.
+std::shared_ptr<Reader> connect(const std::string &path, ReaderOptions options) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::nanoseconds slice = std::chrono::milliseconds{100};
+    const auto deadline = Clock::now() + options.wait;
+    for (;;) {
+        options.wait = std::min(options.wait, slice);
+        try {
+            return make_blocking([path, options] { return Reader{path, options}; });
+        } catch (const Error &error) {
+            options.wait = deadline - Clock::now();
+            if (error.code() != GPUBUF_ERROR_TIMEOUT || options.wait.count() <= 0) {
+                throw;
+            }
+        }
+        check_signals();
+    }
 }
 
 void bind_reader_stats(nb::module_ &module) {
@@ -227,8 +63,7 @@ void bind_reader_stats(nb::module_ &module) {
 } // namespace
 
 ReaderObject::ReaderObject(const std::shared_ptr<Reader> &reader, int gpu)
-    : Closable{"reader", std::shared_ptr<ReaderState>{
-                             new ReaderState{reader, usual_gpu(reader->buffer(), gpu)}}} {}
+    : Closable{"reader", std::make_shared<ReaderState>(reader, gpu)} {}
 
 void ReaderObject::close() noexcept {
     if (!closed()) {
@@ -248,37 +83,44 @@ int ReaderObject::fileno() {
 }
 
 ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-                             bool early) {
+                             bool early, const std::optional<std::string> &name) {
     return {.mode = mode.get("mode"),
             .gpu = ordinal(gpu, no_gpu, "gpu"),
             .spin = duration_of(spin, "spin"),
-            .early = early};
+            .early = early,
+            .name = text_of(name.value_or(""), "name")};
 }
 
 void bind_reader(nb::module_ &module) {
-    bind_frame(module);
     bind_reader_stats(module);
 
     nb::class_<ReaderObject> type{module, "Reader",
-                                  "Takes a ring's frames: `for frame in reader:`."};
+                                  "Takes a ring's frames: `for frame in reader:`, or `async for`."};
     type.def(
             "__init__",
             [](ReaderObject *self, const std::filesystem::path &path, const Choice<ReadMode> &mode,
-               std::optional<int64_t> gpu, double spin, bool early) {
-                const ReaderOptions options = reader_options(mode, gpu, spin, early);
-                new (self) ReaderObject{make_blocking([path, options] {
-                                            return Reader{path, options};
-                                        }),
-                                        options.gpu};
+               std::optional<int64_t> gpu, double spin, bool early,
+               const std::optional<std::string> &name, std::optional<double> wait, bool reconnect,
+               bool reconnect_after_end) {
+                ReaderOptions options = reader_options(mode, gpu, spin, early, name);
+                options.wait = duration_of(wait.value_or(0), "wait");
+                options.reconnect = reconnect;
+                options.reconnect_after_end = reconnect_after_end;
+                new (self) ReaderObject{connect(path, options), options.gpu};
             },
             "path"_a, nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
-            "early"_a = false,
+            "early"_a = false, "name"_a = nb::none(), "wait"_a = nb::none(), "reconnect"_a = false,
+            "reconnect_after_end"_a = false,
             "Joins the ring that is shared at `path`, for the frames published from now on.\n\n"
             "mode: 'every' frame, holding the writer back if need be, or only the 'latest'.\n"
             "gpu: register with this GPU before joining, rather than on first use.\n"
             "spin: seconds that a wait spins before it sleeps.\n"
             "early: get each frame when it begins, and wait for its bytes with wait() or "
-            "wait_on().")
+            "wait_on().\n"
+            "name: up to 63 bytes, shown by the ring's readers() and by `gpubuf top`.\n"
+            "wait: seconds to wait for a writer to start, which may be math.inf.\n"
+            "reconnect: if the writer dies or fails, go on with the next one at `path`.\n"
+            "reconnect_after_end: the same, and after a normal end too.")
         .def("next", next_frame, "timeout"_a = nb::none(),
              "Waits for a frame. None at the end; raises Timeout after `timeout` seconds.")
         .def("__iter__", [](nb::handle_t<ReaderObject> self) { return self; })
@@ -290,6 +132,13 @@ void bind_reader(nb::module_ &module) {
                  }
                  return std::move(*frame);
              })
+        .def("__aiter__", [](nb::handle_t<ReaderObject> self) { return self; })
+        .def(
+            "__anext__",
+            [](nb::handle_t<ReaderObject> self) {
+                return nb::module_::import_("gpubuf._asyncio").attr("next_frame")(self);
+            },
+            nb::sig("def __anext__(self) -> collections.abc.Coroutine[object, None, Frame]"))
         .def("fileno", &ReaderObject::fileno,
              "For select and asyncio: readable when next() would not wait, also after close().")
         .def_prop_ro(
@@ -299,7 +148,7 @@ void bind_reader(nb::module_ &module) {
             "stats", [](const ReaderObject &self) { return self.get()->reader->stats(); },
             "The counts so far.")
         .def(
-            "info", [](const ReaderObject &self) { return self.get()->reader->buffer().info(); },
+            "info", [](const ReaderObject &self) { return self.get()->info; },
             "What kind of memory was given.");
     def_closing(type, "Takes no more frames, and ends a loop over them. Held frames stay valid.");
 }

@@ -28,6 +28,6 @@ private:
 };
 
 ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-                             bool early);
+                             bool early, const std::optional<std::string> &name);
 
 } // namespace gpubuf::python

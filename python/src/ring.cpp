@@ -132,13 +132,13 @@ nb::bytes bytes_of(nb::handle meta) {
 class RingObject : public Closable<Ring> {
 public:
     RingObject(const Format &format, int64_t slot_count, int64_t meta_size, bool in_order,
-               const MemoryOptions &memory)
-        : Closable{"ring",
-                   make_blocking(
-                       [format, count = natural<size_t>(slot_count, "slot_count"), memory,
-                        options = RingOptions{natural<size_t>(meta_size, "meta_size"), in_order}] {
-                           return Ring{format, count, memory, options};
-                       })},
+               std::optional<double> stall_timeout, const MemoryOptions &memory)
+        : Closable{"ring", make_blocking(
+                               [format, count = natural<size_t>(slot_count, "slot_count"), memory,
+                                options = RingOptions{natural<size_t>(meta_size, "meta_size"),
+                                                      in_order, stall_timeout_of(stall_timeout)}] {
+                                   return Ring{format, count, memory, options};
+                               })},
           gpu{memory.gpu}, state_{new WriterState{get(), gpu}} {}
 
     RingObject(const RingObject &) = delete;
@@ -259,19 +259,42 @@ void bind_ring_stats(nb::module_ &module) {
                     "lost_to_stall"});
 }
 
+void bind_reader_info(nb::module_ &module) {
+    nb::class_<ReaderInfo> type{module, "ReaderInfo", "A reader, as the ring's writer sees it."};
+    type.def_ro("pid", &ReaderInfo::pid)
+        .def_prop_ro("name", [](const ReaderInfo &self) { return decode(self.name); })
+        .def_prop_ro("mode",
+                     [](const ReaderInfo &self) {
+                         return Words<ReadMode>::all.at(static_cast<size_t>(self.mode));
+                     })
+        .def_ro("held", &ReaderInfo::held, "Frames that it has taken, and not given back.")
+        .def_ro("pending", &ReaderInfo::pending, "Frames that it has not taken yet.")
+        .def_ro("skipped", &ReaderInfo::skipped, "Frames that it has lost to the stall timeout.")
+        .def_prop_ro(
+            "stalling",
+            [](const ReaderInfo &self) { return (self.flags & GPUBUF_READER_INFO_STALLING) != 0; },
+            "The writer has no free slot, and this reader is the cause.");
+    def_repr(type, {"pid", "name", "mode", "held", "pending", "skipped", "stalling"});
+}
+
 } // namespace
 
 void bind_ring(nb::module_ &module) {
     bind_ring_slot(module);
     bind_ring_stats(module);
+    bind_reader_info(module);
 
     nb::class_<RingObject> type{module, "Ring", "Frames in order, for readers in any process."};
-    def_allocating_init<const Format &, int64_t, int64_t, bool>(
+    def_allocating_init<const Format &, int64_t, int64_t, bool, std::optional<double>>(
         type,
         "meta_size: the most bytes of metadata for one frame, up to 65,536.\n"
         "in_order: acquire() gives slots 0, 1, 2, ... in turn, and waits for the next one.\n"
+        "stall_timeout: seconds after which a reader that keeps the writer waiting loses its "
+        "unread\n"
+        "frames. With None, the writer waits.\n"
         "The other keywords are those of Buffer.",
-        "format"_a, "slot_count"_a, nb::kw_only(), "meta_size"_a = 0, "in_order"_a = false);
+        "format"_a, "slot_count"_a, nb::kw_only(), "meta_size"_a = 0, "in_order"_a = false,
+        "stall_timeout"_a = nb::none());
     def_source(type);
     type.def("acquire", &RingObject::acquire, "timeout"_a = nb::none(),
              "Waits for a slot that no reader or view has. Raises Timeout after `timeout` seconds.")

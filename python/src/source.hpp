@@ -5,6 +5,8 @@
 #include "ending.hpp"
 #include "reader.hpp"
 
+#include <nanobind/stl/vector.h>
+
 namespace gpubuf::python {
 
 /// What close() and `with` do first. T::ring() gives the ring's handle.
@@ -14,20 +16,29 @@ template <class T> void leave_source(T &self, nb::handle exception) {
     }
 }
 
+/// None is no timeout. To the library that is 0, which in Python would mean not to wait.
+inline std::chrono::nanoseconds stall_timeout_of(std::optional<double> seconds) {
+    if (seconds && !(*seconds > 0)) {
+        fail("stall_timeout must be a number of seconds above 0, or None");
+    }
+    return duration_of(seconds.value_or(0), "stall_timeout");
+}
+
 /// T::get() gives a shared RingView, and T::gpu the GPU that it was made for.
 template <class T> void def_source(nb::class_<T> &type) {
     type.def(
             "reader",
             [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-               bool early) {
-                const ReaderOptions options = reader_options(mode, gpu, spin, early);
+               bool early, const std::optional<std::string> &name) {
+                const ReaderOptions options = reader_options(mode, gpu, spin, early, name);
                 const auto source = self.get();
                 return ReaderObject{
                     make_blocking([source, options] { return source->reader(options); }),
                     gpu ? options.gpu : self.gpu};
             },
             nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
-            "early"_a = false, "A reader in this process. The keywords are those of Reader.")
+            "early"_a = false, "name"_a = nb::none(),
+            "A reader in this process. The keywords are those of Reader.")
         .def(
             "share",
             [](const T &self, const std::filesystem::path &path,
@@ -38,6 +49,28 @@ template <class T> void def_source(nb::class_<T> &type) {
             },
             "path"_a, nb::kw_only(), "group"_a = nb::none(),
             "Lets other processes read through a Unix socket: this user's, root's and the group's.")
+        .def(
+            "readers", [](const T &self) { return self.get()->readers(); },
+            "Who reads the ring now, in any process.")
+        .def(
+            "wait_for_readers",
+            [](const T &self, int64_t count, std::optional<double> timeout) {
+                const auto source = self.get();
+                const auto wanted = natural<uint32_t>(count, "count");
+                wait_for(
+                    "further reader", timeout,
+                    [&](std::chrono::nanoseconds time) {
+                        return source->wait_for_readers(wanted, time);
+                    },
+                    [&self](bool enough) {
+                        self.require_open();
+                        return enough;
+                    });
+                return std::max(source->stats().readers, wanted);
+            },
+            "count"_a = 1, "timeout"_a = nb::none(),
+            "Waits for at least `count` readers, and returns how many there are.\n\n"
+            "Raises Timeout after `timeout` seconds.")
         .def_prop_ro(
             "format", [](const T &self) { return self.get()->format(); }, nb::rv_policy::move)
         .def(

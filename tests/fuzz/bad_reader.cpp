@@ -36,7 +36,7 @@ public:
             hear_offer((version_ == 1 || version_ == 2) &&
                        message.bytes == bytes_of(Hello{.version = version_}));
         } else if (stage_ == offered) {
-            const auto [join, features] = read_as<JoinV2>(message.bytes);
+            const auto [join, features, name] = read_as<JoinV2>(message.bytes);
             const size_t size = message.bytes.size();
             hear_reply((version_ == 1 ? size == sizeof(Join) : size >= sizeof(JoinV2)) &&
                            join.mode <= GPUBUF_READ_LATEST &&

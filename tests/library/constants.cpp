@@ -41,6 +41,11 @@ static_assert(GPUBUF_MEMORY_CONTIGUOUS == 1 && GPUBUF_WRAP_READ_ONLY == 1);
 static_assert(GPUBUF_EXPORT_READ_ONLY == 1 && GPUBUF_FRAME_DAMAGED == 1);
 static_assert(GPUBUF_MAX_PLANES == 4);
 static_assert(GPUBUF_RING_IN_ORDER == 1 && GPUBUF_READER_EARLY == 1);
+static_assert(GPUBUF_READER_RECONNECT == 2 && GPUBUF_READER_RECONNECT_AFTER_END == 4);
+static_assert(GPUBUF_READER_INFO_STALLING == 1 && GPUBUF_READER_INFO_SKIPPED == 2 &&
+              GPUBUF_READER_INFO_OLD == 4 && GPUBUF_MAX_NAME_SIZE == 64);
+static_assert(GPUBUF_REPORT_CAMERA == 1 && GPUBUF_REPORT_ENDED == 2 &&
+              GPUBUF_REPORT_NO_ANSWER == 4 && GPUBUF_REPORT_OLD_WRITER == 8);
 static_assert(GPUBUF_PROGRESS_CANCELLED == 0x80000000);
 // NOLINTEND(misc-redundant-expression)
 static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
@@ -53,13 +58,14 @@ static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
 
 ENDS_WITH(gpubuf_memory_options, max_phys_addr);
 ENDS_WITH(gpubuf_buffer_info, reserved);
-ENDS_WITH(gpubuf_camera_options, transport);
-ENDS_WITH(gpubuf_frame, meta_size);
+ENDS_WITH(gpubuf_camera_options, stall_timeout_ns);
+ENDS_WITH(gpubuf_frame, epoch);
 ENDS_WITH(gpubuf_gpu_info, name);
 ENDS_WITH(gpubuf_module_info, reserve_free);
 ENDS_WITH(gpubuf_module_entry, label);
 ENDS_WITH(gpubuf_publish_options, meta_size);
-ENDS_WITH(gpubuf_ring_options, meta_size);
-ENDS_WITH(gpubuf_reader_options, spin_ns);
+ENDS_WITH(gpubuf_ring_options, stall_timeout_ns);
+ENDS_WITH(gpubuf_reader_options, wait_ns);
+ENDS_WITH(gpubuf_ring_report, path);
 ENDS_WITH(gpubuf_reader_stats, lost_to_stall);
 ENDS_WITH(gpubuf_ring_stats, lost_to_stall);

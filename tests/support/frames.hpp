@@ -19,6 +19,10 @@ inline gpubuf::Ring make_ring(size_t slots = 4, const gpubuf::MemoryOptions &opt
     return {gpubuf::raw_format(small_frame), slots, options};
 }
 
+inline gpubuf::Ring make_skipping_ring(size_t slots, std::chrono::nanoseconds stall_timeout) {
+    return {gpubuf::raw_format(small_frame), slots, {}, {.stall_timeout = stall_timeout}};
+}
+
 /// Publishes frames whose contents follow from their sequence numbers.
 inline void publish(gpubuf::Ring &ring, size_t count = 1,
                     const gpubuf::PublishOptions &options = {}) {
@@ -76,7 +80,16 @@ public:
         }
     }
 
+    [[nodiscard]] pid_t pid() const { return pid_; }
     void assert_succeeds() const { assert_int_equal(wait(), 0); }
+
+    /// Returns once it has stopped.
+    void pause() const {
+        ::kill(pid_, SIGSTOP);
+        assert_true(WIFSTOPPED(wait(WUNTRACED)));
+    }
+
+    void resume() const { ::kill(pid_, SIGCONT); }
 
     /// Asserts that nothing else had ended it.
     void kill() const {
@@ -85,9 +98,9 @@ public:
     }
 
 private:
-    [[nodiscard]] int wait() const {
+    [[nodiscard]] int wait(int options = 0) const {
         int status = 0;
-        assert_int_equal(waitpid(pid_, &status, 0), pid_);
+        assert_int_equal(waitpid(pid_, &status, options), pid_);
         return status;
     }
 

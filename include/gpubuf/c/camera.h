@@ -20,7 +20,7 @@ typedef enum gpubuf_transport {
 
 /*
  * A size, pixel format or frame rate of 0 keeps the camera's current setting. The driver may adjust
- * every field except `fourcc` and `transport`.
+ * the size, the frame rate and the number of slots.
  */
 typedef struct gpubuf_camera_options {
     uint32_t struct_size;
@@ -30,10 +30,12 @@ typedef struct gpubuf_camera_options {
     gpubuf_fraction frame_rate; /* frames a second; a denominator of 0 means 1 */
     uint32_t slot_count;        /* 0 means 8 */
     int32_t transport;          /* a gpubuf_transport */
+    int64_t
+        stall_timeout_ns; /* as in gpubuf_ring_options, from when the driver runs out of slots */
 } gpubuf_camera_options;
 
 #define GPUBUF_CAMERA_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, 0, 0 }
+    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, 0, 0, 0 }
 
 /*
  * Opens a device such as /dev/video0, and starts capturing. `options` and `memory` may be NULL.

@@ -23,24 +23,37 @@ typedef enum gpubuf_read_mode {
  */
 #define GPUBUF_READER_EARLY (1U << 0)
 
+/*
+ * If the writer dies, or ends its stream with an error, the reader joins the next ring that is
+ * shared at the same path. Frames that it holds stay valid. The new ring may have another format.
+ */
+#define GPUBUF_READER_RECONNECT (1U << 1)
+
+/* The same, and after a normal end too. */
+#define GPUBUF_READER_RECONNECT_AFTER_END (1U << 2)
+
+#define GPUBUF_MAX_NAME_SIZE 64 /* with the NUL */
+
 typedef struct gpubuf_reader_options {
     uint32_t struct_size;
     int32_t mode;    /* a gpubuf_read_mode */
     int32_t gpu;     /* register with this GPU before joining; GPUBUF_NO_GPU: at first use */
     uint32_t flags;  /* GPUBUF_READER_* */
     int64_t spin_ns; /* busy-wait this long for each frame before sleeping; may be GPUBUF_FOREVER */
+    const char *name; /* shown in the ring's report; may be NULL */
+    int64_t wait_ns;  /* for a writer to start, in gpubuf_reader_connect(); may be GPUBUF_FOREVER */
 } gpubuf_reader_options;
 
 #define GPUBUF_READER_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0, 0 }
+    { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0, 0, NULL, 0 }
 
 /*
  * Joins a ring in this process. The reader gets the frames published after it joins, and may
  * outlive the ring's handle. `options` may be NULL.
  *
  * Errors: LIMIT if the ring already has GPUBUF_MAX_READERS readers; INVALID for an unknown mode or
- * flag, or if the ring is in another GPU's memory than the options name; CUDA errors if they name
- * a GPU.
+ * flag, a flag to reconnect, a name that is too long, or if the ring is in another GPU's memory
+ * than the options name; CUDA errors if they name a GPU.
  */
 int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *options,
                          gpubuf_reader **reader);
@@ -50,9 +63,10 @@ int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *o
  *
  * Errors: NO_WRITER if no writer is running there; PERMISSION if this user may not connect;
  * LIMIT if the writer is out of fds; PROTOCOL if the socket is not a ring's, or the ring needs a
- * newer library; TIMEOUT if the writer does not reply in 10 s; INVALID if the path is not 1 to 107
- * bytes long; NO_GPU if the ring is in the memory of a GPU that this process does not see;
- * UNSUPPORTED for an early reader if the writer is gpubuf 0.1; those of gpubuf_reader_create().
+ * newer library; TIMEOUT if the writer does not reply in 10 s, or none starts within wait_ns;
+ * INVALID if the path is not 1 to 107 bytes long; NO_GPU if the ring is in the memory of a GPU that
+ * this process does not see; UNSUPPORTED for an early reader if the writer is gpubuf 0.1; those of
+ * gpubuf_reader_create().
  */
 int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options,
                           gpubuf_reader **reader);
@@ -60,7 +74,11 @@ int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options
 /* Releases the frames still held, waits for their tied streams, and leaves the ring. */
 void gpubuf_reader_destroy(gpubuf_reader *reader);
 
-/* Both belong to the reader. */
+/*
+ * Both belong to the reader. For a reader that reconnects, they are those of the ring that
+ * gpubuf_reader_next() is reading. Each format then lasts as long as the reader. The buffer lasts
+ * only until the next call of gpubuf_reader_next(), and is NULL between two rings.
+ */
 const gpubuf_buffer *gpubuf_reader_buffer(const gpubuf_reader *reader);
 const gpubuf_format *gpubuf_reader_format(const gpubuf_reader *reader);
 
@@ -71,7 +89,7 @@ typedef struct gpubuf_frame {
     int64_t timestamp_ns;
     uint64_t bytes_used;
     /* Frames missing between this reader's previous one and this, by cause. */
-    uint64_t dropped;        /* published, but skipped by GPUBUF_READ_LATEST */
+    uint64_t dropped;        /* published, but skipped by GPUBUF_READ_LATEST or a stall timeout */
     uint64_t lost_at_source; /* lost by the camera or its link */
     uint64_t lost_to_stall;  /* never captured, because readers held the slots */
     uint64_t slot_index;
@@ -79,6 +97,9 @@ typedef struct gpubuf_frame {
     gpubuf_plane planes[GPUBUF_MAX_PLANES]; /* the format's planes, with this frame's offsets */
     const void *meta;   /* what the writer published with the frame; valid until it is released */
     uint64_t meta_size; /* 0 if there is none */
+    const gpubuf_format *format; /* of this frame's ring; valid until the reader is destroyed */
+    const gpubuf_buffer *buffer; /* likewise; valid until the frame is released */
+    uint64_t epoch; /* 0 for the reader's first ring, and higher each time that it reconnects */
 } gpubuf_frame;
 
 /*
@@ -88,7 +109,8 @@ typedef struct gpubuf_frame {
  * After the last frame: GPUBUF_END if the stream ended normally or this reader was stopped;
  * NO_WRITER if the writer died; GPU if a stream that was writing a frame faulted; or the status
  * given to gpubuf_ring_end(). A camera ends its ring with NO_DEVICE if it is unplugged, and SYSTEM
- * if its driver fails.
+ * if its driver fails. A reader that reconnects goes on in those cases. If it cannot join the new
+ * ring, it returns the error of gpubuf_reader_connect(), and tries again a second later.
  */
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame);
 
@@ -145,15 +167,17 @@ int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubu
 
 /*
  * Gets an fd for poll() that is readable whenever gpubuf_reader_next() would not block. Spurious
- * wake-ups are possible but rare. The fd belongs to the reader: do not read or close it.
+ * wake-ups are possible but rare. The fd belongs to the reader: do not read or close it. It stays
+ * the same when the reader reconnects.
  *
  * Errors: SYSTEM if the fd cannot be created.
  */
 int gpubuf_reader_fd(gpubuf_reader *reader, int *fd);
 
 /*
- * Counts since the reader joined. published = delivered + dropped + pending. For an early reader
- * those four count a frame from its begin, even if it is then abandoned.
+ * Counts since the reader first joined. published = delivered + dropped + pending. For an early
+ * reader those four count a frame from its begin, even if it is then abandoned. Frames that a new
+ * writer published before the reader reconnected are not counted.
  */
 typedef struct gpubuf_reader_stats {
     uint32_t struct_size;

@@ -40,10 +40,15 @@ typedef struct gpubuf_ring_options {
     uint32_t struct_size;
     uint32_t flags;     /* GPUBUF_RING_* */
     uint64_t meta_size; /* the most bytes of metadata for one frame, up to GPUBUF_MAX_META_SIZE */
+    /*
+     * A reader that keeps the writer waiting for this long loses the frames that it has not taken.
+     * 0 means never. A ring with GPUBUF_RING_IN_ORDER cannot have one.
+     */
+    int64_t stall_timeout_ns;
 } gpubuf_ring_options;
 
 #define GPUBUF_RING_OPTIONS_INIT                                                                   \
-    { sizeof(gpubuf_ring_options), 0, 0 }
+    { sizeof(gpubuf_ring_options), 0, 0, 0 }
 
 /*
  * The same, with options for the ring itself. `memory` and `options` may be NULL.
@@ -158,6 +163,13 @@ int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message);
  * group.
  */
 int gpubuf_ring_share(const gpubuf_ring *ring, const char *path, const char *group);
+
+/*
+ * Waits until the ring has at least `count` readers that have not stopped.
+ *
+ * Errors: TIMEOUT; GPUBUF_END once the ring has ended; INVALID above GPUBUF_MAX_READERS.
+ */
+int gpubuf_ring_wait_for_readers(const gpubuf_ring *ring, uint32_t count, int64_t timeout_ns);
 
 typedef struct gpubuf_ring_stats {
     uint32_t struct_size;

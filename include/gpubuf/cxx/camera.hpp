@@ -23,6 +23,7 @@ struct CameraOptions {
     int gpu = no_gpu; // short for memory.gpu
     Transport transport = Transport::automatic;
     MemoryOptions memory{};
+    std::chrono::nanoseconds stall_timeout{0};
 };
 
 /// Captures from construction to destruction. It can be read and shared like any other ring.
@@ -46,6 +47,7 @@ private:
         c.fourcc = options.fourcc;
         c.frame_rate = options.frame_rate;
         c.slot_count = options.slots;
+        c.stall_timeout_ns = options.stall_timeout.count();
         c.transport = static_cast<int32_t>(options.transport);
         gpubuf_memory_options memory = detail::to_c(options.memory);
         memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;

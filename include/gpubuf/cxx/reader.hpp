@@ -21,9 +21,25 @@ struct ReaderOptions {
     int gpu = no_gpu;
     std::chrono::nanoseconds spin{0};
     bool early = false; // GPUBUF_READER_EARLY
+    std::string name{};
+    std::chrono::nanoseconds wait{0};
+    bool reconnect = false;           // GPUBUF_READER_RECONNECT
+    bool reconnect_after_end = false; // GPUBUF_READER_RECONNECT_AFTER_END
 };
 
 using ReaderStats = gpubuf_reader_stats;
+
+namespace detail {
+
+// For a call that takes frames. Returns false after a timeout, and at the end of the stream.
+inline bool took(int status, bool &ended) {
+    if (status == GPUBUF_END) {
+        __atomic_store_n(&ended, true, __ATOMIC_RELAXED);
+    }
+    return status != GPUBUF_END && in_time(status);
+}
+
+} // namespace detail
 
 /// A frame that a reader holds. Its data stays unchanged until this object is released or destroyed
 /// and the streams that it is tied to have finished their work. Must not outlive its reader.
@@ -33,7 +49,7 @@ class Frame {
     };
 
 public:
-    /// Only Reader can call this. It constructs an empty frame and then fills it in place.
+    /// For Reader and Aligner, which construct an empty frame and then fill it in place.
     explicit Frame(Key /*key*/) noexcept { frame_.struct_size = sizeof frame_; }
 
     Frame(Frame &&other) noexcept
@@ -55,6 +71,7 @@ public:
     }
 
     [[nodiscard]] uint64_t sequence() const noexcept { return frame_.sequence; }
+    [[nodiscard]] uint64_t epoch() const noexcept { return frame_.epoch; }
     [[nodiscard]] int64_t timestamp_ns() const noexcept { return frame_.timestamp_ns; }
     [[nodiscard]] bool damaged() const noexcept {
         return (frame_.flags & GPUBUF_FRAME_DAMAGED) != 0;
@@ -63,8 +80,9 @@ public:
         return static_cast<size_t>(frame_.slot_index);
     }
     [[nodiscard]] const Format &format() const noexcept {
-        return released_format_ ? *released_format_
-                                : detail::format_or_none(gpubuf_reader_format(reader_));
+        return released_format_
+                   ? *released_format_
+                   : detail::format_or_none(reader_ != nullptr ? frame_.format : nullptr);
     }
 
     /// Frames missing between the reader's previous one and this, by cause: see gpubuf_frame.
@@ -158,6 +176,7 @@ public:
     }
 
 private:
+    friend class Aligner;
     friend class Reader;
 
     [[nodiscard]] gpubuf_reader *holder() const {
@@ -204,6 +223,7 @@ public:
         return detail::get<ReaderStats>(gpubuf_reader_get_stats, handle());
     }
 
+    /// For a reader that reconnects these two can change: see gpubuf_reader_format.
     [[nodiscard]] const Format &format() const noexcept {
         return detail::format_or_none(gpubuf_reader_format(handle()));
     }
@@ -222,22 +242,21 @@ private:
         gpubuf_reader_options c = GPUBUF_READER_OPTIONS_INIT;
         c.mode = static_cast<int32_t>(options.mode);
         c.gpu = options.gpu;
-        c.flags = options.early ? GPUBUF_READER_EARLY : 0;
+        c.flags = (options.early ? GPUBUF_READER_EARLY : 0) |
+                  (options.reconnect ? GPUBUF_READER_RECONNECT : 0) |
+                  (options.reconnect_after_end ? GPUBUF_READER_RECONNECT_AFTER_END : 0);
+        c.name = options.name.c_str();
+        c.wait_ns = detail::timeout_ns(options.wait);
         c.spin_ns = detail::timeout_ns(options.spin);
         handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));
     }
 
     std::optional<Frame> take(int64_t timeout_ns) {
         std::optional<Frame> frame{std::in_place, Frame::Key{}};
-        const int status = gpubuf_reader_next(handle(), timeout_ns, &frame->frame_);
-        if (status == GPUBUF_END) {
-            __atomic_store_n(&ended_, true, __ATOMIC_RELAXED);
-        }
-        if (status == GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT) {
-            frame.reset();
-        } else {
-            detail::check(status);
+        if (detail::took(gpubuf_reader_next(handle(), timeout_ns, &frame->frame_), ended_)) {
             frame->reader_ = handle();
+        } else {
+            frame.reset();
         }
         return frame;
     }

@@ -4,6 +4,7 @@
 
 #include <gpubuf/cxx/pool.hpp>
 #include <gpubuf/cxx/reader.hpp>
+#include <gpubuf/cxx/report.hpp>
 
 #include <exception>
 #include <memory_resource>
@@ -19,6 +20,7 @@ using RingStats = gpubuf_ring_stats;
 struct RingOptions {
     size_t meta_size = 0;
     bool in_order = false; // GPUBUF_RING_IN_ORDER
+    std::chrono::nanoseconds stall_timeout{0};
 };
 
 /// See gpubuf_publish_options.
@@ -136,6 +138,25 @@ public:
         return detail::get<RingStats>(gpubuf_ring_get_stats, handle_);
     }
 
+    [[nodiscard]] RingReport report() const {
+        return detail::get<RingReport>(gpubuf_ring_get_report, handle_);
+    }
+
+    [[nodiscard]] std::vector<ReaderInfo> readers() const {
+        const RingReport now = report();
+        return {now.readers, now.readers + now.reader_count};
+    }
+
+    /// Waits until the ring has at least `count` readers. Returns false after the timeout.
+    [[nodiscard]] bool wait_for_readers(uint32_t count, std::chrono::nanoseconds timeout) const {
+        return detail::in_time(
+            gpubuf_ring_wait_for_readers(handle_, count, detail::timeout_ns(timeout)));
+    }
+
+    void wait_for_readers(uint32_t count) const {
+        detail::check(gpubuf_ring_wait_for_readers(handle_, count, GPUBUF_FOREVER));
+    }
+
     /// Every slot, acquired or not.
     [[nodiscard]] std::vector<SlotView> slots() const {
         std::vector<SlotView> all;
@@ -198,6 +219,7 @@ private:
         gpubuf_ring_options c = GPUBUF_RING_OPTIONS_INIT;
         c.flags = options.in_order ? GPUBUF_RING_IN_ORDER : 0;
         c.meta_size = options.meta_size;
+        c.stall_timeout_ns = options.stall_timeout.count();
         return detail::get<gpubuf_ring *>(gpubuf_ring_create_with, &format, slot_count, &memory,
                                           &c);
     }
