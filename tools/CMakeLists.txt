@@ -25,5 +25,6 @@ target_link_libraries(gpubuf-grab PRIVATE tools-common)
 # This vectorizes the marked pixel loops at -O2, and needs no OpenMP runtime.
 target_compile_options(gpubuf-grab PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)
 
-set_source_files_properties(common/formatting.cpp gpubuf/options.cpp gpubuf/json.cpp grab/options.cpp
+set_source_files_properties(common/formatting.cpp gpubuf/options.cpp gpubuf/json.cpp
+  gpubuf/top.cpp gpubuf/top_text.cpp grab/options.cpp
   PROPERTIES COMPILE_OPTIONS "${seldom_run}")

@@ -2,13 +2,16 @@
 """Runs in the guest: grabs from vivid, and leaves the results for test_guest.py to judge."""
 
 import fcntl
+import json
 import os
 import signal
 import struct
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 # name: the node, and the grabber's options. /dev/video1 is multi-planar.
 RUNS = {
@@ -62,6 +65,39 @@ def main(grab: str) -> None:
     camera.send_signal(signal.SIGINT)
     assert camera.wait() == 130
     assert not socket.exists()
+
+    pause_a_reader(grab, str(socket))
+
+
+def pause_a_reader(grab: str, socket: str) -> None:
+    """Leaves top's reports from before the pause, within the stall timeout, and long after it."""
+
+    def top(name: str, condition: Callable[[Any, Any], bool]) -> None:
+        command = [Path(grab).with_name("gpubuf"), "top", socket, "--json"]
+        for _ in range(60):
+            report = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+            (ring,) = json.loads(report)["rings"]
+            readers = {one["name"]: one for one in ring["readers"]}
+            if {"paused", "healthy"} <= readers.keys() and condition(ring, readers["paused"]):
+                Path(f"top-{name}.json").write_bytes(report)
+                return
+        raise TimeoutError(report)
+
+    sharing = ["--size", "320x180", "--share", socket, "--stall-timeout", "5"]
+    camera = subprocess.Popen([grab, "/dev/video0", *sharing])
+    reading = [grab, socket, "--wait-for-writer", "60", "--json", "--name"]
+    paused, healthy = (
+        subprocess.Popen([*reading, name], stdout=subprocess.PIPE) for name in ("paused", "healthy")
+    )
+    top("before", lambda _ring, _paused: True)
+    paused.send_signal(signal.SIGSTOP)
+    top("during", lambda _ring, paused: paused["stalling"])
+    top("after", lambda _ring, paused: paused["skipped"] > 100)
+    paused.send_signal(signal.SIGCONT)
+    camera.send_signal(signal.SIGINT)
+    for name, reader in ("paused", paused), ("healthy", healthy):
+        Path(f"{name}.json").write_bytes(reader.communicate()[0])
+    camera.wait()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: MIT
 """The release's grabber, on its own library, and this one read each other's rings."""
 
+import json
 import random
+import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,8 +29,8 @@ def test_frames_and_the_end_arrive(writer, reader, cut, tmp_path):
 
     with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
         socket = Path(folder, "ring")
-        sharing = [GRABBERS[writer], video, "--share", socket, "--wait-for-readers", "1"]
-        with subprocess.Popen(sharing) as process:
+        command = [GRABBERS[writer], video, "--share", socket, "--wait-for-readers", "1"]
+        with subprocess.Popen(command) as process:
             try:
                 while not socket.exists() and process.poll() is None:
                     time.sleep(0.01)
@@ -40,3 +43,45 @@ def test_frames_and_the_end_arrive(writer, reader, cut, tmp_path):
 
     assert ("frame 201: cut off" in result.stderr) == cut
     assert (tmp_path / "out").read_bytes() == (tmp_path / "expected").read_bytes()
+
+
+@contextmanager
+def running(grabber, *arguments):
+    with subprocess.Popen([GRABBERS[grabber], *arguments], stdout=subprocess.PIPE) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def sharing(grabber, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder, "ring")
+        endless = ("pattern:64x48", "--frames", str(10**15))
+        with running(grabber, *endless, "--share", socket, *options):
+            run(GRABBERS["new"], socket, "--wait-for-writer", "60", "--frames", "1")
+            yield socket
+
+
+def top(socket):
+    return json.loads(run(BUILD / "gpubuf", "top", socket, "--json"))["rings"][0]
+
+
+def test_a_released_reader_is_waited_for_and_top_says_so():
+    with (
+        sharing("new", "--stall-timeout", "0.1") as socket,
+        running("released", socket, "-o", "-") as reader,
+    ):
+        assert reader.stdout.read(1)
+        reader.send_signal(signal.SIGSTOP)
+        top(socket)
+        ring = top(socket)
+    (old,) = [one for one in ring["readers"] if one["pid"] == reader.pid]
+    assert (old["stalling"], old["skippable"], ring["frames_per_second"]) == (True, False, 0)
+    assert "It must wait for the reader of gpubuf 0.1." in ring["notes"]
+
+
+def test_top_names_a_released_writer():
+    with sharing("released") as socket:
+        assert "uses gpubuf 0.1" in top(socket)["notes"][0]

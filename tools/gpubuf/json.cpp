@@ -45,6 +45,43 @@ Json describe(int gpu, const gpubuf::GpuInfo &info) {
             {"shared_memory_opt_in", info.shared_memory_opt_in}};
 }
 
+Json describe(const gpubuf::ReaderInfo &reader) {
+    return {{"pid", reader.pid},
+            {"name", std::string{reader.name}},
+            {"process", text_or_null(process_name(reader.pid))},
+            {"mode", reader.mode == GPUBUF_READ_LATEST ? "latest" : "every"},
+            {"held", reader.held},
+            {"pending", reader.pending},
+            {"skipped", reader.skipped},
+            {"stalling", (reader.flags & GPUBUF_READER_INFO_STALLING) != 0},
+            {"skippable", (reader.flags & GPUBUF_READER_INFO_OLD) == 0}};
+}
+
+Json describe(const WatchedRing &ring) {
+    const gpubuf::RingReport &report = ring.report;
+    const auto count = [&ring](auto value) { return ring.has_counts() ? Json(value) : Json{}; };
+    const auto seconds = [&count](int64_t ns) { return count(static_cast<double>(ns) / 1e9); };
+    Json readers = Json::array();
+    for (const gpubuf::ReaderInfo &reader : ring.readers()) {
+        readers.push_back(describe(reader));
+    }
+    return {
+        {"path", ring.path},
+        {"pid", ring.error ? Json{} : Json(report.pid)},
+        {"process", text_or_null(process_name(report.pid))},
+        {"frames_per_second", ring.frames_per_second ? Json(*ring.frames_per_second) : Json{}},
+        {"published", count(report.published)},
+        {"lost_at_source", count(report.lost_at_source)},
+        {"lost_to_stall", count(report.lost_to_stall)},
+        {"slot_count", count(report.slot_count)},
+        {"slots_in_use", count(report.slots_in_use)},
+        {"slots_acquired", count(report.slots_acquired)},
+        {"stall_timeout", report.stall_timeout_ns != 0 ? seconds(report.stall_timeout_ns) : Json{}},
+        {"stalled_seconds", seconds(report.stalled_ns)},
+        {"readers", readers},
+        {"notes", notes_on(ring)}};
+}
+
 } // namespace
 
 void print_json(const Diagnosis &diagnosis) {
@@ -111,6 +148,14 @@ void print_json(const Allocation &allocation) {
            {"gpu", index_or_null(allocation.options.gpu)},
            {"label", allocation.options.label},
            {"seconds", allocation.seconds}});
+}
+
+void print_json(const Survey &survey) {
+    Json rings = Json::array();
+    for (const WatchedRing &ring : survey.rings) {
+        rings.push_back(describe(ring));
+    }
+    print({{"result", name(survey.outcome())}, {"rings", rings}});
 }
 
 void print_json_error(Outcome outcome, const std::string &message) {

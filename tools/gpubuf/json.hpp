@@ -5,12 +5,14 @@
 #include "alloc.hpp"
 #include "doctor.hpp"
 #include "list.hpp"
+#include "top.hpp"
 
 namespace tool {
 
 void print_json(const Diagnosis &diagnosis);
 void print_json(const Listing &listing);
 void print_json(const Allocation &allocation);
+void print_json(const Survey &survey);
 void print_json_error(Outcome outcome, const std::string &message);
 
 } // namespace tool

@@ -6,6 +6,8 @@
 
 #include <cstdio>
 
+#include <unistd.h>
+
 namespace tool {
 namespace {
 
@@ -25,6 +27,14 @@ Outcome run(const Options &options) {
     case Command::alloc:
         print(allocate(options.size, options.memory));
         break;
+    case Command::top: {
+        if (!options.json && isatty(STDOUT_FILENO) != 0) {
+            watch(options.sockets);
+        }
+        const Survey found = survey(options.sockets);
+        print(found);
+        return found.outcome();
+    }
     case Command::none:
         break;
     }

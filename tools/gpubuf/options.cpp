@@ -88,7 +88,8 @@ void add_memory_options(CLI::App &app, gpubuf::MemoryOptions &memory) {
 } // namespace
 
 void parse_options(int argc, const char *const *argv, Options &options) {
-    CLI::App app{"Checks a machine for gpubuf, lists its buffers, and tries requests.", "gpubuf"};
+    CLI::App app{"Checks a machine for gpubuf, tries requests, and shows buffers and rings.",
+                 "gpubuf"};
     app.footer(footer);
     app.set_version_flag("--version", "gpubuf " GPUBUF_VERSION);
     app.require_subcommand(0, 1);
@@ -113,6 +114,9 @@ void parse_options(int argc, const char *const *argv, Options &options) {
     std::vector<std::string> words; // two, for 64 MB without quotes
     alloc.add_option("SIZE", words, "How much to ask for")->type_name("")->required();
     add_memory_options(alloc, options.memory);
+    auto &top = add_command(Command::top, "top", "Watch the shared rings, and see who stalls them");
+    top.add_option("SOCKET", options.sockets, "The rings to watch (default: all that you may read)")
+        ->type_name("");
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
     try {
@@ -124,7 +128,7 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list or alloc; see gpubuf --help");
+        refuse("give a command: doctor, list, alloc or top; see gpubuf --help");
     }
     if (!words.empty()) {
         size_into(options.size)(text::format("{}", fmt::join(words, " ")));

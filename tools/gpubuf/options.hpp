@@ -6,12 +6,13 @@
 
 namespace tool {
 
-enum class Command { none, doctor, list, alloc };
+enum class Command { none, doctor, list, alloc, top };
 
 struct Options {
     Command command = Command::none; // after --help or --version
     size_t size = size_t{8} << 20;   // doctor's default: more than the page allocator gives
     gpubuf::MemoryOptions memory;
+    std::vector<std::string> sockets;
     bool json = false;
 };
 

@@ -13,7 +13,8 @@ gpubuf::Camera open_camera(const Options &options, int gpu) {
                                  .height = static_cast<uint32_t>(size.height),
                                  .fourcc = options.pixel_format,
                                  .transport = options.transport,
-                                 .memory = memory_options(options, gpu)};
+                                 .memory = memory_options(options, gpu),
+                                 .stall_timeout = options.stall_timeout};
     gpubuf::Format found{};
     {
         gpubuf::Camera camera{options.source, wanted};

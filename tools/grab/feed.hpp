@@ -26,7 +26,12 @@ inline gpubuf::MemoryOptions memory_options(const Options &options, int gpu) {
 }
 
 inline gpubuf::ReaderOptions reader_options(const Options &options, int gpu) {
-    return {.gpu = gpu, .early = options.band_rows.has_value()};
+    return {.gpu = gpu,
+            .early = options.band_rows.has_value(),
+            .name = options.name,
+            .wait = options.wait_for_writer,
+            .reconnect = options.reconnect,
+            .reconnect_after_end = options.reconnect_after_end};
 }
 
 /// Must outlive its frames.

@@ -59,6 +59,24 @@ void add_number(CLI::App &app, const std::string &flag, std::optional<T> &target
     app.add_option_function<std::string>(flag, store, help)->type_name("N");
 }
 
+// "inf", and anything over a century, is a century.
+void add_seconds(CLI::App &app, const std::string &flag, std::chrono::nanoseconds &target,
+                 const std::string &help) {
+    const auto store = [flag, &target](const std::string &text) {
+        using Seconds = std::chrono::duration<double>;
+        double seconds = 0;
+        const char *last = text.data() + text.size();
+        const auto [end, error] = std::from_chars(text.data(), last, seconds);
+        if (error != std::errc{} || end != last || !(seconds > 0)) {
+            fail<UsageError>("{} takes a number of seconds above 0, such as 0.5, not {}", flag,
+                             quote(text));
+        }
+        target = std::chrono::ceil<std::chrono::nanoseconds>(
+            std::min<Seconds>(Seconds{seconds}, std::chrono::years{100}));
+    };
+    app.add_option_function<std::string>(flag, store, help)->type_name("SECONDS");
+}
+
 Size parse_size(std::string_view what, std::string_view size) {
     if (const size_t cross = size.find('x'); cross != std::string_view::npos) {
         const auto width = parse_number(size.substr(0, cross), 1, max_side);
@@ -123,6 +141,19 @@ void add_share_options(CLI::App &app, Options &options, std::optional<uint32_t> 
     add_number<uint32_t>(app, "--wait-for-readers", readers, 0,
                          "Start when N other processes have joined", GPUBUF_MAX_READERS - 1);
     app.get_option("--wait-for-readers")->needs(share);
+    add_seconds(app, "--stall-timeout", options.stall_timeout,
+                "Skip a reader that keeps the source waiting this long (default: wait)");
+}
+
+void add_reader_options(CLI::App &app, Options &options) {
+    app.add_option("--name", options.name, "This reader's name in gpubuf top, up to 63 bytes")
+        ->type_name("NAME");
+    add_seconds(app, "--wait-for-writer", options.wait_for_writer,
+                "Wait this long for the socket to be shared; may be inf");
+    app.add_flag("--reconnect", options.reconnect,
+                 "If the socket's writer dies or fails, go on with the next one");
+    app.add_flag("--reconnect-after-end", options.reconnect_after_end,
+                 "The same, and after a normal end too");
 }
 
 Kind kind_of(const Options &options) {
@@ -132,7 +163,9 @@ Kind kind_of(const Options &options) {
         return Kind::stream;
     }
     if (stat(options.source.c_str(), &status) != 0) {
-        return Kind::absent; // opening it will say why
+        const bool awaited = options.wait_for_writer.count() != 0 || options.reconnect ||
+                             options.reconnect_after_end;
+        return awaited ? Kind::socket : Kind::absent; // opening it will say why
     }
     if (S_ISCHR(status.st_mode) && major(status.st_rdev) == v4l2_major) {
         return Kind::camera;
@@ -146,6 +179,19 @@ void check_suits_source(const CLI::App &app, const Options &options) {
             fail<UsageError>("{} is for a V4L2 camera, and {} is not one", flag,
                              quote(options.source));
         }
+    }
+    for (const char *flag : {"--wait-for-writer", "--reconnect", "--reconnect-after-end"}) {
+        if (app.count(flag) != 0 && options.kind != Kind::socket) {
+            fail<UsageError>("{} is for a shared socket, and {} is not one", flag,
+                             quote(options.source));
+        }
+    }
+    if (app.count("--stall-timeout") != 0 && options.kind == Kind::socket) {
+        fail<UsageError>("--stall-timeout is for the process that shares {}",
+                         quote(options.source));
+    }
+    if (options.name.size() >= GPUBUF_MAX_NAME_SIZE) {
+        fail<UsageError>("--name has at most {} bytes", GPUBUF_MAX_NAME_SIZE - 1);
     }
     if (options.band_rows && options.kind == Kind::camera) {
         fail<UsageError>("--band-rows cannot follow {}: V4L2 gives only whole frames",
@@ -211,6 +257,7 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
                "Where the memory comes from (default: the first that can serve)");
     add_camera_options(app, options);
     add_share_options(app, options, readers);
+    add_reader_options(app, options);
     app.add_flag("--json", options.json, "Print the summary as JSON");
 
     try {

@@ -4,6 +4,7 @@
 
 #include <gpubuf/gpubuf.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
@@ -42,6 +43,12 @@ struct Options {
     std::optional<std::string> share;
     std::string share_group;
     uint32_t wait_for_readers = 0;
+    std::chrono::nanoseconds stall_timeout{0};
+
+    std::string name = "gpubuf-grab"; // as a reader
+    std::chrono::nanoseconds wait_for_writer{0};
+    bool reconnect = false;
+    bool reconnect_after_end = false;
 };
 
 class UsageError : public std::runtime_error {

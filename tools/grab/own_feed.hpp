@@ -9,6 +9,9 @@
 
 namespace grab {
 
+/// How long a stop can go unnoticed while the feed waits for other processes.
+inline constexpr std::chrono::milliseconds stop_latency{100};
+
 /// `Owner` is a gpubuf::Ring or a gpubuf::Camera. From start() on it belongs to a thread, which
 /// destroys it after a stop: so the socket goes even while the output is stalled.
 template <class Owner> class OwnFeed : public Feed {
@@ -24,8 +27,8 @@ public:
     }
 
     void start() override {
-        while (owner_->stats().readers < options_.wait_for_readers && !stop::requested()) {
-            std::this_thread::sleep_for(std::chrono::milliseconds{10});
+        while (options_.wait_for_readers != 0 && !stop::requested() &&
+               !owner_->wait_for_readers(options_.wait_for_readers, stop_latency)) {
         }
         reader_ = owner_->reader(reader_options(options_, gpu_));
         thread_ = std::thread{[this] {

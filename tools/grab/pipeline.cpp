@@ -94,10 +94,16 @@ Summary run_pipeline(const Options &options, Source *source) {
 
     feed->start();
     Progress progress;
-    Writer writer{filter.get(), output ? &*output : nullptr, packing, max_slots};
+    // With no filter the queue holds the ring's own frames. No stall timeout could take those back
+    // from an output that blocks, so there are only two: one that is being written, and the next.
+    Writer writer{filter.get(), output ? &*output : nullptr, packing, filter ? max_slots : 1};
     try {
         for (uint64_t count = 0; count < options.frames.value_or(UINT64_MAX);) {
+            writer.wait_for_room();
             auto frame = feed->next();
+            if (!stop::requested()) { // after a stop, frames that were not read count as dropped
+                summary.skipped = feed->stats().dropped;
+            }
             if (!frame) {
                 break;
             }

@@ -38,9 +38,10 @@ void print_text(const Options &options, const Summary &summary) {
                      summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
                      work, gpubuf::backend_name(summary.memory.backend),
                      summary.memory.contiguous ? "contiguous" : "not contiguous"));
-    if (summary.lost_at_source + summary.lost_to_stall + summary.damaged != 0) {
+    if (summary.lost_at_source + summary.lost_to_stall + summary.skipped + summary.damaged != 0) {
         say(text::format("{} lost by the source, {} dropped because a reader was slow, {} damaged",
-                         summary.lost_at_source, summary.lost_to_stall, summary.damaged));
+                         summary.lost_at_source, summary.lost_to_stall + summary.skipped,
+                         summary.damaged));
     }
 }
 
@@ -53,9 +54,10 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     json["height"] = summary.format.height;
     json["filter"] = options.edges ? "edges" : "none";
     json["frames"] = summary.frames;
-    json["dropped"] = summary.lost_at_source + summary.lost_to_stall;
+    json["dropped"] = summary.lost_at_source + summary.lost_to_stall + summary.skipped;
     json["lost_at_source"] = summary.lost_at_source;
     json["lost_to_stall"] = summary.lost_to_stall;
+    json["skipped"] = summary.skipped;
     json["damaged"] = summary.damaged;
     json["seconds"] = summary.seconds;
     json["frames_per_second"] = rate(summary.frames, summary.seconds);

@@ -25,6 +25,7 @@ struct Summary {
     uint64_t frames = 0;
     uint64_t lost_at_source = 0;
     uint64_t lost_to_stall = 0;
+    uint64_t skipped = 0; // by the stall timeout
     uint64_t damaged = 0;
     double seconds = 0;
     std::string_view end = "complete";

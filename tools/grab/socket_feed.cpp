@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Every frame of a ring that another process shares.
 #include "feed.hpp"
+#include "luma.hpp"
+#include "ring_format.hpp"
 #include "stop.hpp"
 #include "text.hpp"
 
@@ -10,11 +12,9 @@ namespace {
 class SocketFeed final : public Feed {
 public:
     SocketFeed(const Options &options, int gpu)
-        : path_{options.source}, reader_{path_, reader_options(options, gpu)} {
-        if (memory().backend == gpubuf::Backend::device) {
-            fail("{}: the ring is in device memory, and the grabber reads only host memory",
-                 quote(path_));
-        }
+        : path_{options.source}, reader_{path_, reader_options(options, gpu)},
+          first_{reader_.format()} {
+        require_host_memory();
     }
 
     [[nodiscard]] const gpubuf::Format &format() const override { return reader_.format(); }
@@ -26,6 +26,11 @@ public:
         try {
             while (!reader_.ended() && stop::wait_readable(reader_.fd())) {
                 if (auto frame = reader_.try_next()) {
+                    if (frame->epoch() != epoch_) {
+                        epoch_ = frame->epoch();
+                        require_host_memory();
+                        require_same_pictures(frame->format());
+                    }
                     return frame;
                 }
             }
@@ -36,8 +41,29 @@ public:
     }
 
 private:
+    void require_host_memory() const {
+        if (memory().backend == gpubuf::Backend::device) {
+            fail("{}: the ring is in device memory, and the grabber reads only host memory",
+                 quote(path_));
+        }
+    }
+
+    // The output's header and the filter's memory are made for the first writer's pictures.
+    void require_same_pictures(const gpubuf::Format &format) const {
+        if (format.fourcc != first_.fourcc || format.width != first_.width ||
+            format.height != first_.height) {
+            fail("{}: the new writer gives {}x{} {}, and the first gave {}x{} {}; start the "
+                 "grabber again",
+                 quote(path_), format.width, format.height, quote(fourcc_name(format.fourcc)),
+                 first_.width, first_.height, quote(fourcc_name(first_.fourcc)));
+        }
+        (void)from_ring_format(format); // which checks its planes
+    }
+
     std::string path_;
     gpubuf::Reader reader_;
+    gpubuf::Format first_;
+    uint64_t epoch_ = 0;
 };
 
 } // namespace

@@ -9,14 +9,14 @@
 namespace grab {
 namespace {
 
-// How long a stop can go unnoticed while another process holds the slots.
-constexpr std::chrono::milliseconds patience{100};
-
 gpubuf::Ring make_ring(const Options &options, const Source &source, int gpu) {
     // The chroma is worth reading only if another process may want it.
     const uint32_t fourcc = options.share ? source.fourcc() : gpubuf::fourcc("GREY");
     const auto format = to_ring_format(source.format(), fourcc);
-    return {format, slots_for(format.frame_size), memory_options(options, gpu)};
+    return {format,
+            slots_for(format.frame_size),
+            memory_options(options, gpu),
+            {.stall_timeout = options.stall_timeout}};
 }
 
 int64_t now_ns() {
@@ -77,7 +77,7 @@ private:
             if (stop::requested()) {
                 return false;
             }
-            if (auto slot = ring.try_acquire(patience)) {
+            if (auto slot = ring.try_acquire(stop_latency)) {
                 const auto info = source_.read(slot->host().first(size), bands_of(*slot, size));
                 if (!info) {
                     return !stop::requested();

@@ -15,10 +15,14 @@ Writer::~Writer() {
     join();
 }
 
+void Writer::wait_for_room() {
+    std::unique_lock lock{mutex_};
+    changed_.wait(lock, [this] { return pushed_ - popped_ < queue_.size(); });
+}
+
 void Writer::push(Picture picture, FrameInfo info) {
     {
-        std::unique_lock lock{mutex_};
-        changed_.wait(lock, [this] { return pushed_ - popped_ < queue_.size(); });
+        const std::lock_guard lock{mutex_};
         queue_[pushed_++ % queue_.size()] = Frame{std::move(picture), std::move(info)};
     }
     changed_.notify_one();

@@ -32,7 +32,8 @@ public:
     Writer &operator=(const Writer &) = delete;
     ~Writer();
 
-    /// Waits while the queue is full.
+    /// Waits while the queue is full. Call it before each push.
+    void wait_for_room();
     void push(Picture picture, FrameInfo info);
 
     /// Waits for every frame that was pushed, and throws what the thread met.
