@@ -50,6 +50,7 @@ if(SKBUILD)
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt "${header}")
   install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME nanobind.txt)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+  include(command.cmake)
 else()
   # A unity build is for the tests, where compiling takes longer than running.
   foreach(target _core nanobind-static)

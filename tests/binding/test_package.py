@@ -2,6 +2,7 @@
 """Both ways to install, in fresh environments outside the checkout; and what the package says."""
 
 import inspect
+import json
 import os
 import shutil
 import subprocess
@@ -36,6 +37,9 @@ def install_and_run(folder, *requirement):
     shutil.copy(REPO / "examples/python/two_processes.py", folder)
     lines = run(folder, python, "two_processes.py").splitlines()
     assert lines == [f"{number} (1080, 1920) {10.0 * number}" for number in range(20)]
+
+    assert "rings" in json.loads(run(folder, "venv/bin/gpubuf", "top", "--json"))
+    assert "--size" in run(folder, python, "-m", "gpubuf", "doctor", "--help")
 
     (extension,) = folder.glob("venv/lib/*/site-packages/gpubuf/_core.*.so")
     needs = run(folder, "readelf", "-d", extension)
@@ -92,6 +96,8 @@ def test_the_wheel_has_the_notices_of_what_it_contains():
     with zipfile.ZipFile(next(DIST.glob("*.whl"))) as wheel:
         notices = b"".join(wheel.read(name) for name in wheel.namelist() if "/licenses/" in name)
     for holder in b"gpubuf contributors", b"Wenzel Jakob", b"Thibaut Goetghebuer-Planchon":
+        assert holder in notices
+    for holder in b"University of Cincinnati", b"Victor Zverovich", b"Niels Lohmann":
         assert holder in notices
 
 
