@@ -9,12 +9,9 @@
 
 #include <cstdio>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace {
-
-using namespace std::chrono_literals;
 
 struct Unref {
     void operator()(void *object) const noexcept { g_object_unref(object); }
@@ -107,9 +104,7 @@ int main(int argc, char **argv) try {
     const auto camera = open_camera(argv[1]);
     gpubuf::Ring ring{format_of(camera.get()), 8, {.label = "aravis-share"}};
     ring.share(argv[2]);
-    while (ring.stats().readers == 0) {
-        std::this_thread::sleep_for(10ms);
-    }
+    ring.wait_for_readers(1);
     try {
         capture(camera.get(), ring, frames);
     } catch (const std::exception &error) {

@@ -3,7 +3,6 @@
 
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from multiprocessing import Process, set_start_method
 from pathlib import Path
@@ -15,17 +14,13 @@ import gpubuf
 
 
 def share(ring: gpubuf.Ring, socket: Path) -> gpubuf.Ring:
-    ring.share(socket.with_suffix(".ring"))
-    socket.touch()  # tells the next stage that the ring is there
-    while ring.stats().readers == 0:
-        time.sleep(0.01)
+    ring.share(socket)
+    ring.wait_for_readers(1)
     return ring
 
 
 def connect(socket: Path) -> gpubuf.Reader:
-    while not socket.exists():
-        time.sleep(0.01)
-    return gpubuf.Reader(socket.with_suffix(".ring"), gpu=0)
+    return gpubuf.Reader(socket, wait=60, gpu=0)
 
 
 def format_of(video: str) -> gpubuf.Format:

@@ -23,8 +23,7 @@ def write(path: Path) -> None:
         ring.share(path)
         reader = multiprocessing.get_context("spawn").Process(target=read, args=[path])
         reader.start()
-        while ring.stats().readers == 0 and reader.is_alive():
-            time.sleep(0.01)
+        ring.wait_for_readers(1, timeout=60)
         for number in range(20):
             with ring.acquire() as slot:
                 np.asarray(slot.host.plane(0))[:] = 10 * number
