@@ -27,14 +27,14 @@ std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<do
 }
 
 // In slices, so that no thread goes on waiting after Ctrl-C.
-std::shared_ptr<Reader> connect(const std::string &path, ReaderOptions options) {
+std::shared_ptr<Reader> connect(const std::string &path, ReaderRequest options) {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::nanoseconds slice = std::chrono::milliseconds{100};
     const auto deadline = Clock::now() + options.wait;
     for (;;) {
         options.wait = std::min(options.wait, slice);
         try {
-            return make_blocking([path, options] { return Reader{path, options}; });
+            return make_blocking([path, options] { return Reader{path, options.named()}; });
         } catch (const Error &error) {
             options.wait = deadline - Clock::now();
             if (error.code() != GPUBUF_ERROR_TIMEOUT || options.wait.count() <= 0) {
@@ -82,13 +82,13 @@ int ReaderObject::fileno() {
     return readiness_->fd();
 }
 
-ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
+ReaderRequest reader_request(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
                              bool early, const std::optional<std::string> &name) {
-    return {.mode = mode.get("mode"),
-            .gpu = ordinal(gpu, no_gpu, "gpu"),
-            .spin = duration_of(spin, "spin"),
-            .early = early,
-            .name = text_of(name.value_or(""), "name")};
+    return {{.mode = mode.get("mode"),
+             .gpu = ordinal(gpu, no_gpu, "gpu"),
+             .spin = duration_of(spin, "spin"),
+             .early = early},
+            text_of(name.value_or(""), "name")};
 }
 
 void bind_reader(nb::module_ &module) {
@@ -102,7 +102,7 @@ void bind_reader(nb::module_ &module) {
                std::optional<int64_t> gpu, double spin, bool early,
                const std::optional<std::string> &name, std::optional<double> wait, bool reconnect,
                bool reconnect_after_end) {
-                ReaderOptions options = reader_options(mode, gpu, spin, early, name);
+                ReaderRequest options = reader_request(mode, gpu, spin, early, name);
                 options.wait = duration_of(wait.value_or(0), "wait");
                 options.reconnect = reconnect;
                 options.reconnect_after_end = reconnect_after_end;

@@ -27,7 +27,18 @@ private:
     std::unique_ptr<impl::Readiness> readiness_;
 };
 
-ReaderOptions reader_options(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
+/// Options that own their name, for a thread that may outlive the call.
+struct ReaderRequest : ReaderOptions {
+    [[nodiscard]] ReaderOptions named() const noexcept {
+        ReaderOptions options = *this;
+        options.name = own_name;
+        return options;
+    }
+
+    std::string own_name;
+};
+
+ReaderRequest reader_request(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
                              bool early, const std::optional<std::string> &name);
 
 } // namespace gpubuf::python

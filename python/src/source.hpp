@@ -30,10 +30,10 @@ template <class T> void def_source(nb::class_<T> &type) {
             "reader",
             [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
                bool early, const std::optional<std::string> &name) {
-                const ReaderOptions options = reader_options(mode, gpu, spin, early, name);
+                const ReaderRequest options = reader_request(mode, gpu, spin, early, name);
                 const auto source = self.get();
                 return ReaderObject{
-                    make_blocking([source, options] { return source->reader(options); }),
+                    make_blocking([source, options] { return source->reader(options.named()); }),
                     gpu ? options.gpu : self.gpu};
             },
             nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,

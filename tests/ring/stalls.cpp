@@ -100,22 +100,22 @@ TEST(a_timeout_never_takes_back_held_frames) {
 TEST(no_reader_is_skipped_for_slots_that_the_writer_has_itself) {
     Ring ring = make_skipping_ring(3, 1ms);
     Reader ordinary = ring.reader();
-    Reader early = ring.reader({.early = true});
+    Reader follower = ring.reader({.early = true});
     std::array slots{ring.acquire(), ring.acquire(), ring.acquire()};
     slots[0].begin();
-    const Frame arriving = early.next().value();
+    const Frame arriving = follower.next().value();
     slots[1].begin();
     gpubuf_publish_options keep = GPUBUF_PUBLISH_OPTIONS_INIT;
     keep.flags = GPUBUF_PUBLISH_KEEP;
     assert_int_equal(gpubuf_ring_publish(ring.handle(), slots[2].index(), &keep), GPUBUF_OK);
     assert_false(ring.try_acquire(30ms).has_value());
-    assert_true(ordinary.stats().dropped == 0 && early.stats().dropped == 0);
+    assert_true(ordinary.stats().dropped == 0 && follower.stats().dropped == 0);
 
     // The early reader is waiting for the writer, so it is not late for a published frame either.
     ordinary.stop();
     slots[1].publish();
     assert_false(ring.try_acquire(30ms).has_value());
-    assert_int_equal(early.stats().dropped, 0);
+    assert_int_equal(follower.stats().dropped, 0);
 }
 
 TEST(a_latest_readers_offer_is_withdrawn_if_it_has_the_last_slot) {

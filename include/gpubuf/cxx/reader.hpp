@@ -20,8 +20,8 @@ struct ReaderOptions {
     ReadMode mode = ReadMode::every;
     int gpu = no_gpu;
     std::chrono::nanoseconds spin{0};
-    bool early = false; // GPUBUF_READER_EARLY
-    std::string name{};
+    bool early = false;      // GPUBUF_READER_EARLY
+    std::string_view name{}; // not a string, so that the options can be constexpr
     std::chrono::nanoseconds wait{0};
     bool reconnect = false;           // GPUBUF_READER_RECONNECT
     bool reconnect_after_end = false; // GPUBUF_READER_RECONNECT_AFTER_END
@@ -245,7 +245,8 @@ private:
         c.flags = (options.early ? GPUBUF_READER_EARLY : 0) |
                   (options.reconnect ? GPUBUF_READER_RECONNECT : 0) |
                   (options.reconnect_after_end ? GPUBUF_READER_RECONNECT_AFTER_END : 0);
-        c.name = options.name.c_str();
+        const std::string name{options.name};
+        c.name = name.c_str();
         c.wait_ns = detail::timeout_ns(options.wait);
         c.spin_ns = detail::timeout_ns(options.spin);
         handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));
