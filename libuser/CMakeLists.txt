@@ -5,6 +5,7 @@ gpubuf_glob(sources *.cpp */*.cpp)
 add_library(gpubuf_objects OBJECT ${sources})
 target_include_directories(gpubuf_objects PRIVATE . ../include)
 target_compile_options(gpubuf_objects PRIVATE "${warnings}" -fno-semantic-interposition)
+target_compile_options(gpubuf_objects PRIVATE -ffp-contract=off) # see convert/pixel.hpp
 set_target_properties(gpubuf_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   UNITY_BUILD_BATCH_SIZE 12 # so that a change to one file stays quick to test

@@ -34,6 +34,7 @@ stamp = mkdir -p $(@D) && touch $@
 .PHONY: lint format
 lint: ## Run the linters
 lint: $(addprefix $(LINT)/,clang-format shellcheck ruff-mypy checkpatch) $(TIDY_STAMPS) $(LINT)/sparse
+	scripts/make-ptx --check
 
 format: ## Reformat the C, C++, CUDA and Python
 	clang-format -i $(USER_STYLE)

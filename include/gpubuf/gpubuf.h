@@ -27,6 +27,7 @@
 #include <gpubuf/c/align.h>
 #include <gpubuf/c/buffer.h>
 #include <gpubuf/c/camera.h>
+#include <gpubuf/c/convert.h>
 #include <gpubuf/c/core.h>
 #include <gpubuf/c/dma.h>
 #include <gpubuf/c/format.h>

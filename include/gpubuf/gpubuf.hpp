@@ -6,6 +6,7 @@
 #include <gpubuf/cxx/align.hpp>
 #include <gpubuf/cxx/buffer.hpp>
 #include <gpubuf/cxx/camera.hpp>
+#include <gpubuf/cxx/convert.hpp>
 #include <gpubuf/cxx/core.hpp>
 #include <gpubuf/cxx/dma.hpp>
 #include <gpubuf/cxx/format.hpp>

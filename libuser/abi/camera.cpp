@@ -2,6 +2,7 @@
 #include "capture/camera.hpp"
 
 #include "abi/handles.hpp"
+#include "capture/controls.hpp"
 
 using namespace gpubuf::impl;
 
@@ -13,9 +14,11 @@ int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
         const std::string node = &required(path, "path");
         const auto wanted = read_struct(options, GPUBUF_CAMERA_OPTIONS_INIT,
                                         GPUBUF_FIRST_SIZE(gpubuf_camera_options, transport));
-        if (wanted.transport < GPUBUF_TRANSPORT_AUTO ||
-            wanted.transport > GPUBUF_TRANSPORT_USERPTR) {
+        if (wanted.transport < GPUBUF_TRANSPORT_AUTO || wanted.transport > GPUBUF_TRANSPORT_MMAP) {
             fail(GPUBUF_ERROR_INVALID, "there is no transport ", wanted.transport);
+        }
+        if ((wanted.flags & ~GPUBUF_CAMERA_RESTORE) != 0) {
+            fail(GPUBUF_ERROR_INVALID, "there is no camera flag ", hex_text(wanted.flags));
         }
         try {
             return new ParentOnly<Camera>{node, wanted, read_memory_options(memory)};
@@ -36,4 +39,26 @@ const gpubuf_ring *gpubuf_camera_ring(const gpubuf_camera *camera) {
 
 int gpubuf_camera_transport(const gpubuf_camera *camera) {
     return camera != nullptr ? (**from_c(camera)).transport() : GPUBUF_TRANSPORT_AUTO;
+}
+
+const char *gpubuf_camera_transport_reason(const gpubuf_camera *camera) {
+    return camera != nullptr ? (**from_c(camera)).transport_reason().c_str() : "";
+}
+
+int gpubuf_camera_next_control(const gpubuf_camera *camera, gpubuf_control *control) {
+    return guarded([&] {
+        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_control, name);
+        check_struct_size(required(control, "control").struct_size, first_size);
+        write_struct(*control, control_after(owned(camera).device(), control->id), first_size);
+    });
+}
+
+int gpubuf_camera_get_control(const gpubuf_camera *camera, const char *name, int64_t *value) {
+    return guarded([&] {
+        required(value, "value") = get_control(owned(camera).device(), &required(name, "name"));
+    });
+}
+
+int gpubuf_camera_set_control(gpubuf_camera *camera, const char *name, int64_t value) {
+    return guarded([&] { set_control(owned(camera).device(), &required(name, "name"), value); });
 }

@@ -3,6 +3,7 @@
 
 #include "abi/guard.hpp"
 #include "format/tensor.hpp"
+#include "format/video.hpp"
 
 using namespace gpubuf::impl;
 
@@ -34,5 +35,24 @@ int gpubuf_format_get_tensor(const gpubuf_format *format, gpubuf_tensor *tensor)
     return guarded([&] {
         required(tensor, "tensor") =
             tensor_of(required(format, "format")).value_or(gpubuf_tensor{});
+    });
+}
+
+int gpubuf_format_get_video(const gpubuf_format *format, gpubuf_video *video) {
+    return guarded([&] { required(video, "video") = video_of(required(format, "format")); });
+}
+
+int gpubuf_format_set_video(gpubuf_format *format, const gpubuf_video *video) {
+    return guarded([&] {
+        gpubuf_format changed{};
+        set_video(changed, required(video, "video"));
+        if (!has_only_video_words(changed)) {
+            fail(GPUBUF_ERROR_INVALID, "one of encoding ", video->encoding, ", range ",
+                 video->range, " and field order ", video->field_order, " does not exist");
+        }
+        if (tensor_of(required(format, "format"))) {
+            fail(GPUBUF_ERROR_INVALID, "a tensor has no encoding, range or field order");
+        }
+        set_video(*format, *video);
     });
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
 #include "format/tensor.hpp"
+#include "format/video.hpp"
 
 using namespace gpubuf::impl;
 
 namespace {
 
 const gpubuf_format &known_format(const gpubuf_format &format) {
-    if (std::ranges::any_of(format.reserved, [](uint32_t word) { return word != 0; }) &&
-        !tensor_of(format)) {
+    if (!has_only_video_words(format) && !tensor_of(format)) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "the format's reserved words are not 0: zero the struct "
                                        "first, or use a libgpubuf newer than " GPUBUF_VERSION);
     }

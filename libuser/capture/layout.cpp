@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "capture/layout.hpp"
 
+#include "base/pixel_formats.hpp"
 #include "format/format.hpp"
+#include "format/video.hpp"
 
 namespace gpubuf::impl {
 namespace {
 
-// Rows of bytes, for pixels that the library does not know. A compressed format has no pitch.
-gpubuf_format as_bytes(const V4l2Device::Mode &mode) {
+// Rows of bytes, for pixels that are packed or not known. A compressed format has no pitch.
+gpubuf_format as_bytes(const CameraMode &mode) {
     gpubuf_format format{};
     format.fourcc = mode.fourcc;
     format.width = mode.width;
@@ -20,46 +22,91 @@ gpubuf_format as_bytes(const V4l2Device::Mode &mode) {
     return format;
 }
 
+// At an odd size, some drivers round the chroma's rows or pitch down. Only the frame's size tells.
+void round_chroma_to_fit(gpubuf_format &format, const PixelFormat &pixels, uint64_t size) {
+    const gpubuf_format rounded_up = format;
+    const gpubuf_plane luma = format.planes[0];
+    for (int attempt = 1; attempt <= 3 && format.frame_size > size; ++attempt) {
+        format = rounded_up;
+        format.frame_size = uint64_t{luma.pitch} * luma.height;
+        for (gpubuf_plane &plane : std::span{format.planes, format.plane_count}.subspan(1)) {
+            plane.offset = format.frame_size;
+            if ((attempt & 1) != 0) {
+                plane.pitch = luma.pitch * plane.channels >> pixels.x_shift;
+            }
+            if ((attempt & 2) != 0) {
+                plane.height = luma.height >> pixels.y_shift;
+            }
+            format.frame_size += uint64_t{plane.pitch} * plane.height;
+        }
+    }
+}
+
+// Nothing if the pixels are not known, or the driver's sizes cannot hold them.
+std::optional<gpubuf_format> as_pixels(const CameraMode &mode) {
+    const auto pixels = pixel_format_of(mode.fourcc);
+    const auto &pieces = mode.pieces;
+    if (!pixels || pixels->is_opaque() ||
+        (pieces.size() != 1 && std::ssize(pieces) != pixels->plane_count()) ||
+        (pieces[0].pitch != 0 && pieces[0].pitch < pixels->row_size(mode.width))) {
+        return std::nullopt;
+    }
+    gpubuf_format format = lay_out(mode.fourcc, mode.width, mode.height, pieces[0].pitch).value();
+    if (pieces.size() == 1) {
+        round_chroma_to_fit(format, *pixels, pieces[0].size);
+    }
+    for (size_t i = 0; i < format.plane_count; ++i) {
+        gpubuf_plane &plane = format.planes[i];
+        const auto [size, pitch] = pieces[pieces.size() > 1 ? i : 0];
+        if (pieces.size() > 1 && pitch != 0) {
+            plane.offset = 0;
+            plane.pitch = pitch;
+            plane.height = i != 0 ? std::min(plane.height, size / pitch) : plane.height;
+        }
+        plane.width = std::min(plane.width, plane.pitch / plane.channels / plane.channel_size);
+        if (!fits(plane, size)) {
+            return std::nullopt;
+        }
+    }
+    return format;
+}
+
 } // namespace
 
-CameraLayout::CameraLayout(const V4l2Device::Mode &mode) : format_{as_bytes(mode)} {
-    const auto &pieces = mode.pieces;
-    const auto known = lay_out(mode.fourcc, mode.width, mode.height, pieces.front().pitch);
-    if (known && (pieces.size() == 1 || pieces.size() == known->plane_count)) {
-        format_ = *known;
-    }
-
+CameraLayout::CameraLayout(const CameraMode &mode)
+    : format_{as_pixels(mode).value_or(as_bytes(mode))} {
     size_t offset = 0;
-    for (size_t i = 0; i < pieces.size(); ++i) {
-        if (pieces.size() > 1) { // each plane is a piece, with a pitch of its own
-            format_.planes[i].offset = offset;
-            format_.planes[i].pitch = pieces[i].pitch;
-        }
-        extents_.push_back({offset, round_up(pieces[i].size, page_size())});
-        format_.frame_size = offset + pieces[i].size;
+    for (size_t i = 0; i < mode.pieces.size(); ++i) {
+        format_.planes[i].offset = offset;
+        extents_.push_back({offset, round_up(mode.pieces[i].size, page_size())});
+        format_.frame_size = offset + mode.pieces[i].size;
         offset += extents_.back().size;
     }
-    format_.frame_rate.numerator = mode.interval.denominator;
-    format_.frame_rate.denominator = mode.interval.numerator;
+    format_.frame_rate = mode.rate;
+    set_video(format_, mode.video);
 }
 
 Writer::PlaneShifts CameraLayout::describe(const V4l2Device::Capture &capture,
                                            gpubuf_publish_options &options) const noexcept {
-    bool damaged = capture.damaged || capture.last_piece_used == 0;
+    const auto end_of = [&](size_t piece) {
+        return std::min<uint64_t>(extents_[piece].offset + capture.bytes_used[piece],
+                                  format_.frame_size);
+    };
+    bool damaged = capture.damaged || capture.bytes_used[extents_.size() - 1] == 0;
     Writer::PlaneShifts shifts{};
     for (size_t i = 0; i < format_.plane_count; ++i) {
+        const size_t piece = extents_.size() > 1 ? i : 0;
         gpubuf_plane moved = format_.planes[i];
-        moved.offset += shifts[i] = capture.data_offsets[extents_.size() > 1 ? i : 0];
-        if (!fits(moved, format_.frame_size)) {
-            shifts[i] = 0;
-            damaged = true;
-        }
+        moved.offset += capture.data_offsets[piece];
+        shifts[i] = fits(moved, format_.frame_size) ? capture.data_offsets[piece] : 0;
+        damaged |= !fits(moved, end_of(piece));
     }
     options.timestamp_ns = capture.timestamp_ns;
-    options.bytes_used =
-        std::min<uint64_t>(extents_.back().offset + capture.last_piece_used, format_.frame_size);
+    options.bytes_used = end_of(extents_.size() - 1);
     options.flags =
-        (damaged ? GPUBUF_FRAME_DAMAGED : 0) | (options.bytes_used == 0 ? GPUBUF_PUBLISH_EMPTY : 0);
+        (damaged ? GPUBUF_FRAME_DAMAGED : 0) |
+        (options.bytes_used == 0 ? GPUBUF_PUBLISH_EMPTY : 0) |
+        (capture.bottom_field && has_alternate_fields(format_) ? GPUBUF_FRAME_BOTTOM_FIELD : 0);
     return shifts;
 }
 

@@ -2,7 +2,7 @@
 // Where a camera's frame lies in a slot. The driver's sizes and pitches decide.
 #pragma once
 
-#include "capture/v4l2.hpp"
+#include "capture/mode.hpp"
 #include "ring/writer.hpp"
 
 namespace gpubuf::impl {
@@ -15,7 +15,7 @@ public:
         size_t size;
     };
 
-    explicit CameraLayout(const V4l2Device::Mode &mode);
+    explicit CameraLayout(const CameraMode &mode);
 
     [[nodiscard]] const gpubuf_format &format() const noexcept { return format_; }
     [[nodiscard]] const std::vector<Extent> &extents() const noexcept { return extents_; }

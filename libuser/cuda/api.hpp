@@ -64,6 +64,9 @@ struct AccessDescription { // CUmemAccessDesc
     X(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                       \
     X(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                     \
     X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                              \
+    X(memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                            \
+    X(memory_type_device, CU_MEMORYTYPE_DEVICE, 2)                                                 \
+    X(is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                              \
     X(device_pointer, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                      \
     X(shared_memory_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)                 \
     X(can_map_host_memory, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 19)                            \

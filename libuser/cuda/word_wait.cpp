@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/word_wait.hpp"
 
-#include "os/process.hpp"
-
-#include <map>
-#include <mutex>
+#include "cuda/kernels.hpp"
 
 namespace gpubuf::impl::cuda {
 namespace {
@@ -46,36 +43,14 @@ POLL:
     trap;
 })";
 
-// A module stays until its context is destroyed, because unloading one waits for running kernels.
-struct LoadedKernels {
-    std::mutex mutex;
-    std::map<Id, CUfunc_st *> by_context;
-};
-
-CUfunc_st *kernel_in(const Context &context) {
-    auto &loaded = of_this_process<LoadedKernels>();
-    const std::lock_guard lock{loaded.mutex};
-    CUfunc_st *&function = loaded.by_context[context.id()];
-    if (function == nullptr) {
-        const Current current{context};
-        const OutsideCapture outside;
-        CUmod_st *module = nullptr;
-        check(api.cuModuleLoadData(&module, word_wait_ptx),
-              "cannot load the waiting kernel, which needs the driver's libnvidia-ptxjitcompiler");
-        check(api.cuModuleGetFunction(&function, module, word_wait_kernel),
-              "cannot find the waiting kernel");
-    }
-    return function;
-}
-
 } // namespace
 
 void prepare_word_wait(const Context &context) {
-    kernel_in(context);
+    kernel_in(context, word_wait_ptx, word_wait_kernel);
 }
 
 void queue_word_wait(const Context &context, Stream stream, WordWait wait) {
-    CUfunc_st *function = kernel_in(context);
+    CUfunc_st *function = kernel_in(context, word_wait_ptx, word_wait_kernel);
     const Current current{context};
     void *parameters[] = {&wait};
     check(api.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, parameters, nullptr),

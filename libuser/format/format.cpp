@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "format/format.hpp"
 
+#include "base/pixel_formats.hpp"
 #include "os/error.hpp"
 
 #include <algorithm>
@@ -9,65 +10,28 @@
 namespace gpubuf::impl {
 namespace {
 
-constexpr uint32_t max_side = 1 << 16;
-
-// Formats that are laid out alike. Chroma is one interleaved plane or two, at a fraction of the
-// size.
-struct Family {
-    std::string_view fourccs; // five characters apart
-    uint16_t channels;
-    uint16_t channel_size;
-    uint32_t chroma_planes = 0;
-    uint32_t x_step = 1;
-    uint32_t y_step = 1;
-};
-
-constexpr Family families[] = {
-    {"GREY BA81 GBRG GRBG RGGB", 1, 1},
-    {"Y10  Y12  Y14  Y16  Z16  BG10 GB10 BA10 RG10 BG12 GB12 BA12 RG12 BYR2 GB16 GR16 RG16", 1, 2},
-    {"YUYV YVYU UYVY VYUY", 2, 1},
-    {"RGB3 BGR3", 3, 1},
-    {"RGB4 BGR4 AR24 XR24 RA24 RX24 AB24 XB24 BA24 BX24", 4, 1},
-    {"NV12 NV21 NM12 NM21", 1, 1, 1, 2, 2},
-    {"NV16 NV61 NM16 NM61", 1, 1, 1, 2, 1},
-    {"NV24 NV42", 1, 1, 1, 1, 1},
-    {"YU12 YV12 YM12 YM21", 1, 1, 2, 2, 2},
-    {"422P YM16 YM61", 1, 1, 2, 2, 1},
-    {"YM24 YM42", 1, 1, 2, 1, 1},
-};
-
-std::string letters_of(uint32_t fourcc) {
-    return {char(fourcc), char(fourcc >> 8), char(fourcc >> 16), char(fourcc >> 24)};
-}
-
-const Family *family_of(uint32_t fourcc) {
-    for (const Family &family : families) {
-        for (size_t at = 0; at < family.fourccs.size(); at += 5) {
-            if (family.fourccs.substr(at, 4) == letters_of(fourcc)) {
-                return &family;
-            }
-        }
-    }
-    return nullptr;
-}
-
-uint32_t divide_up(uint32_t value, uint32_t step) {
-    return value / step + (value % step != 0 ? 1 : 0);
+uint32_t divide_up(uint32_t value, int shift) {
+    return (value + (1U << shift) - 1) >> shift;
 }
 
 } // namespace
 
+void check_sides(uint32_t width, uint32_t height, const char *what) {
+    constexpr uint32_t max_side = 1 << 16;
+    if (width == 0 || height == 0 || width > max_side || height > max_side) {
+        fail(GPUBUF_ERROR_INVALID, what, " has 1 to ", max_side, " pixels a side, not ", width, "x",
+             height);
+    }
+}
+
 std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t height,
                                      uint32_t pitch) {
-    const Family *family = family_of(fourcc);
-    if (family == nullptr) {
+    const auto pixels = pixel_format_of(fourcc);
+    if (!pixels) {
         return std::nullopt;
     }
-    if (width == 0 || height == 0 || width > max_side || height > max_side) {
-        fail(GPUBUF_ERROR_INVALID, "a picture has 1 to ", max_side, " pixels a side, not ", width,
-             "x", height);
-    }
-    const uint32_t row = width * family->channels * family->channel_size;
+    check_sides(width, height, "a picture");
+    const auto row = static_cast<uint32_t>(pixels->row_size(width));
     pitch = pitch != 0 ? pitch : row;
     if (pitch < row || pitch > INT32_MAX) {
         fail(GPUBUF_ERROR_INVALID, "a pitch of ", pitch, " does not suit rows of ", row, " bytes");
@@ -82,11 +46,17 @@ std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t h
         format.frame_size += uint64_t{plane.pitch} * plane.height;
         format.planes[format.plane_count++] = plane;
     };
-    append({0, width, height, pitch, family->channels, family->channel_size});
-    for (uint32_t i = 0; i < family->chroma_planes; ++i) {
-        const uint16_t channels = family->chroma_planes == 1 ? 2 : 1;
-        append({0, divide_up(width, family->x_step), divide_up(height, family->y_step),
-                divide_up(pitch, family->x_step) * channels, channels, 1});
+    const auto size = static_cast<uint16_t>(pixels->samples.group_bytes());
+    append(pixels->is_opaque()
+               ? gpubuf_plane{0, pitch, height, pitch, 1, 1}
+               : gpubuf_plane{0, width, height, pitch,
+                              static_cast<uint16_t>(pixels->component(0).step), size});
+    for (int plane = 1; plane < pixels->plane_count(); ++plane) {
+        const auto channels = static_cast<uint16_t>(pixels->component(1).step);
+        const uint32_t chroma_width = divide_up(width, pixels->x_shift);
+        append({0, chroma_width, divide_up(height, pixels->y_shift),
+                std::max(divide_up(pitch, pixels->x_shift), chroma_width * size) * channels,
+                channels, size});
     }
     return format;
 }
@@ -120,7 +90,7 @@ void check_format(const gpubuf_format &format) {
 }
 
 std::string fourcc_text(uint32_t fourcc) {
-    return quote(letters_of(fourcc));
+    return quote(fourcc_name(fourcc));
 }
 
 } // namespace gpubuf::impl

@@ -10,6 +10,9 @@
 
 namespace gpubuf::impl {
 
+/// Throws GPUBUF_ERROR_INVALID unless both are 1 to 65,536.
+void check_sides(uint32_t width, uint32_t height, const char *what);
+
 /// With the planes back to back, or nothing for an unknown fourcc. A `pitch` of 0 is no padding.
 std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t height,
                                      uint32_t pitch);

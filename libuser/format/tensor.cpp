@@ -96,7 +96,6 @@ gpubuf_format without_tensor(gpubuf_format format) {
     if (tensor_of(format)) {
         format.plane_count = 0;
         format.planes[0] = {};
-        std::ranges::fill(format.reserved, 0);
     }
     return format;
 }

@@ -21,7 +21,7 @@ gpubuf_format lay_out_tensor(int dtype, std::span<const uint64_t> shape);
 /// Nothing unless the format's words and its plane are exactly as lay_out_tensor() makes them.
 std::optional<gpubuf_tensor> tensor_of(const gpubuf_format &format);
 
-/// The format for a reader that knows no tensors, to which one is raw bytes.
+/// The planes for a reader that knows no tensors, to which one is raw bytes.
 gpubuf_format without_tensor(gpubuf_format format);
 
 } // namespace gpubuf::impl

@@ -130,6 +130,8 @@ struct ControlSlot {
     /// For latest-frame readers: the frame that is in this slot.
     Posting contents;
     alignas(cache_line) std::atomic<ReaderSet> released;
+    /// Only for alternate fields. It is not in the record, where version 1 refuses new flags.
+    std::atomic<uint32_t> bottom_field;
 };
 
 /// Frames go to early readers when they begin, and to the others when they are published. Each

@@ -69,6 +69,7 @@ OfferV2 offer_of(const Writer &writer) {
 int send_version_1(int socket, Offer offer, std::span<const int> fds) {
     offer.verdict.writer.version = 1;
     offer.format = without_tensor(offer.format);
+    std::ranges::fill(offer.format.reserved, 0); // or the reader could make no ring of that format
     return send_bytes(socket, &offer, sizeof offer, fds.first(2));
 }
 

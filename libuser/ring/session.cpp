@@ -2,6 +2,7 @@
 #include "ring/session.hpp"
 
 #include "format/format.hpp"
+#include "format/video.hpp"
 #include "os/error.hpp"
 #include "os/trace.hpp"
 
@@ -197,6 +198,10 @@ void Session::describe(const Record &record, bool published, gpubuf_frame &frame
         frame.planes[i].offset = format.planes[i].offset + record.plane_shifts[i];
     }
     frame.flags = record.flags;
+    if (published && has_alternate_fields(format) &&
+        control()[static_cast<size_t>(frame.slot_index)].bottom_field != 0) {
+        frame.flags |= GPUBUF_FRAME_BOTTOM_FIELD;
+    }
     // The writer does this too, for older readers, unless it is older itself.
     if (record.bytes_used != format.frame_size &&
         !covers(record.bytes_used, {frame.planes, format.plane_count})) {

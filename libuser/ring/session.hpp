@@ -21,6 +21,7 @@ public:
     [[nodiscard]] const RingMemory &memory() const noexcept { return *link_->memory; }
     [[nodiscard]] const gpubuf_format &format() const noexcept { return format_; }
     [[nodiscard]] uint64_t epoch() const noexcept { return epoch_; }
+    [[nodiscard]] bool is_early() const noexcept { return audience_ == Audience::early; }
     [[nodiscard]] Holds &holds() noexcept { return holds_; }
 
     Took next(int64_t timeout_ns, gpubuf_frame &frame);

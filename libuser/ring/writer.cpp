@@ -2,6 +2,7 @@
 #include "ring/writer.hpp"
 
 #include "format/format.hpp"
+#include "format/video.hpp"
 #include "memory/memfd.hpp"
 #include "os/error.hpp"
 #include "os/trace.hpp"
@@ -117,12 +118,13 @@ struct Contents {
 // Past `bytes_used` a slot still has an earlier frame, so a picture that ends early is damaged.
 Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &options) {
     const bool empty = (options.flags & GPUBUF_PUBLISH_EMPTY) != 0;
-    const uint32_t flags = options.flags & ~(GPUBUF_PUBLISH_EMPTY | GPUBUF_PUBLISH_KEEP);
+    const uint32_t field = has_alternate_fields(format) ? GPUBUF_FRAME_BOTTOM_FIELD : 0;
+    const uint32_t flags = options.flags & ~(GPUBUF_PUBLISH_EMPTY | GPUBUF_PUBLISH_KEEP | field);
     if (options.bytes_used > format.frame_size || (flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.bytes_used, " bytes with flags ",
              hex_text(options.flags), ": a frame has at most ", format.frame_size,
-             ", and the flags are GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_EMPTY and "
-             "GPUBUF_PUBLISH_KEEP");
+             ", and the flags are GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_EMPTY, GPUBUF_PUBLISH_KEEP "
+             "and, for alternate fields, GPUBUF_FRAME_BOTTOM_FIELD");
     }
     if (empty && options.bytes_used != 0) {
         fail(GPUBUF_ERROR_INVALID, "an empty frame cannot have ", options.bytes_used, " bytes");
@@ -319,6 +321,9 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
         --arriving_;
     }
     memory_->metadata.write(slot, meta);
+    if (has_alternate_fields(memory_->format)) {
+        control()[slot].bottom_field = options.flags & GPUBUF_FRAME_BOTTOM_FIELD;
+    }
     const Record record{.slot = static_cast<uint32_t>(slot),
                         .flags = flags,
                         .timestamp_ns =

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "arguments.hpp"
 
+#include "base/pixel_formats.hpp"
+
 #include <cmath>
 
 namespace gpubuf::python {
@@ -21,13 +23,13 @@ std::string text_of(std::string text, const char *name) {
     return text;
 }
 
-uint32_t fourcc_of(std::string letters) {
-    const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
-    if (letters.empty() || letters.size() > 4 || !std::ranges::all_of(letters, is_plain)) {
-        fail("fourcc must be V4L2's code of up to four ASCII characters, such as 'GREY' or 'NV12'");
+uint32_t fourcc_of(const std::string &letters) {
+    const auto code = impl::parse_fourcc(letters);
+    if (!code) {
+        fail("fourcc must be V4L2's code of up to four ASCII characters, such as 'GREY', 'NV12' or "
+             "'Y16-BE'");
     }
-    letters.resize(4, ' ');
-    return GPUBUF_FOURCC(letters[0], letters[1], letters[2], letters[3]);
+    return *code;
 }
 
 Fraction fraction_of(const FrameRate &rate) {

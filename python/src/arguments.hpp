@@ -27,7 +27,7 @@ std::chrono::nanoseconds duration_of(double seconds, const char *name);
 std::string text_of(std::string text, const char *name);
 
 /// "NV12", or "Y16" for "Y16 ".
-uint32_t fourcc_of(std::string letters);
+uint32_t fourcc_of(const std::string &letters);
 
 /// Frames a second: a whole number, a numerator and a denominator, or None.
 using FrameRate = std::optional<std::variant<int64_t, std::pair<int64_t, int64_t>>>;
@@ -50,10 +50,43 @@ template <> struct Words<ReadMode> {
 };
 
 template <> struct Words<Transport> {
-    static constexpr std::array<std::string_view, 3> all{"auto", "dmabuf", "userptr"};
+    static constexpr std::array<std::string_view, 4> all{"auto", "dmabuf", "userptr", "mmap"};
     static constexpr auto hint =
-        nb::detail::const_name("typing.Literal['auto', 'dmabuf', 'userptr']");
+        nb::detail::const_name("typing.Literal['auto', 'dmabuf', 'userptr', 'mmap']");
 };
+
+template <> struct Words<Encoding> {
+    static constexpr std::array<std::string_view, 5> all{"unknown", "bt601", "bt709", "bt2020",
+                                                         "smpte240m"};
+    static constexpr auto hint = nb::detail::const_name(
+        "typing.Literal['unknown', 'bt601', 'bt709', 'bt2020', 'smpte240m']");
+};
+
+template <> struct Words<Range> {
+    static constexpr std::array<std::string_view, 3> all{"unknown", "limited", "full"};
+    static constexpr auto hint =
+        nb::detail::const_name("typing.Literal['unknown', 'limited', 'full']");
+};
+
+template <> struct Words<FieldOrder> {
+    static constexpr std::array<std::string_view, 9> all{"unknown",
+                                                         "progressive",
+                                                         "top_first",
+                                                         "bottom_first",
+                                                         "sequential_top_first",
+                                                         "sequential_bottom_first",
+                                                         "alternate",
+                                                         "top_only",
+                                                         "bottom_only"};
+    static constexpr auto hint =
+        nb::detail::const_name("typing.Literal['unknown', 'progressive', 'top_first', "
+                               "'bottom_first', 'sequential_top_first', 'sequential_bottom_first', "
+                               "'alternate', 'top_only', 'bottom_only']");
+};
+
+template <class Enum> std::string_view word_for(Enum value) {
+    return Words<Enum>::all.at(static_cast<size_t>(value));
+}
 
 size_t index_of(nb::handle word, std::span<const std::string_view> words, const char *name);
 

@@ -31,6 +31,13 @@ const NumberType &unsigned_type(size_t size) noexcept {
     return number_types[std::countr_zero(size)];
 }
 
+const NumberType *number_type(nb::dlpack::dtype dtype) noexcept {
+    const auto *found = std::ranges::find_if(number_types, [dtype](const NumberType &type) {
+        return static_cast<uint8_t>(type.dlpack) == dtype.code && type.size * 8 == dtype.bits;
+    });
+    return found != std::end(number_types) && dtype.lanes == 1 ? found : nullptr;
+}
+
 DType dtype_of(nb::handle dtype) {
     std::array<std::string_view, std::size(number_types)> names;
     std::ranges::transform(number_types, names.begin(), &NumberType::name);

@@ -25,6 +25,9 @@ const NumberType &number_type(DType dtype) noexcept;
 /// The unsigned integers of 1, 2, 4 or 8 bytes.
 const NumberType &unsigned_type(size_t size) noexcept;
 
+/// Null if no DType is the same.
+const NumberType *number_type(nb::dlpack::dtype dtype) noexcept;
+
 /// From a name such as "float16", or NumPy's, CuPy's or PyTorch's object for the type.
 DType dtype_of(nb::handle dtype);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "arguments.hpp"
+#include "base/pixel_formats.hpp"
 #include "layout.hpp"
 
 #include <nanobind/stl/vector.h>
@@ -21,10 +22,11 @@ Format described(Format format, const FrameRate &rate, const std::string &metada
 
 nb::str letters_of(const Format &format) {
     std::string letters;
-    for (uint32_t rest = format.fourcc; rest != 0; rest >>= 8) {
+    for (uint32_t rest = format.fourcc & ~impl::big_endian_bit; rest != 0; rest >>= 8) {
         letters += static_cast<char>(rest);
     }
-    return decode(letters.substr(0, letters.find_last_not_of(' ') + 1));
+    return decode(letters.substr(0, letters.find_last_not_of(' ') + 1) +
+                  ((format.fourcc & impl::big_endian_bit) != 0 ? "-BE" : ""));
 }
 
 std::optional<std::pair<uint32_t, uint32_t>> rate_of(const Format &format) {
@@ -117,14 +119,18 @@ void bind_format(nb::module_ &module) {
     type.def(
             "__init__",
             [](Format *self, const std::string &code, int64_t width, int64_t height, int64_t pitch,
-               const FrameRate &rate, const std::string &metadata) {
+               const FrameRate &rate, const std::string &metadata, const Choice<Encoding> &encoding,
+               const Choice<Range> &range, const Choice<FieldOrder> &field_order) {
                 const Format format = make_format(
                     fourcc_of(code), natural<uint32_t>(width, "width"),
                     natural<uint32_t>(height, "height"), natural<uint32_t>(pitch, "pitch"));
-                new (self) Format{described(format, rate, metadata)};
+                new (self) Format{with_video(described(format, rate, metadata),
+                                             {encoding.get("encoding"), range.get("range"),
+                                              field_order.get("field_order")})};
             },
             "fourcc"_a, "width"_a, "height"_a, nb::kw_only(), "pitch"_a = 0,
-            "frame_rate"_a = nb::none(), "metadata"_a = "",
+            "frame_rate"_a = nb::none(), "metadata"_a = "", "encoding"_a = "unknown",
+            "range"_a = "unknown", "field_order"_a = "unknown",
             "A picture in a V4L2 pixel format, such as 'GREY', 'Y16', 'RGB3', 'YUYV' or 'NV12'.\n\n"
             "`pitch` is the first plane's, or 0 for no padding.")
         .def_static(
@@ -147,6 +153,15 @@ void bind_format(nb::module_ &module) {
             "or NumPy's or PyTorch's object for it.")
         .def_prop_ro("planes", planes_of)
         .def_prop_ro("fourcc", letters_of, "Empty for a raw format or a tensor.")
+        .def_prop_ro(
+            "encoding", [](const Format &self) { return word_for(video_of(self).encoding); },
+            "The YUV matrix: 'bt601', 'bt709', 'bt2020', 'smpte240m' or 'unknown'.")
+        .def_prop_ro(
+            "range", [](const Format &self) { return word_for(video_of(self).range); },
+            "'limited' if 8-bit black is 16 and white 235, 'full', or 'unknown'.")
+        .def_prop_ro(
+            "field_order", [](const Format &self) { return word_for(video_of(self).field_order); },
+            "'progressive', 'unknown', or how the fields of interlaced video are stored.")
         .def_ro("width", &Format::width)
         .def_ro("height", &Format::height)
         .def_ro("frame_size", &Format::frame_size, "The most bytes that a frame takes.")

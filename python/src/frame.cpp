@@ -48,6 +48,21 @@ public:
 
     [[nodiscard]] const gpubuf_frame &frame() const noexcept { return held_.frame; }
 
+    void convert(const Converter &converter, const Array &out) {
+        detail::check(wait(std::nullopt, std::nullopt)); // the library's own wait would miss Ctrl-C
+        without_gil([&, frame = held_.frame] {
+            detail::check(gpubuf_convert(converter.handle(), held_.reader, &frame, &out));
+        });
+    }
+
+    void convert(const Converter &converter, const Array &out, const ForeignStream &stream) {
+        remember(held_.streams, stream);
+        without_gil([&, frame = held_.frame] {
+            detail::check(gpubuf_convert_on(converter.handle(), held_.reader, &frame, &out,
+                                            stream.handle, stream.gpu));
+        });
+    }
+
     [[nodiscard]] uint64_t arrived() const {
         return without_gil([frame = held_.frame, this] {
             return detail::get<uint64_t>(gpubuf_reader_arrived, held_.reader, &frame);
@@ -143,6 +158,17 @@ void FrameObject::describe(const gpubuf_frame &frame) {
     meta_bytes.assign(first, first + frame.meta_size);
 }
 
+void FrameObject::convert(const Converter &converter, const Array &out,
+                          const std::optional<ForeignStream> &stream) {
+    const auto lease = get();
+    if (stream) {
+        lease->convert(converter, out, *stream);
+    } else {
+        lease->convert(converter, out);
+        describe(lease->frame());
+    }
+}
+
 void bind_frame(nb::module_ &module) {
     nb::class_<FrameObject> type{
         module, "Frame", "A frame, which stays unchanged while it or any view of it lives."};
@@ -180,6 +206,10 @@ void bind_frame(nb::module_ &module) {
             "damaged",
             [](const FrameObject &self) { return (self.flags & GPUBUF_FRAME_DAMAGED) != 0; },
             "The source says that the contents may be wrong.")
+        .def_prop_ro(
+            "bottom_field",
+            [](const FrameObject &self) { return (self.flags & GPUBUF_FRAME_BOTTOM_FIELD) != 0; },
+            "In a format whose field_order is 'alternate': this is a bottom field.")
         .def_ro("dropped", &FrameObject::dropped,
                 "Frames before this that the reader passed over, or lost to a stall timeout.")
         .def_ro("lost_at_source", &FrameObject::lost_at_source, "And those that the camera lost.")

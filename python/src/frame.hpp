@@ -42,6 +42,10 @@ struct FrameObject : Closable<FrameLease>, gpubuf_frame {
 
     void describe(const gpubuf_frame &frame);
 
+    /// On the CPU if there is no stream.
+    void convert(const Converter &converter, const Array &out,
+                 const std::optional<ForeignStream> &stream);
+
     std::shared_ptr<const Format> own_format;
     std::string meta_bytes;
 };

@@ -19,6 +19,7 @@ NB_MODULE(_core, module) {
     bind_align(module);
     bind_ring(module);
     bind_camera(module);
+    bind_converter(module);
 
     module.def("version", gpubuf_version);
     module.def(

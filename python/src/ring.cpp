@@ -224,7 +224,8 @@ void bind_ring_slot(nb::module_ &module) {
         .def(
             "publish",
             [](RingSlotObject &self, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
-               int64_t lost_at_source, int64_t lost_to_stall, bool empty, nb::handle meta) {
+               int64_t lost_at_source, int64_t lost_to_stall, bool empty, nb::handle meta,
+               bool bottom_field) {
                 const nb::bytes bytes = meta.is_none() ? nb::bytes{""} : bytes_of(meta);
                 self.publish({.timestamp_ns = timestamp_ns,
                               .bytes_used = natural(bytes_used, "bytes_used"),
@@ -232,10 +233,12 @@ void bind_ring_slot(nb::module_ &module) {
                               .lost_at_source = natural(lost_at_source, "lost_at_source"),
                               .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
                               .empty = empty,
-                              .meta = std::as_bytes(std::span{bytes.c_str(), bytes.size()})});
+                              .meta = std::as_bytes(std::span{bytes.c_str(), bytes.size()}),
+                              .bottom_field = bottom_field});
             },
             nb::kw_only(), "timestamp_ns"_a = 0, "bytes_used"_a = 0, "damaged"_a = false,
             "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false, "meta"_a = nb::none(),
+            "bottom_field"_a = false,
             "Hands the frame to the readers, once its streams have written it, and closes the "
             "slot.\n\n"
             "It does not wait. `meta` is bytes that go with the frame, up to the ring's "

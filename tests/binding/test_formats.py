@@ -111,3 +111,29 @@ def test_metadata_goes_with_its_frame():
                 slot.publish(meta=wrong)
         slot.publish(meta=bytes(8))
         assert take(reader).meta == bytes(8)
+
+
+def test_packed_planes_are_bytes_and_deep_ones_are_words():
+    planes = {
+        name: [(plane.shape, plane.dtype) for plane in gpubuf.Format(name, 10, 4).planes]
+        for name in ("pRAA", "Y16-BE", "RG14", "P010")
+    }
+    assert planes == {
+        "pRAA": [((4, 15), "uint8")],
+        "Y16-BE": [((4, 20), "uint8")],
+        "RG14": [((4, 10), "uint16")],
+        "P010": [((4, 10), "uint16"), ((2, 5, 2), "uint16")],
+    }
+    assert gpubuf.Format("Y16-BE", 1, 1).fourcc == "Y16-BE"
+
+
+def test_colour_and_fields_reach_a_reader():
+    video = {"encoding": "bt709", "range": "full", "field_order": "alternate"}
+    with gpubuf.Ring(gpubuf.Format("NV12", 8, 4, **video), 2) as ring, ring.reader() as reader:
+        assert {key: getattr(reader.format, key) for key in video} == video
+        for bottom in True, False, False:
+            ring.acquire().publish(bottom_field=bottom)
+            frame = next(reader)
+            assert (frame.bottom_field, frame.damaged) == (bottom, False)
+    with gpubuf.Ring(gpubuf.Format("NV12", 8, 4), 2) as ring, pytest.raises(gpubuf.Error):
+        ring.acquire().publish(bottom_field=True)

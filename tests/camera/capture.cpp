@@ -3,12 +3,9 @@
 #include <cstring>
 #include <vector>
 
-#include <linux/videodev2.h>
-
 #include "collapse.hpp"
 #include "costs.hpp"
-#include "frames.hpp"
-#include "vivid.hpp"
+#include "driver.hpp"
 
 using namespace gpubuf;
 using namespace test;
@@ -106,19 +103,13 @@ void assert_captures(bool multiplanar, Transport transport, Backend backend) {
         };
         add("dmabuf", Transport::dmabuf, Backend::module);
         add("userptr", Transport::userptr, Backend::module);
+        add("mmap", Transport::mmap, Backend::module);
         add("userptr_on_huge_pages", Transport::userptr, Backend::thp);
     }
     return true;
 }();
 
 const CameraOptions small_and_fast{.width = 320, .height = 180, .frame_rate = {120, 2}, .slots = 6};
-
-// Reads until a frame meets `condition`.
-template <class Condition> void read_until(Reader &reader, Condition condition) {
-    for (int frames = 0; !condition(reader.next().value()); ++frames) {
-        assert_true(frames < 500);
-    }
-}
 
 } // namespace
 
@@ -136,8 +127,13 @@ TEST(a_camera_takes_dmabuf_with_the_module_and_userptr_without) {
     assert_shows(frame, reference_frame(node, false));
 
     // vivid's dma-contig allocator takes no USERPTR.
-    assert_error(GPUBUF_ERROR_UNSUPPORTED, "neither DMABUF",
-                 [] { Camera{load_vivid("allocators=1")}; });
+    load_vivid("allocators=1");
+    assert_error(GPUBUF_ERROR_UNSUPPORTED, "no USERPTR",
+                 [&] { Camera(node, {.transport = Transport::userptr}); });
+    const Camera copying{node};
+    assert_true(copying.transport() == Transport::mmap);
+    assert_true(copying.transport_reason().ends_with("USERPTR: the driver has no USERPTR"));
+    assert_false(copying.reader().next()->damaged());
 }
 
 TEST(a_camera_of_32_address_bits_gets_low_memory) {
@@ -199,6 +195,23 @@ TEST(frames_that_the_camera_drops_are_counted_apart_from_a_stall) {
     });
     assert_in_range(reader.stats().lost_to_stall - before.lost_to_stall, 0, 15);
     assert_int_equal(reader.stats().dropped, 0);
+}
+
+TEST(a_copying_camera_counts_the_frames_that_found_no_slot) {
+    CameraOptions options = small_and_fast;
+    options.transport = Transport::mmap;
+    const Camera camera{load_vivid(), options};
+    Reader reader = camera.reader();
+    std::this_thread::sleep_for(1s);
+    read_until(reader, [](const Frame &frame) { return frame.lost_to_stall() > 20; });
+}
+
+TEST(a_camera_of_two_slots_skips_a_stuck_reader) {
+    const Camera camera{load_vivid(),
+                        {.width = 320, .height = 180, .slots = 2, .stall_timeout = 50ms}};
+    const Reader stuck = camera.reader();
+    Reader healthy = camera.reader();
+    read_until(healthy, [&](const Frame &) { return stuck.stats().dropped > 10; });
 }
 
 TEST(a_camera_that_cannot_be_used_says_why) {

@@ -33,7 +33,16 @@ static_assert(count_from_0(1, {GPUBUF_BACKEND_AUTO, GPUBUF_BACKEND_MODULE, GPUBU
                                GPUBUF_BACKEND_THP, GPUBUF_BACKEND_PAGES, GPUBUF_BACKEND_FOREIGN}));
 static_assert(count_from_0(1, {GPUBUF_READ_EVERY, GPUBUF_READ_LATEST}));
 static_assert(count_from_0(1, {GPUBUF_TRANSPORT_AUTO, GPUBUF_TRANSPORT_DMABUF,
-                               GPUBUF_TRANSPORT_USERPTR}));
+                               GPUBUF_TRANSPORT_USERPTR, GPUBUF_TRANSPORT_MMAP}));
+static_assert(count_from_0(1,
+                           {GPUBUF_ENCODING_UNKNOWN, GPUBUF_ENCODING_BT601, GPUBUF_ENCODING_BT709,
+                            GPUBUF_ENCODING_BT2020, GPUBUF_ENCODING_SMPTE240M}));
+static_assert(count_from_0(1, {GPUBUF_RANGE_UNKNOWN, GPUBUF_RANGE_LIMITED, GPUBUF_RANGE_FULL}));
+static_assert(count_from_0(1, {GPUBUF_FIELDS_UNKNOWN, GPUBUF_FIELDS_PROGRESSIVE,
+                               GPUBUF_FIELDS_TOP_FIRST, GPUBUF_FIELDS_BOTTOM_FIRST,
+                               GPUBUF_FIELDS_SEQUENTIAL_TOP_FIRST,
+                               GPUBUF_FIELDS_SEQUENTIAL_BOTTOM_FIRST, GPUBUF_FIELDS_ALTERNATE,
+                               GPUBUF_FIELDS_TOP_ONLY, GPUBUF_FIELDS_BOTTOM_ONLY}));
 
 // NOLINTBEGIN(misc-redundant-expression): each side is the other's expansion, which is the point
 static_assert(GPUBUF_NO_GPU == -1 && GPUBUF_ANY_NODE == -1 && GPUBUF_FOREVER == -1);
@@ -46,6 +55,10 @@ static_assert(GPUBUF_READER_INFO_STALLING == 1 && GPUBUF_READER_INFO_SKIPPED == 
               GPUBUF_READER_INFO_OLD == 4 && GPUBUF_MAX_NAME_SIZE == 64);
 static_assert(GPUBUF_REPORT_CAMERA == 1 && GPUBUF_REPORT_ENDED == 2 &&
               GPUBUF_REPORT_NO_ANSWER == 4 && GPUBUF_REPORT_OLD_WRITER == 8);
+static_assert(GPUBUF_FRAME_BOTTOM_FIELD == 2 && GPUBUF_CAMERA_RESTORE == 1);
+static_assert(GPUBUF_CONTROL_READ_ONLY == 1 && GPUBUF_CONTROL_INACTIVE == 2);
+static_assert(GPUBUF_CONVERT_BGR == 1 && GPUBUF_CONVERT_INTERLEAVED == 2 &&
+              GPUBUF_CONVERT_LETTERBOX == 4);
 static_assert(GPUBUF_PROGRESS_CANCELLED == 0x80000000);
 // NOLINTEND(misc-redundant-expression)
 static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
@@ -58,7 +71,9 @@ static_assert(GPUBUF_MAX_SLOTS >= 4096 && GPUBUF_MAX_READERS >= 32 &&
 
 ENDS_WITH(gpubuf_memory_options, max_phys_addr);
 ENDS_WITH(gpubuf_buffer_info, reserved);
-ENDS_WITH(gpubuf_camera_options, stall_timeout_ns);
+ENDS_WITH(gpubuf_camera_options, flags);
+ENDS_WITH(gpubuf_control, name);
+ENDS_WITH(gpubuf_converter_options, fill);
 ENDS_WITH(gpubuf_frame, epoch);
 ENDS_WITH(gpubuf_gpu_info, name);
 ENDS_WITH(gpubuf_module_info, reserve_free);

@@ -119,3 +119,10 @@ TEST(a_later_writers_features_are_ignored_unless_it_requires_them) {
     later.extended.required = later.extended.features;
     assert_error(GPUBUF_ERROR_PROTOCOL, "upgrade the reader", [&] { (void)later.join(); });
 }
+
+TEST(a_compressed_format_cannot_be_converted) {
+    Format jpeg = raw_format(1000);
+    jpeg.fourcc = fourcc("MJPG");
+    assert_error(GPUBUF_ERROR_UNSUPPORTED, "\"MJPG\", which is compressed",
+                 [&] { Converter(jpeg, 4, 4); });
+}

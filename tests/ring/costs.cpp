@@ -34,6 +34,17 @@ TEST(the_steady_frame_path_allocates_nothing) {
     assert_int_equal(heap_allocations() - before, 0);
 }
 
+TEST(converting_allocates_nothing) {
+    Ring ring{make_format(fourcc("NV12"), 64, 48), 2};
+    Reader reader = ring.reader();
+    const Converter convert{ring.format(), 32, 32};
+    std::vector<float> out(size_t{3} * 32 * 32);
+    const uint64_t before = heap_allocations();
+    publish(ring);
+    convert(reader.next().value(), convert.array(out.data()));
+    assert_int_equal(heap_allocations() - before, 0);
+}
+
 TEST(an_idle_ring_uses_no_cpu) {
     const SocketPath path;
     Ring ring = make_ring(2);

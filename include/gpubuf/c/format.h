@@ -11,7 +11,10 @@ extern "C" {
 
 #define GPUBUF_MAX_PLANES 4
 
-/* Pixel formats are V4L2's codes: GPUBUF_FOURCC('N', 'V', '1', '2') is V4L2_PIX_FMT_NV12. */
+/*
+ * Pixel formats are V4L2's codes: GPUBUF_FOURCC('N', 'V', '1', '2') is V4L2_PIX_FMT_NV12. A
+ * big-endian format's code also has bit 31 set.
+ */
 #define GPUBUF_FOURCC(a, b, c, d)                                                                  \
     ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
 
@@ -53,6 +56,49 @@ typedef struct gpubuf_format {
  */
 int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
                        gpubuf_format *format);
+
+/* The matrix between Y'CbCr and R'G'B'. */
+typedef enum gpubuf_encoding {
+    GPUBUF_ENCODING_UNKNOWN = 0, /* the converter takes this for BT.601 */
+    GPUBUF_ENCODING_BT601 = 1,
+    GPUBUF_ENCODING_BT709 = 2,
+    GPUBUF_ENCODING_BT2020 = 3, /* with non-constant luminance */
+    GPUBUF_ENCODING_SMPTE240M = 4
+} gpubuf_encoding;
+
+typedef enum gpubuf_range {
+    GPUBUF_RANGE_UNKNOWN = 0, /* the converter takes this for limited in YUV, and else for full */
+    GPUBUF_RANGE_LIMITED = 1, /* at 8 bits, black is 16 and white is 235 */
+    GPUBUF_RANGE_FULL = 2
+} gpubuf_range;
+
+typedef enum gpubuf_field_order {
+    GPUBUF_FIELDS_UNKNOWN = 0,
+    GPUBUF_FIELDS_PROGRESSIVE = 1,
+    /* Two fields, row by row. The name says which is older. */
+    GPUBUF_FIELDS_TOP_FIRST = 2,
+    GPUBUF_FIELDS_BOTTOM_FIRST = 3,
+    /* Two fields: all rows of the older one, and then all rows of the other. */
+    GPUBUF_FIELDS_SEQUENTIAL_TOP_FIRST = 4,
+    GPUBUF_FIELDS_SEQUENTIAL_BOTTOM_FIRST = 5,
+    /* Each frame is one field, and the format has the height and the rate of those. */
+    GPUBUF_FIELDS_ALTERNATE = 6, /* see GPUBUF_FRAME_BOTTOM_FIELD */
+    GPUBUF_FIELDS_TOP_ONLY = 7,
+    GPUBUF_FIELDS_BOTTOM_ONLY = 8
+} gpubuf_field_order;
+
+/* How a picture's samples and rows are to be understood. This struct never grows. */
+typedef struct gpubuf_video {
+    int32_t encoding;    /* a gpubuf_encoding */
+    int32_t range;       /* a gpubuf_range */
+    int32_t field_order; /* a gpubuf_field_order */
+} gpubuf_video;
+
+/* A camera's format has what its driver says. In a new format, all three are unknown. */
+int gpubuf_format_get_video(const gpubuf_format *format, gpubuf_video *video);
+
+/* Errors: INVALID for a value that is not in its enum, or a tensor's format. */
+int gpubuf_format_set_video(gpubuf_format *format, const gpubuf_video *video);
 
 /* The type of a tensor's elements, in the host's byte order. */
 typedef enum gpubuf_dtype {

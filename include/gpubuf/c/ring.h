@@ -96,6 +96,9 @@ int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int g
 /* The source says that the contents may be wrong, or bytes_used ends inside the frame's planes. */
 #define GPUBUF_FRAME_DAMAGED (1U << 0)
 
+/* Only in a format with GPUBUF_FIELDS_ALTERNATE: the frame is a bottom field, not a top one. */
+#define GPUBUF_FRAME_BOTTOM_FIELD (1U << 1)
+
 /* For publishing: the frame has no bytes. Readers get a bytes_used of 0, and not this flag. */
 #define GPUBUF_PUBLISH_EMPTY (1U << 16)
 

@@ -11,7 +11,10 @@ enum class Transport {
     automatic = GPUBUF_TRANSPORT_AUTO,
     dmabuf = GPUBUF_TRANSPORT_DMABUF,
     userptr = GPUBUF_TRANSPORT_USERPTR,
+    mmap = GPUBUF_TRANSPORT_MMAP,
 };
+
+using CameraControl = gpubuf_control;
 
 /// See gpubuf_camera_options.
 struct CameraOptions {
@@ -24,6 +27,8 @@ struct CameraOptions {
     Transport transport = Transport::automatic;
     MemoryOptions memory{};
     std::chrono::nanoseconds stall_timeout{0};
+    uint32_t pitch = 0;
+    bool restore = false; // GPUBUF_CAMERA_RESTORE
 };
 
 /// Captures from construction to destruction. It can be read and shared like any other ring.
@@ -37,6 +42,29 @@ public:
         return static_cast<Transport>(gpubuf_camera_transport(handle()));
     }
 
+    [[nodiscard]] std::string transport_reason() const {
+        return gpubuf_camera_transport_reason(handle());
+    }
+
+    [[nodiscard]] std::vector<CameraControl> controls() const {
+        std::vector<CameraControl> all;
+        CameraControl control{};
+        control.struct_size = sizeof control;
+        while (detail::check(gpubuf_camera_next_control(handle(), &control)), control.id != 0) {
+            all.push_back(control);
+        }
+        return all;
+    }
+
+    /// See gpubuf_camera_get_control.
+    [[nodiscard]] int64_t get_control(const std::string &name) const {
+        return detail::get<int64_t>(gpubuf_camera_get_control, handle(), name.c_str());
+    }
+
+    void set_control(const std::string &name, int64_t value) {
+        detail::check(gpubuf_camera_set_control(handle(), name.c_str(), value));
+    }
+
     using Owning::handle;
 
 private:
@@ -48,6 +76,8 @@ private:
         c.frame_rate = options.frame_rate;
         c.slot_count = options.slots;
         c.stall_timeout_ns = options.stall_timeout.count();
+        c.pitch = options.pitch;
+        c.flags = options.restore ? GPUBUF_CAMERA_RESTORE : 0;
         c.transport = static_cast<int32_t>(options.transport);
         gpubuf_memory_options memory = detail::to_c(options.memory);
         memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;

@@ -41,6 +41,41 @@ inline Format raw_format(uint64_t size) noexcept {
     return format;
 }
 
+/// See gpubuf_encoding, gpubuf_range and gpubuf_field_order.
+enum class Encoding { unknown, bt601, bt709, bt2020, smpte240m };
+enum class Range { unknown, limited, full };
+enum class FieldOrder {
+    unknown,
+    progressive,
+    top_first,
+    bottom_first,
+    sequential_top_first,
+    sequential_bottom_first,
+    alternate,
+    top_only,
+    bottom_only
+};
+static_assert(static_cast<int>(FieldOrder::bottom_only) == GPUBUF_FIELDS_BOTTOM_ONLY);
+
+struct Video {
+    Encoding encoding = Encoding::unknown;
+    Range range = Range::unknown;
+    FieldOrder field_order = FieldOrder::unknown;
+};
+
+inline Video video_of(const Format &format) {
+    const auto video = detail::get<gpubuf_video>(gpubuf_format_get_video, &format);
+    return {static_cast<Encoding>(video.encoding), static_cast<Range>(video.range),
+            static_cast<FieldOrder>(video.field_order)};
+}
+
+inline Format with_video(Format format, const Video &video) {
+    const gpubuf_video c{static_cast<int32_t>(video.encoding), static_cast<int32_t>(video.range),
+                         static_cast<int32_t>(video.field_order)};
+    detail::check(gpubuf_format_set_video(&format, &c));
+    return format;
+}
+
 /// See gpubuf_dtype.
 enum class DType {
     uint8 = GPUBUF_DTYPE_UINT8,

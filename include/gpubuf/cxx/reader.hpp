@@ -76,6 +76,9 @@ public:
     [[nodiscard]] bool damaged() const noexcept {
         return (frame_.flags & GPUBUF_FRAME_DAMAGED) != 0;
     }
+    [[nodiscard]] bool bottom_field() const noexcept {
+        return (frame_.flags & GPUBUF_FRAME_BOTTOM_FIELD) != 0;
+    }
     [[nodiscard]] size_t slot_index() const noexcept {
         return static_cast<size_t>(frame_.slot_index);
     }
@@ -177,6 +180,7 @@ public:
 
 private:
     friend class Aligner;
+    friend class Converter;
     friend class Reader;
 
     [[nodiscard]] gpubuf_reader *holder() const {

@@ -32,6 +32,7 @@ struct PublishOptions {
     uint64_t lost_to_stall = 0;
     bool empty = false; // GPUBUF_PUBLISH_EMPTY
     std::span<const std::byte> meta{};
+    bool bottom_field = false; // GPUBUF_FRAME_BOTTOM_FIELD
 };
 
 namespace detail {
@@ -40,7 +41,8 @@ inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &optio
                     uint32_t flags = 0) {
     gpubuf_publish_options c = GPUBUF_PUBLISH_OPTIONS_INIT;
     c.flags = flags | (options.damaged ? GPUBUF_FRAME_DAMAGED : 0) |
-              (options.empty ? GPUBUF_PUBLISH_EMPTY : 0);
+              (options.empty ? GPUBUF_PUBLISH_EMPTY : 0) |
+              (options.bottom_field ? GPUBUF_FRAME_BOTTOM_FIELD : 0);
     c.timestamp_ns = options.timestamp_ns;
     c.bytes_used = options.bytes_used;
     c.lost_at_source = options.lost_at_source;
@@ -116,6 +118,8 @@ public:
         owner_ = nullptr;
         return *this;
     }
+
+    friend class Converter;
 };
 
 /// A ring that something else writes, such as a camera.

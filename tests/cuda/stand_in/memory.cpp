@@ -223,6 +223,8 @@ Result cuPointerGetAttribute(void *value, int attribute, DevicePointer address) 
     }
     if (attribute == device_pointer && is_reachable(found->second, current())) {
         *static_cast<DevicePointer *>(value) = address;
+    } else if (attribute == memory_type) {
+        *static_cast<int *>(value) = found->second.on_device ? memory_type_device : 1;
     } else if (attribute == buffer_id) {
         *static_cast<Id *>(value) = found->second.id;
     } else {

@@ -64,7 +64,7 @@ struct CUevent_st {
 
 struct CUfunc_st {
     CUctx_st *context;
-    enum Kernel { tests, verify, word_wait } kernel;
+    enum Kernel { tests, verify, word_wait, convert } kernel;
 };
 
 struct CUmod_st {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Streams, events, the tests' kernel and the library's two.
+// Streams, events, the tests' kernel and the library's three.
 #include "app.hpp"
+#include "convert/tile.hpp"
 #include "cuda/verify.hpp"
 #include "cuda/word_wait.hpp"
 #include "state.hpp"
@@ -86,6 +87,39 @@ Result run_kernel(Lock &lock, RawContext context, const WordWait &wait) {
             return success;
         }
     }
+}
+
+struct Conversion {
+    gpubuf::impl::convert::Job job;
+    unsigned blocks;
+    unsigned shared_size;
+};
+
+// The kernel's own code, a thread at a time. Its shared memory starts dirty, and is on the heap so
+// that AddressSanitizer checks its bounds.
+Result run_kernel(Lock & /*lock*/, RawContext context, Conversion conversion) {
+    using namespace gpubuf::impl::convert;
+    Job &job = conversion.job;
+    job.out = translate(context, job.out, 1, true);
+    for (Channel &channel : job.channels) {
+        channel.plane =
+            channel.plane != nullptr ? translate(context, channel.plane, 1, false) : nullptr;
+    }
+    if (job.out == nullptr || job.channels[0].plane == nullptr ||
+        conversion.shared_size > 48 << 10) {
+        return illegal_address;
+    }
+    for (int block = 0; std::cmp_less(block, conversion.blocks); ++block) {
+        std::vector<uint8_t> shared(conversion.shared_size, 0x5a);
+        Tile tile{};
+        for (int thread = 0; thread < block_threads; ++thread) {
+            tile = load_tile(job, block, thread, shared.data());
+        }
+        for (int thread = 0; thread < block_threads; ++thread) {
+            convert_tile(job, tile, thread);
+        }
+    }
+    return success;
 }
 
 template <class Arguments> void launch(const std::shared_ptr<Queue> &queue, const void *given) {
@@ -278,10 +312,11 @@ Result cuModuleLoadData(CUmod_st **module, const void *image) {
         return error;
     }
     const std::string_view text{static_cast<const char *>(image)};
-    const auto kernel = text.find(verify_kernel) != std::string_view::npos ? CUfunc_st::verify
-                        : text.find(word_wait_kernel) != std::string_view::npos
-                            ? CUfunc_st::word_wait
-                            : CUfunc_st::tests;
+    const auto kernel =
+        text.find(verify_kernel) != std::string_view::npos          ? CUfunc_st::verify
+        : text.find(word_wait_kernel) != std::string_view::npos     ? CUfunc_st::word_wait
+        : text.find(convert::kernel_name) != std::string_view::npos ? CUfunc_st::convert
+                                                                    : CUfunc_st::tests;
     *module = *state().modules.insert(new CUmod_st{{current(), kernel}}).first;
     return success;
 }
@@ -301,15 +336,19 @@ Result cuModuleGetFunction(CUfunc_st **function, CUmod_st *module, const char * 
     return status_of(current());
 }
 
-Result cuLaunchKernel(CUfunc_st *function, unsigned /*grid x*/, unsigned /*y*/, unsigned /*z*/,
-                      unsigned /*block x*/, unsigned /*y*/, unsigned /*z*/, unsigned /*shared*/,
+Result cuLaunchKernel(CUfunc_st *function, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
+                      unsigned /*block x*/, unsigned /*y*/, unsigned /*z*/, unsigned shared_size,
                       Stream stream, void **arguments, void ** /*extra*/) {
     const Lock lock = enter();
     return on_stream(stream, [=](const auto &queue) {
         if (function->context != queue->context) {
             return invalid_handle;
         }
-        if (!queue->capturing) {
+        if (!queue->capturing && function->kernel == CUfunc_st::convert) {
+            const Conversion conversion{*static_cast<const convert::Job *>(arguments[0]), blocks,
+                                        shared_size};
+            launch<Conversion>(queue, &conversion);
+        } else if (!queue->capturing) {
             constexpr std::array launchers{launch<app::Work>, launch<VerifyArguments>,
                                            launch<WordWait>};
             launchers[function->kernel](queue, arguments[0]);

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+// A converter: it checks each frame and output against its plan, and runs the job.
+#pragma once
+
+#include "convert/plan.hpp"
+#include "ring/session.hpp"
+
+namespace gpubuf::impl {
+
+class Converter {
+public:
+    Converter(const gpubuf_format &format, uint32_t width, uint32_t height,
+              const gpubuf_converter_options &options);
+
+    [[nodiscard]] const gpubuf_format &output_format() const noexcept { return output_; }
+    [[nodiscard]] gpubuf_mapping mapping() const noexcept;
+
+    void convert(Session &session, const gpubuf_frame &frame, const gpubuf_array &out) const;
+    void convert_on(Session &session, const gpubuf_frame &frame, const gpubuf_array &out,
+                    cuda::Stream stream, int gpu) const;
+
+private:
+    void require_format(const gpubuf_format &format) const;
+    [[nodiscard]] convert::Job job_for(const gpubuf_array &out) const;
+
+    const gpubuf_format input_;
+    const PixelFormat pixels_;
+    const bool interleaved_;
+    convert::Job job_;
+    gpubuf_format output_;
+    gpubuf_tensor tensor_;
+};
+
+} // namespace gpubuf::impl

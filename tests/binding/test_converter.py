@@ -1,0 +1,245 @@
+# SPDX-License-Identifier: MIT
+"""The converter on photographs, against OpenCV. tests/cuda/converting.cpp has more geometry."""
+
+import cv2
+import numpy as np
+import pytest
+
+import gpubuf
+
+from .helpers import raises, take
+from .pictures import PATTERNS, RAW, frame_of, pack
+
+# The largest difference from OpenCV, in steps of 1/255. It rounds after cvtColor() and again after
+# resize(), and its YUV coefficients have three decimals.
+TOLERANCE = 1.5
+WIDTH, HEIGHT = 500, 384
+SIZES = [(WIDTH, HEIGHT), (224, 224), (83, 51), (640, 401)]
+
+
+@pytest.fixture(scope="module")
+def photograph(footage):
+    data = next(clip for clip in footage if clip.name == "portrait-444.y4m").read_bytes()
+    luma, blue, red = np.frombuffer(data[-3 * 512 * 512 :], np.uint8).reshape(3, 512, 512)
+    rgb = cv2.cvtColor(np.dstack([luma, red, blue]), cv2.COLOR_YCrCb2RGB)
+    return cv2.normalize(rgb[:HEIGHT, :WIDTH], None, 0, 255, cv2.NORM_MINMAX)
+
+
+@pytest.fixture(params=["cpu", "stand-in", pytest.param("gpu", marks=pytest.mark.gpu)])
+def run(request):
+    """Converts a frame into a slot of another ring, and returns what its reader gets."""
+
+    def convert_frame(frame, size, **options):
+        convert = gpubuf.Converter(frame.format, size, **options)
+        with gpubuf.Ring(convert.format, 2, backend="pages") as ring, ring.acquire() as slot:
+            reader = ring.reader()
+            convert(frame, (slot.host if request.param == "cpu" else slot.on(None)).plane(0))
+            slot.publish()
+            return np.array(take(reader).host.plane(0))
+
+    return convert_frame
+
+
+def assert_like(run, frame, rgb, white=255, tolerance=TOLERANCE, sizes=SIZES):
+    assert len(np.unique(rgb)) > 100
+    for size in sizes:
+        expected = cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR) / white
+        assert np.abs(run(frame, size, interleaved=True) - expected).max() * 255 <= tolerance
+
+
+def rgb_frame(rgb):
+    return frame_of("RGB3", rgb.shape[1::-1], [rgb], padding=5)
+
+
+@pytest.mark.parametrize(("packing", "bits"), RAW)
+def test_grey_and_bayer(run, photograph, packing, bits):
+    white = 2**bits - 1
+    dither = np.random.default_rng(1).random(photograph.shape)  # so that the low bits count
+    deep = ((photograph + dither) / 256 * 2**bits).astype("u1" if bits == 8 else "u2")
+    grey, *bayer = RAW[packing, bits].split()
+    two_steps = 2 * 255 / white  # of the format's own depth
+
+    frame = frame_of(grey, (WIDTH, HEIGHT), [pack(deep[..., 1], packing, bits)], padding=3)
+    rgb = cv2.cvtColor(deep[..., 1], cv2.COLOR_GRAY2RGB)
+    assert_like(run, frame, rgb, white, tolerance=0.001, sizes=SIZES[:1])
+    assert_like(
+        run, frame, rgb, white, tolerance=min(TOLERANCE, two_steps + 0.01), sizes=SIZES[1:3]
+    )
+
+    for fourcc, pattern, size in zip(bayer, PATTERNS, SIZES, strict=False):
+        mosaic = np.empty_like(deep[..., 0])
+        for place, letter in enumerate(pattern):
+            cell = slice(place // 2, None, 2), slice(place % 2, None, 2)
+            mosaic[cell] = deep[..., "RGB".index(letter)][cell]
+        rgb = cv2.cvtColor(mosaic, getattr(cv2, f"COLOR_Bayer{pattern}2RGB"))
+        frame = frame_of(fourcc, (WIDTH, HEIGHT), [pack(mosaic, packing, bits)])
+        assert_like(run, frame, rgb, white, min(TOLERANCE, two_steps + 0.01), [size])
+
+
+@pytest.mark.parametrize(
+    ("fourcc", "name"),
+    [("YUYV", "YUY2"), ("UYVY", "UYVY"), ("YVYU", "YVYU")],
+)
+def test_packed_yuv(run, photograph, fourcc, name):
+    packed = cv2.cvtColor(photograph, getattr(cv2, f"COLOR_RGB2YUV_{name}"))
+    rgb = cv2.cvtColor(packed, getattr(cv2, f"COLOR_YUV2RGB_{name}"))
+    assert_like(run, frame_of(fourcc, (WIDTH, HEIGHT), [packed], padding=7), rgb)
+
+
+@pytest.mark.parametrize("fourcc", ["YU12", "YV12", "NV12", "NV21", "P010"])
+def test_planar_yuv(run, photograph, fourcc):
+    whole = cv2.cvtColor(photograph, cv2.COLOR_RGB2YUV_I420)
+    luma, (first, second) = whole[:HEIGHT], whole[HEIGHT:].reshape(2, HEIGHT // 2, -1)
+    planes = [luma, first, second] if fourcc[0] == "Y" else [luma, np.dstack([first, second])]
+    stored = np.concatenate([plane.ravel() for plane in planes]).reshape(-1, WIDTH)
+    name = {"YU12": "I420", "P010": "NV12"}.get(fourcc, fourcc)
+    rgb = cv2.cvtColor(stored, getattr(cv2, f"COLOR_YUV2RGB_{name}"))
+    if fourcc == "P010":
+        planes = [(plane.astype("<u2") << 8).view(np.uint8) for plane in planes]
+    assert_like(run, frame_of(fourcc, (WIDTH, HEIGHT), planes, padding=6), rgb)
+
+
+@pytest.mark.parametrize(("fourcc", "name"), [("BGR3", "BGR"), ("AB24", "RGBA"), ("XR24", "BGRA")])
+def test_rgb(run, photograph, fourcc, name):
+    stored = cv2.cvtColor(photograph, getattr(cv2, f"COLOR_RGB2{name}"))
+    assert_like(run, frame_of(fourcc, (WIDTH, HEIGHT), [stored], padding=1), photograph)
+
+
+@pytest.mark.parametrize("limited", [True, False])
+@pytest.mark.parametrize(
+    ("encoding", "red", "blue"),
+    [("bt601", 0.299, 0.114), ("bt709", 0.2126, 0.0722), ("bt2020", 0.2627, 0.0593)],
+)
+def test_the_encoding_and_range_are_followed(run, photograph, encoding, red, blue, limited):
+    rgb = photograph / 255
+    luma = rgb @ [red, 1 - red - blue, blue]
+    chroma = (rgb[..., 2] - luma) / (2 - 2 * blue), (rgb[..., 0] - luma) / (2 - 2 * red)
+    planes = [16 + 219 * luma if limited else 255 * luma]
+    planes += [128 + (224 if limited else 255) * one for one in chroma]
+    planes = [plane.round().clip(0, 255).astype(np.uint8) for plane in planes]
+    video = {"encoding": encoding, "range": "limited" if limited else "full"}
+    frame = frame_of("YM24", (WIDTH, HEIGHT), planes, **video)
+    assert_like(run, frame, photograph, tolerance=1.7, sizes=SIZES[:1])
+
+
+def test_dtypes_orders_and_normalisation(run, photograph):
+    frame, size = rgb_frame(photograph), (160, 90)
+    plain = run(frame, size)
+    assert (plain.shape, plain.dtype) == ((3, 90, 160), np.float32)
+    assert np.array_equal(run(frame, size, interleaved=True), plain.transpose(1, 2, 0))
+    assert np.abs(run(frame, size, dtype="uint8") - plain * 255).max() <= 0.5001
+
+    # The last two channels are subnormal, and infinite in part, as float16.
+    options = {"mean": (0.4, 0.5, 0.6), "std": (0.2, 3e4, 4e-6), "bgr": True}
+    mean, std = (np.reshape(options[key], (3, 1, 1)) for key in ("mean", "std"))
+    normalised = run(frame, size, **options)
+    assert np.allclose(normalised * std + mean, plain[::-1], atol=1e-6)
+    with np.errstate(over="ignore"):
+        assert np.array_equal(run(frame, size, dtype="float16", **options), normalised.astype("f2"))
+
+
+@pytest.mark.parametrize(
+    ("crop", "picture", "corner"),
+    [((31, 17, 400, 200), (128, 64), (0, 16)), ((301, 3, 100, 300), (32, 96), (48, 0))],
+)
+def test_a_crop_in_a_letterbox_maps_back(run, photograph, crop, picture, corner):
+    x, y, width, height = crop
+    options = {"crop": crop, "letterbox": True, "fill": (0.2, 0.4, 1), "interleaved": True}
+    expected = np.full((96, 128, 3), (51, 102, 255), float)
+    inside = cv2.resize(photograph[y : y + height, x : x + width], picture)
+    expected[corner[1] :, corner[0] :][: picture[1], : picture[0]] = inside
+    frame = rgb_frame(photograph)
+    assert np.abs(run(frame, (128, 96), **options) * 255 - expected).max() <= TOLERANCE
+
+    convert = gpubuf.Converter(frame.format, (128, 96), **options)
+    corners = np.array([corner, np.add(corner, picture)]) * convert.scale + convert.offset
+    assert np.allclose(corners, [(x, y), (x + width, y + height)])
+
+
+def test_an_odd_last_pixel_takes_the_chroma_before_it(run):
+    row = np.array([[81, 90, 81, 240, 81, 90]], np.uint8)  # red, with no V for the third pixel
+    out = run(frame_of("YUYV", (3, 1), [row], padding=2), (3, 1), dtype="uint8", interleaved=True)
+    assert out.tolist() == [[[254, 0, 0]] * 3]
+
+
+def test_one_entry_of_a_batch_with_any_strides(photograph):
+    frame = rgb_frame(photograph)
+    convert = gpubuf.Converter(gpubuf.Format("RGB3", WIDTH, HEIGHT), (20, 10))  # another pitch
+    expected = convert(frame, np.empty(convert.shape, np.float32))
+    batch = np.zeros((3, 10, 20, 3), np.float32)
+    convert(frame, batch[1, ::-1].transpose(2, 0, 1))
+    assert np.array_equal(batch[1, ::-1], expected.transpose(1, 2, 0))
+    assert expected.any()
+    assert not batch[::2].any()
+
+
+def test_a_wrong_out_or_frame_is_refused():
+    frame = frame_of("GREY", (8, 4), [np.zeros((4, 8), np.uint8)], range="limited")
+    convert = gpubuf.Converter(frame.format, (6, 2))
+    good = np.zeros((3, 2, 6), np.float32)
+    for out, cause in [
+        (np.zeros((3, 6, 2), np.float32), r"wrong shape.*\(3, 6, 2\).*\(3, 2, 6\)"),
+        (good[None], "wrong shape"),
+        (good.astype(np.float64), "wrong dtype: it is float64"),
+        (good.astype(bool), "wrong dtype"),
+        (np.broadcast_to(good, good.shape), "read-only"),
+        (np.lib.stride_tricks.as_strided(good, strides=(0, 0, 0)), "stride of 0"),
+    ]:
+        with raises("INVALID", cause):
+            convert(frame, out)
+    with pytest.raises(TypeError, match="DLPack"):
+        convert(frame, [0.0])
+    for other, cause in [
+        (gpubuf.Format("GREY", 8, 5), 'it is 8x4 "GREY", not 8x5'),
+        (gpubuf.Format("RGGB", 8, 4), "another format"),
+        (gpubuf.Format("GREY", 8, 4), "encoding or range"),
+    ]:
+        with raises("INVALID", cause):
+            gpubuf.Converter(other, (6, 2))(frame, good)
+    frame.close()
+    with raises("INVALID", "closed"):
+        convert(frame, good)
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "cause"),
+    [
+        ({"size": (0, 4)}, "INVALID", "1 to 65536"),
+        ({"size": (4, 65537)}, "INVALID", "1 to 65536"),
+        ({"dtype": "int8"}, "UNSUPPORTED", "not int8"),
+        ({"dtype": "uint8", "mean": (1, 1, 1)}, "INVALID", "uint8"),
+        ({"std": (1, 0, 1)}, "INVALID", "std"),
+        ({"mean": (0, float("nan"), 0)}, "INVALID", "finite"),
+        ({"fill": (114, 114, 114)}, "INVALID", "0 to 1"),
+        ({"crop": (1, 0, 8, 4)}, "INVALID", "not inside"),
+        ({"crop": (0, 0, 0, 0)}, "INVALID", "empty"),
+        ({"format": gpubuf.Format.raw(99)}, "UNSUPPORTED", "only pictures"),
+        ({"format": gpubuf.Format("RGGB", 2, 2)}, "INVALID", "3x3"),
+        ({"format": gpubuf.Format("YUYV", 1, 2)}, "INVALID", "whole"),
+    ],
+)
+def test_bad_options(options, code, cause):
+    with raises(code, cause):
+        gpubuf.Converter(**{"format": gpubuf.Format("GREY", 8, 4), "size": (4, 4), **options})
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_frameworks_arrays_on_a_stream_of_their_own(photograph, library):
+    frame = rgb_frame(photograph)
+    convert = gpubuf.Converter(frame.format, (64, 48), dtype="float16", gpu=0)
+    expected = convert(frame, np.empty(convert.shape, np.float16))
+    framework = pytest.importorskip(library)
+    stream = framework.cuda.Stream()
+    if library == "torch":
+        batch = framework.empty((2, *convert.shape), dtype=framework.float16, device="cuda")
+        batch = batch.to(memory_format=framework.channels_last)
+        framework.cuda._sleep(20_000_000)  # so that the zeros would come after the conversion
+        batch.zero_()
+        pinned = framework.empty(convert.shape, dtype=framework.float16, pin_memory=True)
+        assert np.array_equal(convert(frame, pinned).numpy(), expected)
+    else:
+        batch = framework.zeros((2, *convert.shape), "float16")
+    convert(frame, batch[1], stream)
+    stream.synchronize()
+    assert batch.tolist() == [np.zeros_like(expected).tolist(), expected.tolist()]
