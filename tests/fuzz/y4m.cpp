@@ -57,13 +57,14 @@ size_t check_format(const Source &source) {
     REQUIRE(format.width >= 1 && format.width <= max_side);
     REQUIRE(format.height >= 1 && format.height <= max_side);
 
-    const std::string written = y4m::mono_header(format);
+    const std::string written = y4m::luma_header(format);
     std::string_view rest = written;
     const y4m::Header again = y4m::parse_header(take_line(rest));
-    REQUIRE(rest.empty() && again.chroma_size == 0 && y4m::mono_header(again.format) == written);
+    REQUIRE(rest.empty() && (again.chroma_size == 0 || format.bits == 14) &&
+            y4m::luma_header(again.format) == written);
 
     const gpubuf::Format ring = to_ring_format(format, source.fourcc());
-    REQUIRE(y4m::mono_header(from_ring_format(ring)) == written);
+    REQUIRE(y4m::luma_header(from_ring_format(ring, true)) == written);
     return picture_size(ring);
 }
 
@@ -74,11 +75,19 @@ void read_all(std::string_view bytes, bool piped, bool luma_only) {
     const auto pixels =
         room_for(luma_only ? source->format().luma_size() : frame_size, bytes.size(), heap);
 
-    REQUIRE(take_line(bytes).starts_with("YUV4MPEG2 "));
+    const y4m::Header header = y4m::parse_header(take_line(bytes));
+    const size_t least = header.format.luma_size() + header.short_chroma_size;
+    std::optional<size_t> stored_size;
     while (const auto info = source->read(pixels, {pixels.size() / 3 + 1, [](size_t) {}})) {
-        REQUIRE(take_line(bytes).starts_with("FRAME") && bytes.size() >= frame_size);
+        REQUIRE(take_line(bytes).starts_with("FRAME") && bytes.size() >= least);
         REQUIRE(bytes.starts_with({reinterpret_cast<char *>(pixels.data()), pixels.size()}));
-        bytes.remove_prefix(frame_size);
+        if (!stored_size) {
+            const size_t more = header.chroma_size - header.short_chroma_size;
+            const auto next = bytes.substr(least, std::min(more, y4m::frame_magic.size()));
+            stored_size = y4m::frame_magic.starts_with(next) ? least : least + more;
+        }
+        REQUIRE(bytes.size() >= *stored_size && *stored_size >= frame_size);
+        bytes.remove_prefix(*stored_size);
 
         const std::string written = y4m::frame_line(*info);
         std::string_view rest = written;

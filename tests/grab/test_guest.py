@@ -22,12 +22,28 @@ done
 """
 
 
+def build_v4l2loopback(folder: Path) -> None:
+    source, kernel = (
+        subprocess.check_output([REPO / "scripts/fetch-kernel", name], text=True).strip()
+        for name in ("v4l2loopback", "6.12")
+    )
+    shutil.copytree(source, folder)
+    options = [
+        f"M={folder}",
+        "CC=gcc",
+        "KCFLAGS=-w -Dstrlcpy=strscpy",
+        "CONFIG_DEBUG_INFO_BTF_MODULES=",
+    ]
+    subprocess.run(["make", "-C", f"{kernel}/headers", *options, "modules"], check=True)
+
+
 @pytest.fixture(scope="module")
 def results(footage: list[Path], tmp_path_factory: pytest.TempPathFactory) -> Path:
     """One boot for every test."""
     folder = tmp_path_factory.mktemp("guest")
     for clip in footage:
         shutil.copy(clip, folder)
+    build_v4l2loopback(folder / "v4l2loopback")
     guest = ["env", f"BUILD={BUILD}", str(REPO / "scripts/guest"), "--share", str(folder)]
     subprocess.run([*guest, "--", "sh", "-c", SCRIPT, GRAB, sys.executable], check=True)
     return folder
@@ -46,11 +62,12 @@ def test_real_footage_on_the_module(footage: list[Path], results: Path) -> None:
     ("name", "reference", "fourcc", "transport", "height"),
     [
         ("default", "default", "YUYV", "dmabuf", 360),
-        ("uyvy", "uyvy", "UYVY", "userptr", 360),
-        ("grey", "grey", "GREY", "dmabuf", 720),
+        ("uyvy", "uyvy", "UYVY", "userptr", 720),
+        ("grey", "grey", "GREY", "dmabuf", 360),
         ("nv12", "nv12", "NV12", "dmabuf", 360),
         ("nm12", "nv12", "NM12", "dmabuf", 360),
-        ("from-rgb", "from-rgb", "GREY", "dmabuf", 360),
+        ("from-rgb", "grey", "GREY", "dmabuf", 360),
+        ("mmap", "nv12", "NV12", "mmap", 360),
         ("shared", "default", "YUYV", None, 360),
     ],
 )
@@ -87,3 +104,55 @@ def test_a_paused_reader_costs_the_others_only_the_timeout(results: Path) -> Non
     )
     assert (healthy["skipped"], healthy["end"], paused["end"]) == (0, "complete", "complete")
     assert paused["skipped"] > 100
+
+
+def header_and_samples(results: Path, name: str) -> tuple[list[str], bytes]:
+    header, _, first, *_ = (results / f"{name}.out").read_bytes().split(b"\n", 2)
+    return header.decode().split(), first
+
+
+def test_a_format_with_no_luma_is_put_back(results: Path) -> None:
+    assert (results / "from-rgb.raw").stat().st_size == 640 * 360 * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "reference", "tag"),
+    [("y10", "y10", "Cmono10"), ("y16-kept", "y16", "Cmono16"), ("y16-be", "y16", "Cmono16")],
+)
+def test_deep_luma_keeps_its_depth(results: Path, name: str, reference: str, tag: str) -> None:
+    tags, samples = header_and_samples(results, name)
+    assert tag in tags
+    assert samples[: 640 * 360 * 2] == (results / f"{reference}.raw").read_bytes()
+
+
+def test_any_format_is_shared(results: Path) -> None:
+    report = summary((results / "bayer.json").read_bytes())
+    assert (report["pixel_format"], report["frames"], report["width"]) == ("RG12", 1, 320)
+
+
+def test_colour_and_fields_are_in_the_header(results: Path) -> None:
+    expected = {
+        "default": {"Ip", "XCOLORRANGE=LIMITED", "XCOLORMATRIX=BT601"},
+        "interlaced": {"H576", "F25:1", "It", "XCOLORRANGE=FULL"},
+        "sequential": {"H576", "Ib"},
+        "alternate": {"H288", "F50:1", "Ip"},
+    }
+    for name, tags in expected.items():
+        assert tags <= set(header_and_samples(results, name)[0])
+    woven, whole = (header_and_samples(results, name)[1] for name in ("sequential", "interlaced"))
+    assert woven[720:] == whole[720:]  # the first row starts with noise
+
+
+def test_v4l2loopback(results: Path) -> None:
+    report = summary((results / "loopback.json").read_bytes())
+    assert (report["transport"], report["frames"], report["damaged"]) == ("mmap", 5, 0)
+    assert "no USERPTR" in report["transport_reason"]
+    for frame in decode((results / "loopback.out").read_bytes()).luma:
+        assert (np.diff(frame.ravel()) == 1).all()
+
+
+def test_the_list_of_cameras(results: Path) -> None:
+    text = (results / "cameras.txt").read_text()
+    assert "set to GREY 720x288 at 25" in text
+    assert "3840x2160 at 1, 2" in text
+    assert text.index("/dev/video1:") < text.index("/dev/video10:")

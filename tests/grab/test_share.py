@@ -101,7 +101,7 @@ def test_losses_are_counted_by_cause(start: Any, socket: Path) -> None:
 
 def test_a_ring_with_no_luma_is_refused(socket: Path) -> None:
     with ring.writer(socket, "RGGB", 64, 48):
-        assert '"RGGB" has no 8-bit luma' in message(grab(socket, status=1))
+        assert '"RGGB" has no luma' in message(grab(socket, "-o", "-", status=1))
 
 
 def test_the_writers_error_reaches_its_readers(share: Any, socket: Path, tmp_path: Path) -> None:

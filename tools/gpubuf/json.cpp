@@ -45,6 +45,49 @@ Json describe(int gpu, const gpubuf::GpuInfo &info) {
             {"shared_memory_opt_in", info.shared_memory_opt_in}};
 }
 
+Json describe(gpubuf::Fraction rate) {
+    return Json::array({rate.numerator, rate.denominator});
+}
+
+Json describe(const SizeOffer &offer) {
+    const auto pair = [](const std::optional<FrameSize> &size) {
+        return size ? Json::array({size->width, size->height}) : Json{};
+    };
+    Json rates = Json::array();
+    for (const gpubuf::Fraction rate : offer.rates) {
+        rates.push_back(describe(rate));
+    }
+    return {{"width", offer.size.width},      {"height", offer.size.height},
+            {"largest", pair(offer.largest)}, {"step", pair(offer.step)},
+            {"frame_rates", rates},           {"frame_rates_are_range", offer.rates_are_range}};
+}
+
+Json describe(const CameraInfo &camera) {
+    Json formats = Json::array();
+    for (const FormatOffer &format : camera.formats) {
+        Json sizes = Json::array();
+        for (const SizeOffer &offer : format.sizes) {
+            sizes.push_back(describe(offer));
+        }
+        formats.push_back({{"fourcc", format.fourcc},
+                           {"description", format.description},
+                           {"compressed", format.compressed},
+                           {"convertible", format.convertible},
+                           {"sizes", sizes}});
+    }
+    const Json current{{"fourcc", camera.fourcc},
+                       {"width", camera.size.width},
+                       {"height", camera.size.height},
+                       {"frame_rate", camera.rate ? describe(*camera.rate) : Json{}}};
+    return {{"path", camera.path},
+            {"name", text_or_null(camera.name)},
+            {"driver", text_or_null(camera.driver)},
+            {"bus", text_or_null(camera.bus)},
+            {"current", camera.fourcc.empty() ? Json{} : current},
+            {"formats", formats},
+            {"error", text_or_null(camera.error)}};
+}
+
 Json describe(const gpubuf::ReaderInfo &reader) {
     return {{"pid", reader.pid},
             {"name", std::string{reader.name}},
@@ -156,6 +199,14 @@ void print_json(const Survey &survey) {
         rings.push_back(describe(ring));
     }
     print({{"result", name(survey.outcome())}, {"rings", rings}});
+}
+
+void print_json(const Cameras &cameras) {
+    Json described = Json::array();
+    for (const CameraInfo &camera : cameras) {
+        described.push_back(describe(camera));
+    }
+    print({{"result", "ok"}, {"cameras", described}});
 }
 
 void print_json_error(Outcome outcome, const std::string &message) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "alloc.hpp"
+#include "cameras.hpp"
 #include "doctor.hpp"
 #include "list.hpp"
 #include "top.hpp"
@@ -13,6 +14,7 @@ void print_json(const Diagnosis &diagnosis);
 void print_json(const Listing &listing);
 void print_json(const Allocation &allocation);
 void print_json(const Survey &survey);
+void print_json(const Cameras &cameras);
 void print_json_error(Outcome outcome, const std::string &message);
 
 } // namespace tool

@@ -35,6 +35,9 @@ Outcome run(const Options &options) {
         print(found);
         return found.outcome();
     }
+    case Command::cameras:
+        print(find_cameras());
+        break;
     case Command::none:
         break;
     }

@@ -117,6 +117,8 @@ void parse_options(int argc, const char *const *argv, Options &options) {
     auto &top = add_command(Command::top, "top", "Watch the shared rings, and see who stalls them");
     top.add_option("SOCKET", options.sockets, "The rings to watch (default: all that you may read)")
         ->type_name("");
+    add_command(Command::cameras, "cameras",
+                "List the cameras, with their formats, sizes and rates");
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
     try {
@@ -128,7 +130,7 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list, alloc or top; see gpubuf --help");
+        refuse("give a command: doctor, list, alloc, top or cameras; see gpubuf --help");
     }
     if (!words.empty()) {
         size_into(options.size)(text::format("{}", fmt::join(words, " ")));

@@ -6,7 +6,7 @@
 
 namespace tool {
 
-enum class Command { none, doctor, list, alloc, top };
+enum class Command { none, doctor, list, alloc, top, cameras };
 
 struct Options {
     Command command = Command::none; // after --help or --version

@@ -59,7 +59,7 @@ public:
     [[nodiscard]] virtual gpubuf::ReaderStats stats() const = 0;
 
     /// Empty unless the source is a camera.
-    [[nodiscard]] virtual std::optional<gpubuf::Transport> transport() const { return {}; }
+    [[nodiscard]] virtual std::optional<Transport> transport() const { return {}; }
 };
 
 /// Each registers the frames with `gpu`, unless that is gpubuf::no_gpu.

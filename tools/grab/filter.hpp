@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The edge filter, on either processor: min(255, |Gx| + |Gy|) of the 3x3 Sobel, border replicated.
+// The edge filter, on either processor: |Gx| + |Gy| of the 3x3 Sobel, up to white, with the border
+// replicated.
 #pragma once
 
 #include "luma.hpp"
@@ -34,6 +35,9 @@ public:
 
 /// With `band_rows`, a filter follows each frame that many rows at a time as it arrives.
 std::unique_ptr<Filter> make_cpu_filter(std::optional<int> band_rows);
+
+/// For luma of more than 8 bits, at its own depth. It runs on the CPU, on whole frames.
+std::unique_ptr<Filter> make_deep_filter(const Format &format);
 
 /// For results in up to `slot_count` slots. Throws, with the reason, if this GPU cannot filter.
 std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count, std::optional<int> band_rows);

@@ -100,15 +100,13 @@ std::optional<Size> parse_pattern(std::string_view source) {
 }
 
 uint32_t parse_pixel_format(const std::string &text) {
-    std::string names;
-    for (const uint32_t fourcc : luma_fourccs()) {
-        if (text == fourcc_name(fourcc)) {
-            return fourcc;
-        }
-        names += " " + fourcc_name(fourcc);
+    const auto fourcc = gpubuf::impl::parse_fourcc(text);
+    if (!fourcc) {
+        fail<UsageError>("--pixel-format takes a V4L2 code such as YUYV, Y16 or pRCC, not {}; see "
+                         "gpubuf cameras",
+                         quote(text));
     }
-    fail<UsageError>("--pixel-format takes a format with an 8-bit luma, not {}; these are:{}",
-                     quote(text), names);
+    return *fourcc;
 }
 
 void add_camera_options(CLI::App &app, Options &options) {
@@ -125,8 +123,11 @@ void add_camera_options(CLI::App &app, Options &options) {
     add_choice(app, "--transport", options.transport,
                {{"auto", Transport::automatic},
                 {"dmabuf", Transport::dmabuf},
-                {"userptr", Transport::userptr}},
-               "How the camera is given the slots (default: dmabuf where possible)");
+                {"userptr", Transport::userptr},
+                {"mmap", Transport::mmap}},
+               "How frames reach the slots (default: the first that works; mmap copies)");
+    add_number<uint32_t>(app, "--pitch", options.pitch, 1,
+                         "Ask the camera for this many bytes in each row");
 }
 
 void add_share_options(CLI::App &app, Options &options, std::optional<uint32_t> &readers) {
@@ -174,7 +175,7 @@ Kind kind_of(const Options &options) {
 }
 
 void check_suits_source(const CLI::App &app, const Options &options) {
-    for (const char *flag : {"--size", "--pixel-format", "--transport"}) {
+    for (const char *flag : {"--size", "--pixel-format", "--pitch", "--transport"}) {
         if (app.count(flag) != 0 && options.kind != Kind::camera && options.kind != Kind::absent) {
             fail<UsageError>("{} is for a V4L2 camera, and {} is not one", flag,
                              quote(options.source));
@@ -192,6 +193,11 @@ void check_suits_source(const CLI::App &app, const Options &options) {
     }
     if (options.name.size() >= GPUBUF_MAX_NAME_SIZE) {
         fail<UsageError>("--name has at most {} bytes", GPUBUF_MAX_NAME_SIZE - 1);
+    }
+    if (options.pixel_format != 0 && options.needs_luma() && !luma_packing(options.pixel_format)) {
+        fail<UsageError>(
+            "--pixel-format {} has no luma, which -o and --filter need; --share takes any format",
+            quote(fourcc_name(options.pixel_format)));
     }
     if (options.band_rows && options.kind == Kind::camera) {
         fail<UsageError>("--band-rows cannot follow {}: V4L2 gives only whole frames",

@@ -18,6 +18,11 @@ enum class Processor { automatic, gpu, cpu };
 
 enum class Kind { stream, camera, socket, absent };
 
+struct Transport {
+    gpubuf::Transport kind;
+    std::string reason; // why not an earlier kind
+};
+
 struct Size {
     int width;
     int height;
@@ -38,6 +43,7 @@ struct Options {
 
     std::optional<Size> size;
     uint32_t pixel_format = 0;
+    std::optional<uint32_t> pitch;
     gpubuf::Transport transport = gpubuf::Transport::automatic;
 
     std::optional<std::string> share;
@@ -49,6 +55,8 @@ struct Options {
     std::chrono::nanoseconds wait_for_writer{0};
     bool reconnect = false;
     bool reconnect_after_end = false;
+
+    [[nodiscard]] bool needs_luma() const noexcept { return edges || output; }
 };
 
 class UsageError : public std::runtime_error {

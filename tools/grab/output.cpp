@@ -35,27 +35,46 @@ int create(const std::string &path) {
 } // namespace
 
 Output::Output(const std::string &path, const Format &format)
-    : name_{path == "-" ? "standard output" : quote(path)},
-      fd_{path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : create(path)}, is_ours_{path !=
-                                                                                           "-"} {
+    : name_{path == "-" ? "standard output" : quote(path)}, fd_{path == "-"
+                                                                    ? fcntl(STDOUT_FILENO,
+                                                                            F_DUPFD_CLOEXEC, 0)
+                                                                    : create(path)},
+      is_ours_{path != "-"}, format_{format}, chroma_{y4m::neutral_chroma(format)} {
     if (fd_.get() < 0) {
         fail_errno("create", name_);
     }
     if (isatty(fd_.get()) != 0) {
         fail("{} is a terminal; pipe the video into a player, or name a file", name_);
     }
-    const auto header = y4m::mono_header(format);
+    const auto header = y4m::luma_header(format);
     write_bytes(std::as_bytes(std::span{header})); // a closed pipe shows again at the first frame
     whole_size_ = std::ssize(header);
 }
 
 bool Output::write(const FrameInfo &info, std::span<const std::byte> luma) {
     const auto line = y4m::frame_line(info);
-    if (!write_bytes(std::as_bytes(std::span{line})) || !write_bytes(luma)) {
+    if (!write_bytes(std::as_bytes(std::span{line})) || !write_bytes(interleaved(luma)) ||
+        !write_bytes(std::as_bytes(std::span{chroma_}))) {
         return false;
     }
-    whole_size_ += std::ssize(line) + std::ssize(luma);
+    whole_size_ += std::ssize(line) + std::ssize(luma) + std::ssize(chroma_);
     return true;
+}
+
+std::span<const std::byte> Output::interleaved(std::span<const std::byte> luma) {
+    if (!format_.fields_apart) {
+        return luma;
+    }
+    rows_.resize(luma.size());
+    const size_t size = format_.row_size();
+    const size_t height = format_.height;
+    const size_t older = format_.interlace == 'b' ? 1 : 0; // the parity of its rows
+    const size_t older_rows = (height + 1 - older) / 2;
+    for (size_t y = 0; y < height; ++y) {
+        const size_t stored = y / 2 + (y % 2 == older ? 0 : older_rows);
+        std::ranges::copy(luma.subspan(stored * size, size), &rows_[y * size]);
+    }
+    return rows_;
 }
 
 void Output::close() {

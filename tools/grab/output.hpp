@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A mono YUV4MPEG2 stream, to a file or standard output.
+// A YUV4MPEG2 stream of luma, to a file or standard output.
 #pragma once
 
 #include "format.hpp"
@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace grab {
 
@@ -16,6 +17,8 @@ public:
     /// Replaces the file's contents. `path` may be "-".
     Output(const std::string &path, const Format &format);
 
+    [[nodiscard]] const Format &format() const noexcept { return format_; }
+
     /// False if the reader of a pipe has left. After an error a file ends at its last whole frame.
     [[nodiscard]] bool write(const FrameInfo &info, std::span<const std::byte> luma);
 
@@ -23,11 +26,15 @@ public:
     void close();
 
 private:
+    std::span<const std::byte> interleaved(std::span<const std::byte> luma);
     bool write_bytes(std::span<const std::byte> bytes);
 
     std::string name_;
     Fd fd_;
     bool is_ours_; // standard output may hold more than this stream, so it is never truncated
+    Format format_;
+    std::string chroma_;
+    std::vector<std::byte> rows_;
     off_t whole_size_ = 0;
 };
 

@@ -35,6 +35,20 @@ std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) 
     return make_cpu_filter(options.band_rows);
 }
 
+// The depth is known only once the feed is open, and the feed needs to know the GPU.
+std::unique_ptr<Filter> choose_deep_filter(const Options &options, Summary &summary) {
+    const auto reason =
+        text::format("the GPU filter takes 8-bit luma, and this has {} bits", summary.format.bits);
+    if (options.processor == Processor::gpu) {
+        fail("cannot filter on GPU {}: {}", options.gpu, reason);
+    }
+    if (std::exchange(summary.gpu, gpubuf::no_gpu) != gpubuf::no_gpu) {
+        summary.processor_reason = reason;
+        say("filtering on the CPU: " + reason);
+    }
+    return make_deep_filter(summary.format);
+}
+
 std::unique_ptr<Feed> open_feed(const Options &options, Source *source, int gpu) {
     if (source != nullptr) {
         return make_source_feed(options, *source, gpu);
@@ -45,12 +59,12 @@ std::unique_ptr<Feed> open_feed(const Options &options, Source *source, int gpu)
 
 void describe(const Options &options, const Feed &feed, Summary &summary) {
     try {
-        summary.format = from_ring_format(feed.format());
+        summary.format = from_ring_format(feed.format(), options.needs_luma());
     } catch (const std::runtime_error &error) {
         fail("{}: {}", quote(options.source), error.what());
     }
     if (options.edges) {
-        summary.format.range = Range::full; // gradients span 0 to 255 whatever the input did
+        summary.format.range = Range::full; // gradients span black to white whatever the input did
     }
     summary.fourcc = feed.format().fourcc;
     summary.memory = feed.memory();
@@ -71,11 +85,14 @@ void discard(Feed &feed, Filter *filter, const std::optional<gpubuf::Slot> &edge
 
 Summary run_pipeline(const Options &options, Source *source) {
     Summary summary;
-    const auto filter = choose_filter(options, summary);
+    auto filter = choose_filter(options, summary);
     summary.gpu = filter ? filter->gpu() : gpubuf::no_gpu;
     const auto feed = open_feed(options, source, summary.gpu);
     describe(options, *feed, summary);
-    const Packing packing = luma_packing(summary.fourcc).value();
+    if (filter && summary.format.bits > 8) {
+        filter = choose_deep_filter(options, summary);
+    }
+    const Packing packing = luma_packing(summary.fourcc).value_or(Packing{});
 
     stop::catch_signals(); // first, or a signal would leave the socket behind
     feed->share();

@@ -65,9 +65,11 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     json["backend_reason"] = null_unless(!backend_reason.empty(), backend_reason);
     json["contiguous"] = summary.memory.contiguous;
     json["pixel_format"] = fourcc_name(summary.fourcc);
-    json["transport"] =
-        null_unless(summary.transport.has_value(),
-                    summary.transport == gpubuf::Transport::dmabuf ? "dmabuf" : "userptr");
+    constexpr std::array transport_names{"", "dmabuf", "userptr", "mmap"};
+    const Transport transport = summary.transport.value_or(Transport{});
+    json["transport"] = null_unless(summary.transport.has_value(),
+                                    transport_names.at(static_cast<size_t>(transport.kind)));
+    json["transport_reason"] = null_unless(!transport.reason.empty(), transport.reason);
     json["processor"] = on_gpu ? "gpu" : "cpu";
     json["processor_reason"] =
         null_unless(!summary.processor_reason.empty(), summary.processor_reason);

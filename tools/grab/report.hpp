@@ -19,7 +19,7 @@ struct Summary {
     Format format{};
     uint32_t fourcc = 0; // of the ring
     gpubuf::BufferInfo memory{};
-    std::optional<gpubuf::Transport> transport{};
+    std::optional<Transport> transport{};
     int gpu = gpubuf::no_gpu;
     std::string processor_reason{}; // why not the GPU, where the choice was left open
     uint64_t frames = 0;

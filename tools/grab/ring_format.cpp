@@ -5,6 +5,8 @@
 #include "text.hpp"
 #include "y4m_header.hpp"
 
+#include <numeric>
+
 namespace grab {
 namespace {
 
@@ -12,6 +14,32 @@ constexpr size_t info_size = 3;
 
 bool has_tags(const gpubuf::Format &ring) {
     return std::string_view{ring.metadata}.starts_with(y4m::stream_magic);
+}
+
+gpubuf::FieldOrder field_order_of(std::optional<char> interlace) {
+    using enum gpubuf::FieldOrder;
+    return interlace == 'p'   ? progressive
+           : interlace == 't' ? top_first
+           : interlace == 'b' ? bottom_first
+                              : unknown;
+}
+
+// A frame that is one field is a whole picture of that height.
+Format untagged_format(const gpubuf::Video &video) {
+    using enum gpubuf::FieldOrder;
+    const auto order = video.field_order;
+    Format format{.range = video.range,
+                  .encoding = video.encoding,
+                  .fields_apart =
+                      order == sequential_top_first || order == sequential_bottom_first};
+    if (order == top_first || order == sequential_top_first) {
+        format.interlace = 't';
+    } else if (order == bottom_first || order == sequential_bottom_first) {
+        format.interlace = 'b';
+    } else if (order != unknown) {
+        format.interlace = 'p';
+    }
+    return format;
 }
 
 } // namespace
@@ -23,25 +51,39 @@ gpubuf::Format to_ring_format(const Format &format, uint32_t fourcc) {
         ring.frame_rate.numerator = rate->numerator;
         ring.frame_rate.denominator = rate->denominator;
     }
-    y4m::header_without_sampling(format).copy(ring.metadata, sizeof ring.metadata - 1);
-    return ring;
+    y4m::header_for_ring(format).copy(ring.metadata, sizeof ring.metadata - 1);
+    return gpubuf::with_video(ring,
+                              {format.encoding, format.range, field_order_of(format.interlace)});
 }
 
-Format from_ring_format(const gpubuf::Format &ring) {
+Format from_ring_format(const gpubuf::Format &ring, bool needs_luma) {
+    if (!needs_luma && ring.fourcc != 0) {
+        return {.width = static_cast<int>(ring.width), .height = static_cast<int>(ring.height)};
+    }
     const auto packing = luma_packing(ring.fourcc);
+    const auto pixels = gpubuf::impl::pixel_format_of(ring.fourcc);
     const gpubuf_plane &luma = ring.planes[0];
-    if (!packing || ring.plane_count == 0 || luma.channels * luma.channel_size != packing->step) {
-        fail("the pixel format {} has no 8-bit luma", quote(fourcc_name(ring.fourcc)));
+    const bool opaque = pixels && pixels->is_opaque();
+    const uint32_t width = opaque ? ring.width : luma.width;
+    const uint32_t height = opaque ? std::min(ring.height, luma.height) : luma.height;
+    const uint64_t row_size = uint64_t{luma.width} * luma.channels * luma.channel_size;
+    if (!packing || ring.plane_count == 0 || width == 0 || height == 0 ||
+        (opaque ? row_size < pixels->row_size(width) : row_size != pixels->row_size(width))) {
+        fail("the pixel format {} has no luma", quote(fourcc_name(ring.fourcc)));
     }
-    if (luma.width > max_side || luma.height > max_side) {
-        fail("the frames are {}x{}; each side must be at most {}", luma.width, luma.height,
-             max_side);
+    if (width > max_side || height > max_side) {
+        fail("the frames are {}x{}; each side must be at most {}", width, height, max_side);
     }
-    Format format = has_tags(ring) ? y4m::parse_header(ring.metadata).format : Format{};
-    format.width = static_cast<int>(luma.width);
-    format.height = static_cast<int>(luma.height);
-    if (ring.frame_rate.denominator != 0) {
-        format.rate = Ratio{ring.frame_rate.numerator, ring.frame_rate.denominator};
+    Format format = has_tags(ring) ? y4m::parse_header(ring.metadata).format
+                                   : untagged_format(gpubuf::video_of(ring));
+    format.width = static_cast<int>(width);
+    format.height = static_cast<int>(height);
+    if (grey_fourcc(format.bits) != ring.fourcc) {
+        format.bits = packing->samples.bits;
+    }
+    if (const auto [frames, seconds] = ring.frame_rate; seconds != 0) {
+        const uint32_t common = has_tags(ring) ? 1 : std::gcd(frames, seconds);
+        format.rate = Ratio{frames / common, seconds / common};
     }
     return format;
 }

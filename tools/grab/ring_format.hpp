@@ -9,11 +9,11 @@
 
 namespace grab {
 
-/// With GREY for `fourcc`, the frames are only the luma.
+/// With a grey `fourcc`, the frames are only the luma.
 gpubuf::Format to_ring_format(const Format &format, uint32_t fourcc);
 
-/// For any writer's ring. Throws unless its frames have an 8-bit luma.
-Format from_ring_format(const gpubuf::Format &ring);
+/// For any writer's ring of pictures. Without `needs_luma` it gives only the size.
+Format from_ring_format(const gpubuf::Format &ring, bool needs_luma);
 
 /// The bytes up to the end of the last plane.
 size_t picture_size(const gpubuf::Format &ring);

@@ -13,7 +13,7 @@ class SocketFeed final : public Feed {
 public:
     SocketFeed(const Options &options, int gpu)
         : path_{options.source}, reader_{path_, reader_options(options, gpu)},
-          first_{reader_.format()} {
+          first_{reader_.format()}, needs_luma_{options.needs_luma()} {
         require_host_memory();
     }
 
@@ -57,12 +57,13 @@ private:
                  quote(path_), format.width, format.height, quote(fourcc_name(format.fourcc)),
                  first_.width, first_.height, quote(fourcc_name(first_.fourcc)));
         }
-        (void)from_ring_format(format); // which checks its planes
+        (void)from_ring_format(format, needs_luma_); // which checks its planes
     }
 
     std::string path_;
     gpubuf::Reader reader_;
     gpubuf::Format first_;
+    bool needs_luma_;
     uint64_t epoch_ = 0;
 };
 

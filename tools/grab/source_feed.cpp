@@ -11,7 +11,7 @@ namespace {
 
 gpubuf::Ring make_ring(const Options &options, const Source &source, int gpu) {
     // The chroma is worth reading only if another process may want it.
-    const uint32_t fourcc = options.share ? source.fourcc() : gpubuf::fourcc("GREY");
+    const uint32_t fourcc = options.share ? source.fourcc() : grey_fourcc(source.format().bits);
     const auto format = to_ring_format(source.format(), fourcc);
     return {format,
             slots_for(format.frame_size),
@@ -66,7 +66,7 @@ private:
         if (!options_.band_rows) {
             return {size, [](size_t /*bytes*/) {}};
         }
-        return {size_t(*options_.band_rows) * size_t(source_.format().width),
+        return {size_t(*options_.band_rows) * source_.format().row_size(),
                 [&slot](size_t bytes) { bytes == 0 ? slot.begin(now_ns()) : slot.advance(bytes); }};
     }
 

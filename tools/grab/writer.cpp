@@ -53,20 +53,7 @@ std::span<const std::byte> Writer::luma_of(const Picture &picture) {
         return result->host();
     }
     const Plane plane = std::get<gpubuf::Frame>(picture).host().plane(0);
-    const size_t width = plane.width;
-    if (plane.pitch == width) {
-        return std::as_bytes(std::span{plane.data, width * plane.height});
-    }
-    gathered_.resize(width * plane.height);
-    const size_t step = packing_.step;
-    for (size_t y = 0; y < plane.height; ++y) {
-        const uint8_t *in = plane.data + y * plane.pitch + packing_.first;
-        uint8_t *out = &gathered_[y * width];
-        for (size_t x = 0; x < width; ++x) {
-            out[x] = in[x * step];
-        }
-    }
-    return std::as_bytes(std::span{gathered_});
+    return std::as_bytes(gather_luma(plane, packing_, output_->format(), gathered_));
 }
 
 void Writer::write(const Frame &frame) {

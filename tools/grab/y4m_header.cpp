@@ -22,15 +22,21 @@ struct Sampling {
 };
 
 // The 4:2:0 kinds differ only in where the chroma sits, which V4L2's codes do not tell.
-constexpr std::array<Sampling, 7> samplings{{
+constexpr std::array<Sampling, 9> samplings{{
     {"420jpeg", 2, 2, 2, gpubuf::fourcc("YU12")},
     {"420mpeg2", 2, 2, 2, gpubuf::fourcc("YU12")},
     {"420paldv", 2, 2, 2, gpubuf::fourcc("YU12")},
     {"420", 2, 2, 2, gpubuf::fourcc("YU12")},
+    {"411", 2, 4, 1, gpubuf::fourcc("411P")},
+    {"444alpha", 3, 1, 1, gpubuf::fourcc("YM24")},
     {"422", 2, 2, 1, gpubuf::fourcc("422P")},
     {"444", 2, 1, 1, gpubuf::fourcc("YM24")},
     {"mono", 0, 1, 1, gpubuf::fourcc("GREY")},
 }};
+
+// In the order of gpubuf::Encoding. YUV4MPEG2 has no tag for this, so it is an extension.
+constexpr std::string_view matrix_tag = "XCOLORMATRIX=";
+constexpr std::array<std::string_view, 5> matrix_names{"", "BT601", "BT709", "BT2020", "SMPTE240M"};
 
 std::string excerpt(std::string_view text) {
     constexpr size_t limit = 32;
@@ -74,19 +80,30 @@ char parse_interlace(std::string_view text) {
     return text.front();
 }
 
-Header with_sampling(const Format &format, std::string_view name) {
+// A deep format's name ends in its depth, as in mono12 and 420p10.
+Header with_sampling(Format format, std::string_view whole_name) {
     const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == b; };
     const auto steps = [](size_t side, size_t step) { return (side + step - 1) / step; };
-    for (const auto &sampling : samplings) {
-        if (std::ranges::equal(name, sampling.name, same_letter)) {
-            const size_t plane =
-                steps(format.width, sampling.step_x) * steps(format.height, sampling.step_y);
-            return {format, sampling.planes * plane, sampling.fourcc};
+    std::string_view name = whole_name;
+    if (const size_t end = name.find_last_not_of("0123456789") + 1; end == 4) {
+        if (const auto bits = parse_number(name.substr(end), 9, 16)) {
+            format.bits = static_cast<int>(*bits);
+            name = name.substr(0, std::tolower(static_cast<unsigned char>(name[3])) == 'p' ? 3 : 4);
         }
     }
-    fail<Malformed>("the pixel format {} is not supported, only 8-bit mono, 4:2:0, 4:2:2 and "
-                    "4:4:4; convert it with ffmpeg's -pix_fmt yuv420p",
-                    excerpt(name));
+    for (const auto &sampling : samplings) {
+        if (std::ranges::equal(name, sampling.name, same_letter)) {
+            const size_t rows = sampling.planes * steps(format.height, sampling.step_y);
+            const size_t row = steps(format.width, sampling.step_x) * format.sample_size();
+            return {.format = format,
+                    .chroma_size = rows * row,
+                    .short_chroma_size = rows * steps(format.row_size(), sampling.step_x),
+                    .fourcc = format.bits == 8 ? sampling.fourcc : grey_fourcc(format.bits)};
+        }
+    }
+    fail<Malformed>("the pixel format {} is not supported, only mono, 4:1:1, 4:2:0, 4:2:2 and "
+                    "4:4:4 of 8 to 16 bits; convert it with ffmpeg's -pix_fmt yuv420p",
+                    excerpt(whole_name));
 }
 
 // Whatever changed this line ending has changed the pixels too, so it cannot just be accepted.
@@ -110,6 +127,10 @@ std::string header_line(const Format &format, std::string_view sampling_tag) {
     line += sampling_tag;
     if (format.range != Range::unknown) {
         line += format.range == Range::full ? " XCOLORRANGE=FULL" : " XCOLORRANGE=LIMITED";
+    }
+    if (format.encoding != gpubuf::Encoding::unknown) {
+        line += text::format(" {}{}", matrix_tag,
+                             matrix_names.at(static_cast<size_t>(format.encoding)));
     }
     return line;
 }
@@ -155,6 +176,10 @@ Header parse_header(std::string_view line) {
                 format.range = Range::full;
             } else if (word == "XCOLORRANGE=LIMITED") {
                 format.range = Range::limited;
+            } else if (word.starts_with(matrix_tag)) {
+                const auto *name = std::ranges::find(matrix_names, word.substr(matrix_tag.size()));
+                format.encoding = static_cast<gpubuf::Encoding>(
+                    name != matrix_names.end() ? name - matrix_names.begin() : 0);
             }
             continue; // the format lets writers add tags, and repeat X
         }
@@ -196,12 +221,24 @@ bool is_frame_interlacing(std::string_view text) {
     return text.size() == 3 && std::ranges::all_of(text, is_visible);
 }
 
-std::string header_without_sampling(const Format &format) {
-    return header_line(format, "");
+std::string header_for_ring(const Format &format) {
+    return header_line(format, format.bits == 8 ? "" : text::format(" Cmono{}", format.bits));
 }
 
-std::string mono_header(const Format &format) {
-    return header_line(format, " Cmono") + '\n';
+// ffmpeg has no mono14, and would read it as 8 bits.
+std::string luma_header(const Format &format) {
+    return header_line(format, format.bits == 8    ? " Cmono"
+                               : format.bits == 14 ? " C420p14"
+                                                   : text::format(" Cmono{}", format.bits)) +
+           '\n';
+}
+
+std::string neutral_chroma(const Format &format) {
+    std::string chroma(format.bits == 14 ? with_sampling(format, "420p14").chroma_size : 0, '\0');
+    for (size_t high = 1; high < chroma.size(); high += 2) {
+        chroma[high] = 0x20;
+    }
+    return chroma;
 }
 
 std::string frame_line(const FrameInfo &info) {

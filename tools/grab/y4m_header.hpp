@@ -23,7 +23,10 @@ public:
 struct Header {
     Format format;
     size_t chroma_size = 0; // the bytes that follow the luma in each frame
-    uint32_t fourcc = 0;
+    /// ffmpeg rounds a deep chroma row to whole bytes instead of samples, so at an odd width it
+    /// writes only this many.
+    size_t short_chroma_size = 0;
+    uint32_t fourcc = 0; // for as many of the planes as V4L2 can describe
 };
 
 /// Throws Malformed unless a stream can begin with `start`, however short that is.
@@ -36,11 +39,14 @@ FrameInfo parse_frame_line(std::string_view line);
 /// Whether this can be a frame's I tag, less the I, and so can be written out again as it is.
 bool is_frame_interlacing(std::string_view text);
 
-/// A header with no C tag and no newline.
-std::string header_without_sampling(const Format &format);
+/// A header with no newline, and a C tag only if the luma is deep.
+std::string header_for_ring(const Format &format);
 
 /// Both end with the newline.
-std::string mono_header(const Format &format);
+std::string luma_header(const Format &format);
 std::string frame_line(const FrameInfo &info);
+
+/// What must follow each frame's luma under luma_header(). Empty at most depths.
+std::string neutral_chroma(const Format &format);
 
 } // namespace grab::y4m

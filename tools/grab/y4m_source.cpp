@@ -5,6 +5,8 @@
 #include "text.hpp"
 #include "y4m_header.hpp"
 
+#include <utility>
+
 namespace grab {
 namespace {
 
@@ -59,7 +61,7 @@ private:
         }
         auto info = y4m::parse_frame_line(line_);
 
-        const size_t size = format().luma_size() + header_.chroma_size;
+        const size_t size = format().luma_size() + header_.short_chroma_size;
         size_t count = read_bands(pixels, bands);
         if (count == pixels.size()) {
             count += input_.skip(size - count);
@@ -67,7 +69,27 @@ private:
         if (count < size) {
             fail<Malformed>("cut off after {} of its {} bytes", count, size);
         }
+        if (header_.short_chroma_size != header_.chroma_size) {
+            finish_chroma();
+        }
         return info;
+    }
+
+    // What follows the first frame's short chroma tells whether the stream has more of it.
+    void finish_chroma() {
+        size_t missing = header_.chroma_size - header_.short_chroma_size;
+        if (frame_number_ == 1) {
+            ahead_.resize(std::min(missing, y4m::frame_magic.size()));
+            ahead_.resize(input_.read(std::as_writable_bytes(std::span{ahead_})));
+            if (y4m::frame_magic.starts_with(ahead_)) {
+                header_.chroma_size = header_.short_chroma_size;
+                return;
+            }
+            missing -= std::exchange(ahead_, {}).size();
+        }
+        if (input_.skip(missing) < missing) {
+            fail<Malformed>("cut off inside its chroma");
+        }
     }
 
     size_t read_bands(std::span<std::byte> pixels, const Bands &bands) {
@@ -84,8 +106,10 @@ private:
 
     // Reads the bytes that even the shortest line has, and so never runs into the pixels.
     size_t start_line(size_t shortest) {
+        line_ = std::exchange(ahead_, {});
+        const size_t known = line_.size();
         line_.resize(shortest);
-        line_.resize(input_.read(std::as_writable_bytes(std::span{line_})));
+        line_.resize(known + input_.read(std::as_writable_bytes(std::span{line_}).subspan(known)));
         return line_.size();
     }
 
@@ -106,6 +130,7 @@ private:
     Input input_;
     y4m::Header header_;
     std::string line_;
+    std::string ahead_; // the start of the next line, if it has been read
     uint64_t frame_number_ = 0;
 };
 
