@@ -12,12 +12,15 @@ import cupy
 import numpy as np
 import torch
 from python_pipeline import measure_pipelines
+from python_tensors import all_contenders
 
 import gpubuf
 
 FRAMES = {"1080p RGB": (1920, 1080), "4K RGB": (3840, 2160)}
 SLOT_SIZE = 1920 * 1080 * 3
 SLOTS = 4
+OPERATORS = "a copy and PyTorch's operators"
+STAGED = "a copy and the same kernel"
 
 Work = Callable[[], object]
 
@@ -119,6 +122,12 @@ def slot_comparisons() -> Iterator[Comparison]:
         yield Comparison("a warm slot", lambda: pool.acquire(), name, peer, 1000)
 
 
+def tensor_comparisons() -> Iterator[Comparison]:
+    for one in all_contenders():
+        yield Comparison(one.name, one.ours, OPERATORS, one.torch, 5)
+        yield Comparison(one.name, one.ours, STAGED, one.staged, 5)
+
+
 def spread(times: list[float]) -> str:
     deciles = statistics.quantiles(times, n=10, method="inclusive")
     return f"{deciles[4]:.4g} ({deciles[0]:.4g} to {deciles[8]:.4g})"
@@ -137,27 +146,39 @@ def main() -> None:
     ]
     measured = [
         (comparison.name, comparison.peer_name, measure(comparison, options.rounds))
-        for comparison in [*comparisons, *slot_comparisons()]
+        for comparison in [*comparisons, *slot_comparisons(), *tensor_comparisons()]
     ]
     pipelines = measure_pipelines(max(2, options.rounds // 33))
     measured.append(("1080p through three processes", "torch.multiprocessing queues", pipelines))
     report = []
+    at_4k: dict[str, list[float]] = {OPERATORS: [], STAGED: []}  # YUYV, NV12 and Bayer
     for work, peer, samples in measured:
         ratio = statistics.median(samples["peer"]) / statistics.median(samples["ours"])
         report.append({"work": work, "against": peer, "ratio": ratio, **samples})
+        if "3840x2160" in work:
+            at_4k[peer].append(ratio)
         if not options.json:
             print(
                 f"{work}: {spread(samples['ours'])} us; "
                 f"{peer}: {spread(samples['peer'])} us; {ratio:.2f} times as fast"
             )
-    ratios = {"pipeline_vs_torch_queue": report[-1]["ratio"]}
+    ratios = {
+        "pipeline_vs_torch_queue": report[-1]["ratio"],
+        "tensor_vs_torch": min(at_4k[OPERATORS]),
+        "tensor_vs_staged": min(at_4k[STAGED][:2]),
+        "tensor_vs_staged_bayer": at_4k[STAGED][2],
+    }
     machine = {
         "gpu": torch.cuda.get_device_name(),
         "torch": torch.__version__,
         "cupy": cupy.__version__,
         "backend": gpubuf.Buffer(SLOT_SIZE).info().backend,
     }
-    print(json.dumps({**machine, "ratios": ratios, "results": report}) if options.json else machine)
+    print(
+        json.dumps({**machine, "ratios": ratios, "results": report})
+        if options.json
+        else {**machine, **ratios}
+    )
 
 
 if __name__ == "__main__":
