@@ -5,6 +5,7 @@ import argparse
 import json
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -12,15 +13,13 @@ import cupy
 import numpy as np
 import torch
 from python_pipeline import measure_pipelines
-from python_tensors import all_contenders
+from python_tensors import OPERATORS, STAGED, all_contenders
 
 import gpubuf
 
 FRAMES = {"1080p RGB": (1920, 1080), "4K RGB": (3840, 2160)}
 SLOT_SIZE = 1920 * 1080 * 3
 SLOTS = 4
-OPERATORS = "a copy and PyTorch's operators"
-STAGED = "a copy and the same kernel"
 
 Work = Callable[[], object]
 
@@ -124,8 +123,8 @@ def slot_comparisons() -> Iterator[Comparison]:
 
 def tensor_comparisons() -> Iterator[Comparison]:
     for one in all_contenders():
-        yield Comparison(one.name, one.ours, OPERATORS, one.torch, 5)
-        yield Comparison(one.name, one.ours, STAGED, one.staged, 5)
+        for name, peer in one.peers.items():
+            yield Comparison(one.name, one.ours, name, peer, 5)
 
 
 def spread(times: list[float]) -> str:
@@ -151,7 +150,7 @@ def main() -> None:
     pipelines = measure_pipelines(max(2, options.rounds // 33))
     measured.append(("1080p through three processes", "torch.multiprocessing queues", pipelines))
     report = []
-    at_4k: dict[str, list[float]] = {OPERATORS: [], STAGED: []}  # YUYV, NV12 and Bayer
+    at_4k: dict[str, list[float]] = defaultdict(list)  # YUYV, NV12 and Bayer
     for work, peer, samples in measured:
         ratio = statistics.median(samples["peer"]) / statistics.median(samples["ours"])
         report.append({"work": work, "against": peer, "ratio": ratio, **samples})

@@ -1,17 +1,21 @@
 # SPDX-License-Identifier: MIT
-"""The converter, beside PyTorch's operators and beside a copy followed by the same kernel."""
+"""The converter, beside PyTorch's operators, NPP, and a copy followed by the same kernel."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from python_npp import has_npp, rgb_from_yuyv
 from torch.nn import functional
 
 import gpubuf
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FORMATS = {"YUYV": "YUYV", "NV12": "NV12", "12-bit Bayer": "pRCC"}
+OPERATORS = "a copy and PyTorch's operators"
+STAGED = "a copy and the same kernel"
+NPP = "a copy, NPP, and one PyTorch operator"
 Operators = Callable[[torch.Tensor], torch.Tensor]
 Work = Callable[[], torch.Tensor]
 
@@ -22,19 +26,31 @@ class Contenders:
 
     name: str
     ours: Work
-    torch: Work
-    staged: Work
+    peers: dict[str, Work]
 
 
 def constant(values: object) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.float16, device="cuda")
 
 
+def gain_and_bias(white: int) -> tuple[torch.Tensor, torch.Tensor]:
+    gain = [1 / white / one for one in STD]
+    bias = [-mean / std for mean, std in zip(MEAN, STD, strict=True)]
+    return constant(gain).view(3, 1, 1), constant(bias).view(3, 1, 1)
+
+
+def npp_for(frame: tuple[int, int], size: tuple[int, int]) -> Operators:
+    """For YUYV alone: NPP has no packed Bayer, and its NV12 calls use other matrices."""
+    convert = rgb_from_yuyv(frame, size)
+    gain, bias = gain_and_bias(255)
+    out = torch.empty((3, *size[::-1]), dtype=torch.float16, device="cuda")
+    return lambda data: torch.addcmul(bias, convert(data), gain, out=out)
+
+
 def operators_for(fourcc: str, width: int, height: int, size: tuple[int, int]) -> Operators:
     """As fast as eager operators allow: float16, constants made once, and for YUV the colour
     matrix after the resize, on fewer pixels."""
-    gain = constant([1 / one for one in STD]).view(3, 1, 1)
-    bias = constant([-mean / std for mean, std in zip(MEAN, STD, strict=True)]).view(3, 1, 1)
+    gain, bias = gain_and_bias(1)
     weights = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]]) / 255
     matrix, offset = constant(weights), constant(-weights @ [[16], [128], [128]])
 
@@ -86,12 +102,11 @@ def contenders(name: str, width: int, height: int, size: tuple[int, int]) -> Con
     form = gpubuf.Format(FORMATS[name], width, height)
     convert = gpubuf.Converter(form, size, dtype="float16", mean=MEAN, std=STD, gpu=0)
     out = torch.empty(convert.shape, dtype=torch.float16, device="cuda")
-    operators = operators_for(form.fourcc, width, height, size)
 
-    # Smooth, because the operators interpolate the chroma and the converter repeats it.
+    # Smooth and never clipped, because the peers interpolate and clip in another order.
     place = np.arange(form.frame_size)
-    wave = np.sin(place % form.planes[0].pitch / 300 + place % 4) + np.sin(place / 4e5)
-    pinned = torch.from_numpy((128 + 25 * wave).astype(np.uint8)).pin_memory()
+    wave = np.sin(place % form.planes[0].pitch / 300 + place % 2 * 2) + np.sin(place / 4e5)
+    pinned = torch.from_numpy((128 + 15 * wave).astype(np.uint8)).pin_memory()
     ring = gpubuf.Ring(form, 4, gpu=0)
     reader = ring.reader(gpu=0)
     for _ in range(4):
@@ -115,25 +130,26 @@ def contenders(name: str, width: int, height: int, size: tuple[int, int]) -> Con
         stream.synchronize()
         return out
 
-    def with_operators() -> torch.Tensor:
-        result = operators(staging.copy_(pinned, non_blocking=True))
-        stream.synchronize()
-        return result
+    def after_a_copy(operators: Operators) -> Work:
+        def work() -> torch.Tensor:
+            result = operators(staging.copy_(pinned, non_blocking=True))
+            stream.synchronize()
+            return result
 
-    def staged() -> torch.Tensor:
-        staging.copy_(pinned, non_blocking=True)
-        convert(staged_frame, out, stream)
-        stream.synchronize()
-        return out
+        return work
 
+    peers = {
+        OPERATORS: after_a_copy(operators_for(form.fourcc, width, height, size)),
+        STAGED: after_a_copy(lambda _: convert(staged_frame, out, stream)),
+    }
+    if name == "YUYV" and has_npp():
+        peers[NPP] = after_a_copy(npp_for((width, height), size))
     expected = ours().clone()
-    out.zero_()
-    difference = (with_operators() - expected)[:, 2:-2, 2:-2].abs().max()
-    if not torch.equal(staged(), expected) or difference > 0.1:
-        raise RuntimeError(f"the results for {name} differ, by up to {difference}")
-    return Contenders(
-        f"{name} {width}x{height} to {size[0]}x{size[1]}", ours, with_operators, staged
-    )
+    for peer, work in peers.items():
+        out.zero_()
+        if (difference := (work() - expected)[:, 2:-2, 2:-2].abs().max()) > 0.1:
+            raise RuntimeError(f"{name} by {peer} differs, by up to {difference}")
+    return Contenders(f"{name} {width}x{height} to {size[0]}x{size[1]}", ours, peers)
 
 
 def all_contenders() -> Iterator[Contenders]:

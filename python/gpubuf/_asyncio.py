@@ -7,7 +7,7 @@ import os
 from ._core import Frame, Reader
 from ._errors import Timeout
 
-# next() also retries the releases that had to wait, such as CuPy's. The writer may need one of them.
+# next() also retries the releases that had to wait, such as CuPy's. The writer may need one.
 _RETRY_SECONDS = 0.1
 
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "dlpack.hpp"
 #include "frame.hpp"
 
 #include <nanobind/stl/array.h>
@@ -81,9 +82,7 @@ nb::object call(const Converter &converter, FrameObject &frame, nb::handle out, 
              std::to_string(foreign.gpu));
     }
     foreign.gpu = gpu;
-    // With this, `out`'s library orders its own work before ours. 1 is DLPack's default stream.
-    const auto number = std::max<uintptr_t>(reinterpret_cast<uintptr_t>(foreign.handle), 1);
-    const auto array = import_array(out.attr("__dlpack__")("stream"_a = number));
+    const auto array = import_array(capsule_for(out, foreign));
     frame.convert(converter, array_of(array), foreign);
     return nb::borrow(out);
 }

@@ -225,12 +225,14 @@ def test_bad_options(options, code, cause):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("library", ["torch", "cupy"])
-def test_frameworks_arrays_on_a_stream_of_their_own(photograph, library):
+@pytest.mark.parametrize("current", [False, True])
+def test_frameworks_arrays_follow_their_earlier_work(photograph, library, current):
     frame = rgb_frame(photograph)
     convert = gpubuf.Converter(frame.format, (64, 48), dtype="float16", gpu=0)
     expected = convert(frame, np.empty(convert.shape, np.float16))
     framework = pytest.importorskip(library)
-    stream = framework.cuda.Stream()
+    getter = "current_stream" if library == "torch" else "get_current_stream"
+    stream = getattr(framework.cuda, getter if current else "Stream")()
     if library == "torch":
         batch = framework.empty((2, *convert.shape), dtype=framework.float16, device="cuda")
         batch = batch.to(memory_format=framework.channels_last)
