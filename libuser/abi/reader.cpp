@@ -109,6 +109,14 @@ int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubu
     });
 }
 
+int gpubuf_reader_download(gpubuf_reader *reader, const gpubuf_frame *frame, void *host,
+                           size_t size) {
+    return guarded([&] {
+        auto *target = &required(static_cast<std::byte *>(host), "host");
+        session_of(reader, frame)->holds().download(*frame, {target, size});
+    });
+}
+
 int gpubuf_reader_fd(gpubuf_reader *reader, int *fd) {
     return guarded([&] { required(fd, "fd") = owned(reader).fd(); });
 }

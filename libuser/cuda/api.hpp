@@ -126,6 +126,7 @@ struct AccessDescription { // CUmemAccessDesc
     X(cuMemImportFromShareableHandle, cuMemImportFromShareableHandle, (Allocation *, void *, int)) \
     X(cuMemsetD8Async, cuMemsetD8Async, (DevicePointer, unsigned char, size_t, Stream))            \
     X(cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, (DevicePointer, const void *, size_t, Stream))      \
+    X(cuMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, (void *, DevicePointer, size_t, Stream))            \
     X(cuMemcpyAsync, cuMemcpyAsync, (DevicePointer, DevicePointer, size_t, Stream))                \
     X(cuPointerGetAttribute, cuPointerGetAttribute, (void *, int, DevicePointer))                  \
     X(cuEventCreate, cuEventCreate, (Event *, unsigned))                                           \

@@ -17,6 +17,16 @@ int gpu_with(const Uuid &uuid) {
          "sees; set CUDA_VISIBLE_DEVICES as for its writer, or have the writer use host memory");
 }
 
+// On a stream of its own, so that it neither waits for the application's work nor joins a capture.
+template <class Queue> void run_alone(const char *what, Queue queue) {
+    Stream stream = nullptr;
+    check(api.cuStreamCreate(&stream, stream_non_blocking), what);
+    const std::unique_ptr<CUstream_st, decltype(api.cuStreamDestroy)> owner{stream,
+                                                                            api.cuStreamDestroy};
+    check(queue(stream), what);
+    check(api.cuStreamSynchronize(stream), what);
+}
+
 } // namespace
 
 // Delegated to, so that the destructor runs if a later step fails.
@@ -95,15 +105,19 @@ void DeviceMemory::map(int access) {
     check(api.cuMemSetAccess(address_, size_, &description, 1), what);
 }
 
-// On a stream of its own, so that it neither waits for the application's work nor joins a capture.
 void DeviceMemory::zero() const {
-    constexpr const char *what = "cannot zero device memory";
-    Stream stream = nullptr;
-    check(api.cuStreamCreate(&stream, stream_non_blocking), what);
-    const std::unique_ptr<CUstream_st, decltype(api.cuStreamDestroy)> owner{stream,
-                                                                            api.cuStreamDestroy};
-    check(api.cuMemsetD8Async(address_, 0, size_, stream), what);
-    check(api.cuStreamSynchronize(stream), what);
+    run_alone("cannot zero device memory",
+              [this](Stream stream) { return api.cuMemsetD8Async(address_, 0, size_, stream); });
+}
+
+void DeviceMemory::read(size_t offset, std::span<std::byte> host) const {
+    constexpr const char *what = "cannot copy from device memory";
+    context_.require(what);
+    const Current current{context_};
+    const OutsideCapture outside;
+    run_alone(what, [&](Stream stream) {
+        return api.cuMemcpyDtoHAsync(host.data(), address_ + offset, host.size(), stream);
+    });
 }
 
 Fd DeviceMemory::export_fd() const {

@@ -6,6 +6,8 @@
 #include "cuda/users.hpp"
 #include "os/process.hpp"
 
+#include <span>
+
 namespace gpubuf::impl::cuda {
 
 class DeviceMemory {
@@ -25,6 +27,9 @@ public:
     [[nodiscard]] int gpu() const noexcept { return gpu_; }
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] Fd export_fd() const;
+
+    /// Blocks until the copy has ended.
+    void read(size_t offset, std::span<std::byte> host) const;
 
     /// Throws GPUBUF_ERROR_INVALID unless the memory is on `gpu`.
     void require_gpu(int gpu) const;

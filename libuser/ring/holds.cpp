@@ -107,6 +107,20 @@ void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream st
     return device;
 }
 
+void Holds::download(const gpubuf_frame &frame, std::span<std::byte> host) {
+    require(frame);
+    if (host.size() > memory_.format.frame_size) {
+        fail(GPUBUF_ERROR_INVALID, "cannot download ", host.size(), " bytes of a frame of ",
+             memory_.format.frame_size);
+    }
+    const auto offset = static_cast<size_t>(frame.slot_index * memory_.stride);
+    if (memory_.buffer->on_device()) {
+        memory_.buffer->memory().on_device->read(offset, host);
+    } else {
+        std::copy_n(memory_.buffer->host(offset), host.size(), host.data());
+    }
+}
+
 void Holds::fence(size_t slot, size_t tie, cuda::Stream stream, const cuda::Context &context) {
     ++holds_[slot].references;
     try {

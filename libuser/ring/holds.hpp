@@ -47,6 +47,7 @@ public:
 
     Tied tie(const gpubuf_frame &frame, cuda::Stream stream, int gpu);
     void *upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream stream);
+    void download(const gpubuf_frame &frame, std::span<std::byte> host);
 
     /// A stream that is being captured cannot be fenced. With `may_block`, this then waits for the
     /// work of its context; without, it throws GPUBUF_ERROR_INVALID and the frame stays held.

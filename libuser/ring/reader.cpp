@@ -252,6 +252,7 @@ gpubuf_reader_stats Reader::stats() const noexcept {
     for (const SessionPtr &session : retired_) {
         total.held += session->holds().count();
     }
+    total.slot_count = current_ ? current_->stats().slot_count : 0;
     return total;
 }
 

@@ -354,7 +354,8 @@ gpubuf_reader_stats Session::stats() const noexcept {
             .dropped = end - admission.first_sequence - delivered_ - pending,
             .pending = pending,
             .lost_at_source = total_lost_at_source_ - admission.total_lost_at_source,
-            .lost_to_stall = total_lost_to_stall_ - admission.total_lost_to_stall};
+            .lost_to_stall = total_lost_to_stall_ - admission.total_lost_to_stall,
+            .slot_count = control().slot_count()};
 }
 
 uint64_t Session::unreported_drops() const noexcept {

@@ -55,7 +55,8 @@ void bind_reader_stats(nb::module_ &module) {
         .def_ro("dropped", &ReaderStats::dropped)
         .def_ro("pending", &ReaderStats::pending)
         .def_ro("lost_at_source", &ReaderStats::lost_at_source)
-        .def_ro("lost_to_stall", &ReaderStats::lost_to_stall);
+        .def_ro("lost_to_stall", &ReaderStats::lost_to_stall)
+        .def_ro("slot_count", &ReaderStats::slot_count);
     def_repr(type, {"held", "published", "delivered", "dropped", "pending", "lost_at_source",
                     "lost_to_stall"});
 }

@@ -82,5 +82,5 @@ ENDS_WITH(gpubuf_publish_options, meta_size);
 ENDS_WITH(gpubuf_ring_options, stall_timeout_ns);
 ENDS_WITH(gpubuf_reader_options, wait_ns);
 ENDS_WITH(gpubuf_ring_report, path);
-ENDS_WITH(gpubuf_reader_stats, lost_to_stall);
+ENDS_WITH(gpubuf_reader_stats, slot_count);
 ENDS_WITH(gpubuf_ring_stats, lost_to_stall);

@@ -166,6 +166,16 @@ int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubu
                          gpubuf_stream stream, void **device);
 
 /*
+ * Copies the first `size` bytes of the frame's slot to `host`, and waits for the copy. This is how
+ * the CPU reads a frame that is in device memory.
+ *
+ * Errors: INVALID if this reader does not hold the frame, or `size` exceeds the format's
+ * frame_size; CUDA errors, for device memory.
+ */
+int gpubuf_reader_download(gpubuf_reader *reader, const gpubuf_frame *frame, void *host,
+                           size_t size);
+
+/*
  * Gets an fd for poll() that is readable whenever gpubuf_reader_next() would not block. Spurious
  * wake-ups are possible but rare. The fd belongs to the reader: do not read or close it. It stays
  * the same when the reader reconnects.
@@ -188,6 +198,7 @@ typedef struct gpubuf_reader_stats {
     uint64_t pending;
     uint64_t lost_at_source; /* frames never published, counted up to the last one delivered */
     uint64_t lost_to_stall;  /* likewise; see gpubuf_frame for the two causes */
+    uint64_t slot_count;     /* of the ring that it is reading; 0 between two rings */
 } gpubuf_reader_stats;
 
 int gpubuf_reader_get_stats(const gpubuf_reader *reader, gpubuf_reader_stats *stats);

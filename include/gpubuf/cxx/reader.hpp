@@ -131,6 +131,11 @@ public:
             detail::get<void *>(gpubuf_reader_upload, holder(), &frame_, scratch.handle(), stream));
     }
 
+    /// Fills `host` from the start of the frame, which may be in device memory, and waits for that.
+    void download(std::span<std::byte> host) const {
+        detail::check(gpubuf_reader_download(holder(), &frame_, host.data(), host.size()));
+    }
+
     /// The bytes at the start of the frame that are final. An early reader may use only those.
     [[nodiscard]] uint64_t arrived() const {
         return detail::get<uint64_t>(gpubuf_reader_arrived, holder(), &frame_);

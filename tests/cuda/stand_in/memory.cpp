@@ -197,6 +197,20 @@ Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void *from, size_t size, Str
     });
 }
 
+Result cuMemcpyDtoHAsync_v2(void *to, DevicePointer from, size_t size, Stream stream) {
+    const Lock lock = enter();
+    return on_stream(stream, [=](const auto &queue) {
+        enqueue(queue, [=, context = queue->context](Lock & /*held*/) {
+            const uint8_t *source = translate(context, as_bytes(from), size, false);
+            if (source == nullptr) {
+                misuse("a copy from device memory that is not there");
+            }
+            std::memcpy(to, source, size);
+        });
+        return success;
+    });
+}
+
 Result cuMemcpyAsync(DevicePointer to, DevicePointer from, size_t size, Stream stream) {
     return cuMemcpyHtoDAsync_v2(to, as_bytes(untagged(from)), size, stream);
 }
