@@ -3,6 +3,7 @@
 
 add_compile_options("${warnings}")
 add_link_options(-pthread)
+find_package(PkgConfig QUIET)
 
 # For code that takes far longer to optimize than to run, such as CLI11's and the tests'.
 set(quick_to_compile -O1 -g1)

@@ -11,8 +11,9 @@ foreach(header CLI/CLI.hpp fmt/format.h nlohmann/json.hpp)
   endif()
 endforeach()
 
-gpubuf_glob(sources ../tools/common/*.cpp ../tools/gpubuf/*.cpp)
-add_executable(command ${sources})
+# Recording is left out, so that the wheel needs no library but the system's runtimes.
+gpubuf_glob(sources ../tools/gpubuf/*.cpp)
+add_executable(command ${sources} ../tools/common/formatting.cpp ../tools/recording/absent.cpp)
 set_target_properties(command PROPERTIES OUTPUT_NAME gpubuf UNITY_BUILD ON)
 target_compile_definitions(command PRIVATE FMT_HEADER_ONLY)
 target_compile_options(command PRIVATE -O0) # it would take far longer to optimize than to run

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from mcap_seeds import mcap_seeds
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / os.environ.get("BUILD", "build") / "asan"
@@ -22,6 +23,7 @@ class Fuzzer:
     max_length: int
     seeds: list[bytes]
     words: str = ""
+    largest_allocation_mib: int = 16
 
 
 def choices(length: int) -> list[bytes]:
@@ -56,6 +58,9 @@ FUZZERS = {
         "YUV4MPEG2 FRAME Cmono C420 C420mpeg2 C420paldv C422 C444 XYSCSS= XCOLORRANGE=LIMITED "
         "16384 4294967295 \u20ac \u009b \U0001f3a5",
     ),
+    "mcap": Fuzzer(
+        8000, 8000, mcap_seeds(), "zstd lz4 32FC1 16UC3 nv12 yuyv gpubuf.tensor 4294967295", 257
+    ),
     "bad_writer": Fuzzer(2000, 128, choices(48)),
     "bad_reader": Fuzzer(400, 128, choices(64)),
     "control": Fuzzer(600, 384, choices(128)),
@@ -86,7 +91,8 @@ def test_fuzzer_finds_nothing(name: str, tmp_path: Path) -> None:
         *([f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={fuzzer.short_runs}"]),
         *([f"-dict={tmp_path}/words"] if words else []),
         *[f"-max_len={fuzzer.max_length}", f"-artifact_prefix={kept}/", "-verbosity=0"],
-        *["-timeout=30", "-rss_limit_mb=2048", "-malloc_limit_mb=16", "-print_final_stats=1"],
+        *["-timeout=30", "-rss_limit_mb=2048", "-print_final_stats=1"],
+        f"-malloc_limit_mb={fuzzer.largest_allocation_mib}",
         # Leaks are still looked for at the exit, rather than after each input that starts a thread.
         "-detect_leaks=0",
         # Both cost more time than they are worth here.

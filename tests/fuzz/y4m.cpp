@@ -24,8 +24,8 @@ Input input_of(std::string_view bytes, bool piped) {
         ends[0] = memfd_create("video", 0);
         ends[1] = dup(ends[0]);
     }
-    const Fd reading{ends[0]};
-    const Fd writing{ends[1]};
+    const posix::Fd reading{ends[0]};
+    const posix::Fd writing{ends[1]};
     REQUIRE(write(writing.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
     return Input{"/proc/self/fd/" + std::to_string(reading.get())};
 }

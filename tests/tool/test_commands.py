@@ -15,14 +15,15 @@ def test_the_version_is_the_librarys_and_the_manuals() -> None:
     assert f'"gpubuf {version}"' in (REPO / "man/gpubuf.1").read_text()
 
 
-@pytest.mark.parametrize("command", [[], ["doctor"], ["list"], ["alloc"]])
+@pytest.mark.parametrize("command", [[], ["doctor"], ["list"], ["alloc"], ["record"], ["replay"]])
 def test_every_flag_is_documented(command: list[str]) -> None:
     done = run(*command, "--help")
     flags = set(re.findall(r"--[a-z-]+", done.stdout.decode()))
     assert done.returncode == 0
     assert "--json" in flags
-    for page in ["man/gpubuf.1", "docs/command.md"]:
-        assert flags <= set(re.findall(r"--[a-z-]+", (REPO / page).read_text().replace("\\-", "-")))
+    for pages in ["man/gpubuf.1"], ["docs/command.md", "docs/recording.md"]:
+        text = "".join((REPO / page).read_text() for page in pages).replace("\\-", "-")
+        assert flags <= set(re.findall(r"--[a-z-]+", text))
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,12 @@ def test_every_flag_is_documented(command: list[str]) -> None:
         (["alloc", "1M", "--backend", "foreign"], "is not auto"),
         (["alloc", "1M", "--alignment", "3M"], "not a power of two"),
         (["alloc", "1M", "--label", "x" * 64], "longer than 63"),
+        (["record", "a"], "--output is required"),
+        (["record", "a", "-o", "b", "--frames", "0"], "from 1 up"),
+        (["record", "a", "-o", "b", "--wait-for-writer", "nan"], "from 0 up"),
+        (["replay", "a", "--share", "b", "--speed", "0"], "cannot be 0"),
+        (["replay", "a", "--share", "b", "--speed", "1,5"], "not a number"),
+        (["replay", "a", "--share", "b", "c", "--topic", "d"], "one --topic for each"),
     ],
 )
 def test_bad_usage(args: list[str], message: str) -> None:

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "stop.hpp"
+#include "common/stop.hpp"
 
-#include "system.hpp"
+#include "common/system.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -11,7 +11,7 @@
 #include <csignal>
 #include <ctime>
 
-namespace grab::stop {
+namespace stop {
 namespace {
 
 struct State {
@@ -56,7 +56,7 @@ void on_signal(int signal) {
 void catch_signals() {
     state().wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (state().wake_fd < 0) {
-        fail_errno("create", "an eventfd");
+        posix::fail_errno("create", "an eventfd");
     }
     struct sigaction action {};
     action.sa_handler = on_signal;
@@ -89,6 +89,10 @@ void wait() noexcept {
     }
 }
 
+int fd() noexcept {
+    return state().wake_fd;
+}
+
 int caught_signal() noexcept {
     return state().signal;
 }
@@ -97,10 +101,10 @@ bool wait_readable(int fd) {
     std::array<pollfd, 2> fds{{{fd, POLLIN, 0}, {state().wake_fd, POLLIN, 0}}};
     while (poll(fds.data(), fds.size(), -1) < 0) {
         if (errno != EINTR) {
-            fail_errno("wait for", "input");
+            posix::fail_errno("wait for", "input");
         }
     }
     return !requested();
 }
 
-} // namespace grab::stop
+} // namespace stop

@@ -4,7 +4,7 @@
 
 #include <exception>
 
-namespace grab::stop {
+namespace stop {
 
 /// A signal came before there was a run to sum up.
 struct Interrupted : std::exception {};
@@ -24,10 +24,13 @@ void request_after_failure() noexcept;
 /// Waits until a stop is requested.
 void wait() noexcept;
 
+/// For poll(): readable once a stop is requested.
+[[nodiscard]] int fd() noexcept;
+
 /// The signal that asked, or 0.
 [[nodiscard]] int caught_signal() noexcept;
 
 /// Waits until `fd` can be read. False if a stop was requested first.
 [[nodiscard]] bool wait_readable(int fd);
 
-} // namespace grab::stop
+} // namespace stop

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace grab {
+namespace posix {
 
 using gpubuf::impl::Fd;
 
@@ -20,4 +20,4 @@ using gpubuf::impl::Fd;
                             "cannot " + std::string{verb} + " " + std::string{object}};
 }
 
-} // namespace grab
+} // namespace posix

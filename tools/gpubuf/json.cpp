@@ -209,6 +209,28 @@ void print_json(const Cameras &cameras) {
     print({{"result", "ok"}, {"cameras", described}});
 }
 
+void print_json(const recording::Summary &summary) {
+    Json rings = Json::array();
+    for (const recording::RingSummary &ring : summary.rings) {
+        rings.push_back({{"path", ring.path},
+                         {"topic", ring.topic},
+                         {"frames", ring.frames},
+                         {"damaged", ring.damaged},
+                         {"dropped", ring.dropped},
+                         {"lost_at_source", ring.lost_at_source},
+                         {"lost_to_stall", ring.lost_to_stall}});
+    }
+    print({{"result", name(outcome_of(summary))},
+           {"file", summary.file},
+           {"frames", summary.total(&recording::RingSummary::frames)},
+           {"bytes", summary.bytes},
+           {"seconds", summary.seconds},
+           {"rings", rings},
+           {"interrupted", summary.interrupted},
+           {"notes", summary.notes},
+           {"error", text_or_null(summary.error)}});
+}
+
 void print_json_error(Outcome outcome, const std::string &message) {
     print({{"result", name(outcome)}, {"error", message}});
 }

@@ -6,6 +6,7 @@
 #include "cameras.hpp"
 #include "doctor.hpp"
 #include "list.hpp"
+#include "summary.hpp"
 #include "top.hpp"
 
 namespace tool {
@@ -15,6 +16,7 @@ void print_json(const Listing &listing);
 void print_json(const Allocation &allocation);
 void print_json(const Survey &survey);
 void print_json(const Cameras &cameras);
+void print_json(const recording::Summary &summary);
 void print_json_error(Outcome outcome, const std::string &message);
 
 } // namespace tool

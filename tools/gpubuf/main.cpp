@@ -38,6 +38,15 @@ Outcome run(const Options &options) {
     case Command::cameras:
         print(find_cameras());
         break;
+    case Command::record:
+    case Command::replay: {
+        const recording::Summary summary = options.command == Command::record
+                                               ? recording::record(options.record)
+                                               : recording::replay(options.replay);
+        print_messages(summary);
+        print(summary);
+        return outcome_of(summary);
+    }
     case Command::none:
         break;
     }

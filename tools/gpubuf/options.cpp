@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <utility>
 
 namespace tool {
@@ -48,12 +49,14 @@ template <class T> auto size_into(T &target) {
 }
 
 // CLI11's own conversion reads 010 as 8.
-auto index_into(int &target) {
-    return [&target](const std::string &text) {
+template <class T> auto number_into(T &target, int least = 0, int most = 0) {
+    return [&target, least, most](const std::string &text) {
         const char *last = text.data() + text.size();
         const auto [end, error] = std::from_chars(text.data(), last, target);
-        if (error != std::errc{} || end != last || target < 0) {
-            refuse(quote(text) + " is not a number from 0 up");
+        if (error != std::errc{} || end != last || !(target >= T(least)) ||
+            (most != 0 && target > T(most))) {
+            refuse(text::format("{} is not a number from {} {}", quote(text), least,
+                                most != 0 ? text::format("to {}", most) : "up"));
         }
     };
 }
@@ -78,17 +81,62 @@ void add_memory_options(CLI::App &app, gpubuf::MemoryOptions &memory) {
         size_into(memory.alignment));
     add(app, "--max-phys-addr", "SIZE", "The highest physical address, such as 0xffffffff",
         size_into(memory.max_phys_addr));
-    add(app, "--node", "N", "Take the memory from this NUMA node", index_into(memory.node));
-    add(app, "--gpu", "N", "Register the buffer with this GPU", index_into(memory.gpu));
+    add(app, "--node", "N", "Take the memory from this NUMA node", number_into(memory.node));
+    add(app, "--gpu", "N", "Register the buffer with this GPU", number_into(memory.gpu));
     add(app, "--backend", "NAME", "auto (the default), module, hugetlb, thp or pages",
         backend_into(memory.backend));
     app.add_option("--label", memory.label, "Up to 63 bytes that name the buffer");
 }
 
+void add_record_options(CLI::App &app, recording::RecordOptions &options) {
+    app.add_option("SOCKET", options.sockets, "The rings to record")->type_name("")->required();
+    app.add_option("-o,--output", options.file, "The MCAP file to create")
+        ->type_name("FILE")
+        ->required();
+    app.add_flag("--force", options.overwrite, "Overwrite the file if it exists");
+    add(app, "--frames", "N", "Stop after this many frames of each ring",
+        number_into(options.frames, 1));
+    add(app, "--wait-for-writer", "SECONDS", "Wait this long for each ring; may be inf",
+        [&options](const std::string &text) {
+            double seconds = 0;
+            number_into(seconds)(text);
+            options.wait_for_writer =
+                std::chrono::nanoseconds{static_cast<int64_t>(std::min(seconds, 1e9) * 1e9)};
+        });
+}
+
+void add_replay_options(CLI::App &app, recording::ReplayOptions &options) {
+    app.add_option("FILE", options.file, "An MCAP file")->type_name("")->required();
+    app.add_option("--share", options.sockets, "A socket for each ring to replay")
+        ->type_name("SOCKET")
+        ->required();
+    app.add_option("--topic", options.topics, "A topic for each socket (default: the first ones)")
+        ->type_name("NAME");
+    add(app, "--speed", "X|max", "Times the recorded speed (default: 1)",
+        [&options](const std::string &text) {
+            number_into(options.speed)(text == "max" ? "inf" : text);
+            if (options.speed == 0) {
+                refuse("it cannot be 0");
+            }
+        });
+    add(app, "--wait-for-readers", "N", "Start when each ring has this many readers",
+        number_into(options.wait_for_readers, 0, GPUBUF_MAX_READERS));
+    add(app, "--slots", "N", "In each ring (default: 8, or fewer for frames above 64M)",
+        number_into(options.slots, 2, GPUBUF_MAX_SLOTS));
+}
+
+void check_topics(const recording::ReplayOptions &options) {
+    const std::set<std::string> distinct{options.topics.begin(), options.topics.end()};
+    if (!distinct.empty() &&
+        (distinct.size() != options.sockets.size() || distinct.size() != options.topics.size())) {
+        refuse("give one --topic for each socket, and each topic once");
+    }
+}
+
 } // namespace
 
 void parse_options(int argc, const char *const *argv, Options &options) {
-    CLI::App app{"Checks a machine for gpubuf, tries requests, and shows buffers and rings.",
+    CLI::App app{"Checks a machine for gpubuf, shows buffers and rings, and records rings.",
                  "gpubuf"};
     app.footer(footer);
     app.set_version_flag("--version", "gpubuf " GPUBUF_VERSION);
@@ -119,6 +167,10 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         ->type_name("");
     add_command(Command::cameras, "cameras",
                 "List the cameras, with their formats, sizes and rates");
+    add_record_options(add_command(Command::record, "record", "Write rings to an MCAP file"),
+                       options.record);
+    add_replay_options(add_command(Command::replay, "replay", "Share a file's frames as rings"),
+                       options.replay);
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
     try {
@@ -130,11 +182,13 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list, alloc, top or cameras; see gpubuf --help");
+        refuse("give a command: doctor, list, alloc, top, cameras, record or replay; see gpubuf "
+               "--help");
     }
     if (!words.empty()) {
         size_into(options.size)(text::format("{}", fmt::join(words, " ")));
     }
+    check_topics(options.replay);
     options.command = chosen;
 }
 

@@ -2,17 +2,21 @@
 // The command line.
 #pragma once
 
+#include "recording/commands.hpp"
+
 #include <gpubuf/gpubuf.hpp>
 
 namespace tool {
 
-enum class Command { none, doctor, list, alloc, top, cameras };
+enum class Command { none, doctor, list, alloc, top, cameras, record, replay };
 
 struct Options {
     Command command = Command::none; // after --help or --version
     size_t size = size_t{8} << 20;   // doctor's default: more than the page allocator gives
     gpubuf::MemoryOptions memory;
     std::vector<std::string> sockets;
+    recording::RecordOptions record;
+    recording::ReplayOptions replay;
     bool json = false;
 };
 

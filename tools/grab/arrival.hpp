@@ -2,7 +2,7 @@
 // Waiting for a frame that is still arriving, without missing a request to stop.
 #pragma once
 
-#include "stop.hpp"
+#include "common/stop.hpp"
 
 #include <gpubuf/gpubuf.hpp>
 

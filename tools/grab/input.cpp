@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "input.hpp"
 
-#include "stop.hpp"
+#include "common/stop.hpp"
 #include "text.hpp"
 
 #include <fcntl.h>
@@ -20,7 +20,7 @@ Input::Input(const std::string &path)
       fd_{path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                       : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)} {
     if (fd_.get() < 0 || fstat(fd_.get(), &status_) != 0) {
-        fail_errno("open", name_);
+        posix::fail_errno("open", name_);
     }
     if (isatty(fd_.get()) != 0) {
         fail("{} is a terminal; pipe a video in, or name a file", name_);
@@ -43,7 +43,7 @@ size_t Input::read(std::span<std::byte> bytes) {
         if (count > 0) {
             done += count;
         } else if (errno != EINTR && errno != EAGAIN) {
-            fail_errno("read", name_);
+            posix::fail_errno("read", name_);
         }
     }
     return done;
@@ -54,7 +54,7 @@ size_t Input::skip(size_t count) {
         // Seeking past the end succeeds, so only the size can tell that the file is cut off.
         const off_t end = lseek(fd_.get(), static_cast<off_t>(count), SEEK_CUR);
         if (end < 0 || fstat(fd_.get(), &status_) != 0) {
-            fail_errno("read", name_);
+            posix::fail_errno("read", name_);
         }
         return count - std::clamp<off_t>(end - status_.st_size, 0, static_cast<off_t>(count));
     }

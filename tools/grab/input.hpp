@@ -2,7 +2,7 @@
 // Bytes from a file or standard input. Unbuffered, so that pixels go straight into their slot.
 #pragma once
 
-#include "system.hpp"
+#include "common/system.hpp"
 
 #include <sys/stat.h>
 
@@ -30,7 +30,7 @@ public:
 
 private:
     std::string name_;
-    Fd fd_;
+    posix::Fd fd_;
     struct stat status_ {};
     std::vector<std::byte> discard_;
 };

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 // gpubuf-grab, the reference application. The use of gpubuf is in pipeline.cpp, the three
 // *_feed.cpp files and gpu_filter.cu.
+#include "common/stop.hpp"
 #include "input.hpp"
 #include "options.hpp"
 #include "pipeline.hpp"
 #include "report.hpp"
 #include "source.hpp"
-#include "stop.hpp"
 #include "text.hpp"
 
 #include <fcntl.h>
@@ -101,8 +101,8 @@ int main(int argc, char **argv) {
         grab::prepare_process();
         const auto options = grab::parse_options(argc, argv);
         return options ? grab::run(*options) : 0;
-    } catch (const grab::stop::Interrupted &) {
-        return grab::exit_signal_base + grab::stop::caught_signal();
+    } catch (const stop::Interrupted &) {
+        return grab::exit_signal_base + stop::caught_signal();
     } catch (const grab::UsageError &error) {
         grab::say(error.what());
         grab::say("see gpubuf-grab --help");

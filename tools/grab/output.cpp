@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "output.hpp"
 
-#include "stop.hpp"
+#include "common/stop.hpp"
 #include "text.hpp"
 #include "y4m_header.hpp"
 
@@ -41,7 +41,7 @@ Output::Output(const std::string &path, const Format &format)
                                                                     : create(path)},
       is_ours_{path != "-"}, format_{format}, chroma_{y4m::neutral_chroma(format)} {
     if (fd_.get() < 0) {
-        fail_errno("create", name_);
+        posix::fail_errno("create", name_);
     }
     if (isatty(fd_.get()) != 0) {
         fail("{} is a terminal; pipe the video into a player, or name a file", name_);
@@ -79,7 +79,7 @@ std::span<const std::byte> Output::interleaved(std::span<const std::byte> luma) 
 
 void Output::close() {
     if (::close(fd_.release()) != 0) {
-        fail_errno("write", name_);
+        posix::fail_errno("write", name_);
     }
 }
 

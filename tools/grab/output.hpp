@@ -2,8 +2,8 @@
 // A YUV4MPEG2 stream of luma, to a file or standard output.
 #pragma once
 
+#include "common/system.hpp"
 #include "format.hpp"
-#include "system.hpp"
 
 #include <cstddef>
 #include <span>
@@ -30,7 +30,7 @@ private:
     bool write_bytes(std::span<const std::byte> bytes);
 
     std::string name_;
-    Fd fd_;
+    posix::Fd fd_;
     bool is_ours_; // standard output may hold more than this stream, so it is never truncated
     Format format_;
     std::string chroma_;

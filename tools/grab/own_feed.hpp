@@ -2,8 +2,8 @@
 // What the feeds have in common whose ring is written in this process.
 #pragma once
 
+#include "common/stop.hpp"
 #include "feed.hpp"
-#include "stop.hpp"
 
 #include <thread>
 

@@ -4,11 +4,11 @@
 #include "pipeline.hpp"
 
 #include "arrival.hpp"
+#include "common/stop.hpp"
 #include "feed.hpp"
 #include "filter.hpp"
 #include "output.hpp"
 #include "ring_format.hpp"
-#include "stop.hpp"
 #include "text.hpp"
 #include "writer.hpp"
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "report.hpp"
 
+#include "common/system.hpp"
 #include "luma.hpp"
-#include "system.hpp"
 #include "text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -80,7 +80,7 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     // A path is any bytes, and JSON is UTF-8. Pure ASCII also keeps C1 controls off a terminal.
     const auto text = json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + '\n';
     if ((std::fputs(text.c_str(), stream) < 0 || std::fflush(stream) != 0) && errno != EPIPE) {
-        fail_errno("write", "the summary");
+        posix::fail_errno("write", "the summary");
     }
 }
 

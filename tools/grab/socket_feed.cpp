@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Every frame of a ring that another process shares.
+#include "common/stop.hpp"
 #include "feed.hpp"
 #include "luma.hpp"
 #include "ring_format.hpp"
-#include "stop.hpp"
 #include "text.hpp"
 
 namespace grab {

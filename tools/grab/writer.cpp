@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "writer.hpp"
 
-#include "stop.hpp"
+#include "common/stop.hpp"
 
 #include <utility>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Frames from a YUV4MPEG2 stream.
+#include "common/stop.hpp"
 #include "source.hpp"
-#include "stop.hpp"
 #include "text.hpp"
 #include "y4m_header.hpp"
 

@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: MIT
+"""Running gpubuf record and gpubuf replay beside rings and readers of this process."""
+
+import contextlib
+import json
+import os
+import struct
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import gpubuf
+
+REPO = Path(__file__).resolve().parents[2]
+BUILD = REPO / os.environ.get("BUILD", "build")
+TOOL = BUILD / os.environ.get("VARIANT", "") / "gpubuf"
+TIMEOUT = 60
+
+
+@dataclass
+class Sample:
+    """A frame, as it is published or read."""
+
+    data: bytes = field(repr=False)
+    timestamp_ns: int = 0
+    meta: bytes = b""
+    damaged: bool = False
+    lost_at_source: int = 0
+    lost_to_stall: int = 0
+    bottom_field: bool = False
+    arrival: float = field(default=0, compare=False)
+
+    def publish(self, ring):
+        with ring.acquire(timeout=TIMEOUT) as slot:
+            memoryview(slot.host)[: len(self.data)] = self.data
+            options = {k: v for k, v in vars(self).items() if k not in ("data", "arrival")}
+            slot.publish(bytes_used=len(self.data), empty=not self.data, **options)
+
+
+def sample_of(frame):
+    arrival = time.monotonic()
+    names = "timestamp_ns meta damaged lost_at_source lost_to_stall bottom_field".split()
+    return Sample(bytes(frame.host), *(getattr(frame, name) for name in names), arrival)
+
+
+def pixels(size, number):
+    """No two frames have a block in common."""
+    words = np.arange(size // 2 + 1, dtype="<u2") % 251 + np.uint16(number * 251 % 65000)
+    return words.tobytes()[:size]
+
+
+@contextlib.contextmanager
+def running(*arguments, prefix=(), **options):
+    command = [*prefix, TOOL, *map(str, arguments), "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def summary_of(process):
+    summary = json.loads(process.communicate(timeout=TIMEOUT)[0])
+    assert (summary["result"] == "ok") == (process.returncode == 0), summary
+    return summary
+
+
+def shared_ring(form, socket, slots=4, **options):
+    ring = gpubuf.Ring(form, slots, meta_size=64, **options)
+    ring.share(socket)
+    return ring
+
+
+def record(file, streams, *arguments, **options):
+    """`streams` maps each socket's name to a format and its samples."""
+    sockets = [file.with_name(name) for name in streams]
+    rings = [shared_ring(form, at) for at, (form, _) in zip(sockets, streams.values(), strict=True)]
+    with running("record", *sockets, "-o", file, *arguments, **options) as recorder:
+        for ring, (_, samples) in zip(rings, streams.values(), strict=True):
+            ring.wait_for_readers(1, TIMEOUT)
+            for sample in samples:
+                sample.publish(ring)
+            ring.close()
+        return summary_of(recorder)
+
+
+def read_ring(socket, player):
+    """The format and the samples. The format is None if the player fails before it shares."""
+    form, samples = None, []
+    with contextlib.suppress(gpubuf.Error):
+        while not socket.exists() and player.poll() is None:
+            time.sleep(0.002)
+        with gpubuf.Reader(socket, wait=0 if player.poll() is not None else TIMEOUT) as reader:
+            form = reader.format
+            for frame in reader:
+                with frame:
+                    samples.append(sample_of(frame))
+    return form, samples
+
+
+def replay(file, *arguments, rings=1, speed="max", folder=None, **options):
+    """The summary, and then what each ring gave."""
+    sockets = [(folder or file.parent) / f"replay-{number}" for number in range(rings)]
+    flags = ["--share", *sockets, "--speed", speed, "--wait-for-readers", 1, *arguments]
+    with running("replay", file, *flags, **options) as player, ThreadPoolExecutor(rings) as pool:
+        streams = list(pool.map(lambda socket: read_ring(socket, player), sockets))
+        return summary_of(player), *streams
+
+
+def records_in(data):
+    """The offset, opcode and end of each record that is outside a chunk and whole."""
+    offset = 8
+    while offset + 9 <= len(data):
+        opcode, size = struct.unpack_from("<BQ", data, offset)
+        if opcode == 0 or offset + 9 + size > len(data):
+            return
+        yield offset, opcode, offset + 9 + size
+        offset += 9 + size
+
+
+def committed_size(data):
+    return struct.unpack_from("<Q", data, data.index(b"gpubuf\1\0\0\0") + 10)[0]
+
+
+def committed_frames(data):
+    size = committed_size(data)
+    return sum(opcode == 6 and end <= size for _, opcode, end in records_in(data))

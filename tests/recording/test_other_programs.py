@@ -1,0 +1,216 @@
+# SPDX-License-Identifier: MIT
+"""PyPI's mcap and rosbags read our files, and we read theirs."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mcap.reader import NonSeekingReader, SeekingReader
+from mcap.writer import CompressionType, IndexType, Writer
+from mcap_ros2.decoder import DecoderFactory
+from mcap_ros2.writer import Writer as RosWriter
+from rig import Sample, pixels, record, replay
+from rosbags import rosbag2
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from gpubuf import Format
+
+IMAGE = "sensor_msgs/msg/Image"
+STORE = get_typestore(Stores.ROS2_HUMBLE)
+DEFINITION = STORE.generate_msgdef(IMAGE, ros_version=2)[0]
+ENCODINGS = {
+    "GREY": "mono8",
+    "Y16": "mono16",
+    "RGB3": "rgb8",
+    "AR24": "bgra8",
+    "GRBG": "bayer_grbg8",
+    "RG16": "bayer_rggb16",
+    "YUYV": "yuv422_yuy2",
+    "UYVY": "yuv422",
+    "NV12": "nv12",
+}
+STREAMS = {
+    name: (form, [Sample(pixels(form.frame_size, n), 10**9 * n + 7) for n in range(4)])
+    for fourcc, name in ENCODINGS.items()
+    for form in [Format(fourcc, 320, 240)]
+}
+
+
+def image(data, width, height, encoding, step, stamp=0, big=False):
+    types = STORE.types
+    time = types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
+    header = types["std_msgs/msg/Header"](time, "camera")
+    return types[IMAGE](header, height, width, encoding, big, step, np.frombuffer(data, np.uint8))
+
+
+def images(name):
+    form, samples = STREAMS[name]
+    return [
+        image(one.data, 320, 240, name, form.planes[0].pitch, one.timestamp_ns) for one in samples
+    ]
+
+
+def write_mcap(file, topics, little_endian=True, **options):
+    with file.open("wb") as output:
+        writer = Writer(output, **options)
+        writer.start("ros2")
+        chatter = writer.register_channel("/chatter", "json", 0)
+        schema = writer.register_schema(IMAGE, "ros2msg", DEFINITION.encode())
+        writer.add_attachment(0, 0, "calibration", "text/plain", b"1 0 0")
+        for topic, messages in topics.items():
+            channel = writer.register_channel(topic, "cdr", schema)
+            for time, message in enumerate(messages):
+                writer.add_message(chatter, time, b"{}", time)
+                data = STORE.serialize_cdr(message, IMAGE, little_endian=little_endian)
+                writer.add_message(channel, time, bytes(data), time)
+        writer.finish()
+    return file
+
+
+@pytest.fixture(scope="module")
+def ours(tmp_path_factory):
+    file = tmp_path_factory.mktemp("ours") / "a.mcap"
+    record(file, STREAMS | {"raw": (Format.raw(99), [Sample(b"abc")])})
+    return file
+
+
+@pytest.mark.parametrize("kind", [SeekingReader, NonSeekingReader])
+def test_mcap_decodes_our_pixels(ours, kind):
+    with ours.open("rb") as file:
+        reader = kind(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
+        messages = [
+            (one.channel.topic, one.decoded_message) for one in reader.iter_decoded_messages()
+        ]
+    assert [bytes(one.data) for topic, one in messages if topic == "/raw"] == [b"abc"]
+    for name, (form, samples) in STREAMS.items():
+        found = [one for topic, one in messages if topic == f"/{name}"]
+        stamps = [one.header.stamp.sec * 10**9 + one.header.stamp.nanosec for one in found]
+        assert list(map(Sample, (bytes(one.data) for one in found), stamps)) == samples
+        shapes = {(one.width, one.height, one.step, one.encoding) for one in found}
+        assert shapes == {(320, 240, form.planes[0].pitch, name)}
+
+
+def test_our_index_finds_a_time(ours):
+    with ours.open("rb") as file:
+        reader = SeekingReader(file)
+        times = [message.log_time for *_, message in reader.iter_messages("/rgb8")]
+        found = reader.iter_messages("/rgb8", starting_at=times[2], ending_before=times[3])
+        assert [message.sequence for *_, message in found] == [2]
+        summary = reader.get_summary()
+        assert summary.statistics.message_count == len(summary.chunk_indexes) == 37
+        for index in summary.chunk_indexes:
+            ((channel, offset),) = index.message_index_offsets.items()
+            file.seek(offset)
+            expected = (7, index.message_index_length - 9, channel, 16, index.message_start_time, 0)
+            assert struct.unpack("<BQHIQQ", file.read(31)) == expected
+
+
+def test_rosbags_decodes_our_pixels(ours):
+    with AnyReader([ours]) as reader:
+        topics = [one for one in reader.connections if one.topic == "/mono16"]
+        found = [reader.deserialize(data, IMAGE).data for *_, data in reader.messages(topics)]
+    assert [one.tobytes() for one in found] == [one.data for one in STREAMS["mono16"][1]]
+
+
+def test_a_copy_by_mcap_keeps_the_formats_and_pixels(tmp_path):
+    with Path(__file__).with_name("format-1.mcap").open("rb") as source:
+        messages = list(SeekingReader(source).iter_messages("/tensors"))
+    with (tmp_path / "a.mcap").open("wb") as output:
+        writer = Writer(output)
+        writer.start()
+        for schema, channel, message in messages:
+            number = writer.register_schema(schema.name, schema.encoding, schema.data)
+            number = writer.register_channel(channel.topic, "cdr", number, channel.metadata)
+            writer.add_message(number, 0, message.data, 0)
+        writer.finish()
+    form, samples = replay(tmp_path / "a.mcap")[1]
+    assert (form, samples) == (
+        Format.tensor((3, 4, 5), "float16", frame_rate=(30000, 1001)),
+        [Sample(pixels(120, 2))],
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"compression": CompressionType.ZSTD},
+        {"compression": CompressionType.LZ4, "chunk_size": 200_000},
+        {"compression": CompressionType.NONE},
+        {"compression": CompressionType.NONE, "enable_crcs": False, "little_endian": False},
+        {"use_chunking": False},
+        {"index_types": IndexType.NONE, "repeat_channels": False, "use_statistics": False},
+    ],
+    ids=str,
+)
+def test_mcaps_files_replay(tmp_path, options):
+    file = write_mcap(
+        tmp_path / "a.mcap", {"/none": []} | {n: images(n) for n in STREAMS}, **options
+    )
+    assert replay(file, rings=len(STREAMS))[1:] == tuple(STREAMS.values())
+
+
+def test_mcap_ros2s_files_replay(tmp_path):
+    with RosWriter(str(tmp_path / "a.mcap")) as writer:
+        schema = writer.register_msgdef(IMAGE, DEFINITION)
+        for number, message in enumerate(images("rgb8")):
+            message.data = message.data.tobytes()
+            writer.write_message("/image", schema, message, log_time=number * 10**8)
+    summary, stream = replay(tmp_path / "a.mcap", speed=1)
+    assert stream == STREAMS["rgb8"]
+    assert 0.3 <= summary["seconds"] < 3  # by the log times, and not the stamps
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_rosbags_files_replay(tmp_path, compressed):
+    writer = rosbag2.Writer(tmp_path / "bag", version=9, storage_plugin=rosbag2.StoragePlugin.MCAP)
+    if compressed:
+        writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
+    with writer:
+        connection = writer.add_connection("/image", IMAGE, typestore=STORE)
+        for number, message in enumerate(images("bayer_grbg8")):
+            writer.write(connection, number, STORE.serialize_cdr(message, IMAGE))
+    assert replay(tmp_path / "bag/bag.mcap")[1] == STREAMS["bayer_grbg8"]
+
+
+def test_depth_padded_and_big_endian_images(tmp_path):
+    depth = np.arange(12, dtype="f4").reshape(3, 4)
+    deep = np.arange(6, dtype="u2").reshape(2, 3)
+    topics = {
+        "/depth": [image(np.pad(depth, ((0, 0), (0, 1))).tobytes(), 4, 3, "32FC1", 20)],
+        "/big": [image(deep.byteswap().tobytes(), 3, 2, "mono16", 6, big=True)],
+        "/padded": [image(bytes(range(16)), 5, 2, "mono8", 8)],
+    }
+    assert replay(write_mcap(tmp_path / "a.mcap", topics), rings=3)[1:] == (
+        (Format.tensor((3, 4), "float32"), [Sample(depth.tobytes())]),
+        (Format("Y16", 3, 2), [Sample(deep.tobytes())]),
+        (Format("GREY", 5, 2, pitch=8), [Sample(bytes(range(16)))]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [
+        ([image(b"ab", 2, 1, "jpeg\x1b", 2)], 'encoding "jpeg\\x1b"'),
+        ([image(b"ab", 2, 2, "mono8", 2)], "an image of 2 bytes, which needs 4"),
+        ([image(b"ab", 0, 1, "mono8", 2)], "a bad image"),
+        ([image(b"ab", 60000, 60000, "mono8", 60000)], "the limit is 1073741824"),
+        ([image(b"ab", 2, 1, "mono8", 2), image(b"ab", 1, 2, "mono8", 1)], "changes the size"),
+    ],
+)
+def test_bad_images_are_named(tmp_path, messages, cause):
+    error = replay(write_mcap(tmp_path / "a.mcap", {"/image": messages}))[0]["error"]
+    assert cause in error
+    assert "the record at byte" in error
+
+
+@pytest.mark.parametrize("compression", CompressionType)
+def test_a_changed_byte_in_a_chunk_is_never_replayed(tmp_path, compression):
+    noise = np.random.default_rng(1).bytes(4000)
+    file = tmp_path / "a.mcap"
+    write_mcap(file, {"/image": [image(noise, 4000, 1, "mono8", 4000)]}, compression=compression)
+    file.write_bytes(file.read_bytes().replace(noise[2000:2008], bytes(8)))
+    summary, (_, samples) = replay(file)
+    assert "chunk" in summary["error"]
+    assert samples == []
