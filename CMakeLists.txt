@@ -21,6 +21,7 @@ endif()
 
 include(cmake/programs.cmake)
 add_subdirectory(tools)
+add_subdirectory(gstreamer)
 add_subdirectory(bench)
 add_subdirectory(packaging)
 add_subdirectory(examples EXCLUDE_FROM_ALL)

@@ -33,7 +33,12 @@ if(OPENCV_INCLUDE)
   target_include_directories(opencv-mat SYSTEM PRIVATE ${OPENCV_INCLUDE})
 endif()
 
-find_package(PkgConfig QUIET)
+find_library(OPENCV_VIDEOIO opencv_videoio)
+if(OPENCV_INCLUDE AND OPENCV_VIDEOIO)
+  example(opencv-capture recipes/opencv_capture.cpp ${OPENCV_VIDEOIO} -lopencv_core)
+  target_include_directories(opencv-capture SYSTEM PRIVATE ${OPENCV_INCLUDE})
+endif()
+
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(ARAVIS QUIET IMPORTED_TARGET aravis-0.8)
 endif()

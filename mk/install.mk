@@ -42,6 +42,7 @@ install: installable
 
 LIBRARIES := $(addprefix libgpubuf.,so.$(VERSION) so.0 so a)
 HEADERS := $(patsubst include/%,%,$(wildcard include/gpubuf/*.h* include/gpubuf/*.cuh include/gpubuf/*/*.h*))
+PLUGIN := gstreamer-1.0/libgstgpubuf.so
 MANUALS := $(notdir $(wildcard man/*.[1-8]))
 CMAKE_FILES := gpubuf-config.cmake gpubuf-config-version.cmake
 manual_path = $(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
@@ -49,7 +50,7 @@ manual_path = $(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
 uninstall: ## Remove what `make install` put there, given the same variables
 	@echo "  REMOVE $(DESTDIR)$(PREFIX)"
 	rm -f $(foreach file,gpubuf gpubuf-grab,'$(DESTDIR)$(BINDIR)/$(file)') \
-		$(foreach file,$(LIBRARIES) pkgconfig/gpubuf.pc,'$(DESTDIR)$(LIBDIR)/$(file)') \
+		$(foreach file,$(LIBRARIES) pkgconfig/gpubuf.pc $(PLUGIN),'$(DESTDIR)$(LIBDIR)/$(file)') \
 		$(foreach file,$(CMAKE_FILES),'$(DESTDIR)$(CMAKEDIR)/$(file)') \
 		$(foreach file,$(HEADERS),'$(DESTDIR)$(INCLUDEDIR)/$(file)') \
 		$(foreach file,$(MANUALS),'$(DESTDIR)$(call manual_path,$(file))')

@@ -20,9 +20,9 @@ TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
-TIDY_BATCHES := libuser tools/gpubuf tools/grab bench python/src \
+TIDY_BATCHES := libuser tools/gpubuf tools/grab tools/recording gstreamer bench python/src \
 	$(addprefix tests/,cards cuda kmod library long process ring stress support)
-TIDY_APART := bench/alloc.cpp tests/cuda/declarations.cpp
+TIDY_APART := tools/recording/absent.cpp bench/alloc.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
 
 tidy_stamps = $(patsubst %,$(LINT)/%.tidy,$(1))
@@ -81,7 +81,8 @@ $(LINT)/sparse: $(KERNEL_STYLE)
 $(LINT)/python/%: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \
 	'import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path("include"))'))
 
-$(LINT)/examples/recipes/opencv_mat.cpp.tidy: INCLUDES += -isystem /usr/include/opencv4
+$(LINT)/gstreamer% $(LINT)/tests/gstreamer/%: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags gstreamer-video-1.0))
+$(LINT)/examples/recipes/opencv_%: INCLUDES += -isystem /usr/include/opencv4
 $(LINT)/examples/aravis/%: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags aravis-0.8))
 
 # clang-tidy cannot list the headers that a file reads, so the preprocessor does.

@@ -99,6 +99,15 @@ if(GPUBUF_NVCC)
   add_dependencies(test-cuda-runtime test-plugin test-profiler)
 endif()
 
+# ---- GStreamer ----
+
+if(TARGET gstgpubuf)
+  pkg_check_modules(gstreamer_core QUIET IMPORTED_TARGET gstreamer-1.0)
+  test_program(gstreamer gpubuf::gpubuf PkgConfig::gstreamer_core)
+  target_sources(test-gstreamer PRIVATE gstreamer/elements.cpp)
+  add_dependencies(test-gstreamer gstgpubuf)
+endif()
+
 # ---- Instrumented builds ----
 
 if(GPUBUF_INSTRUMENT STREQUAL coverage)
@@ -114,6 +123,10 @@ add_dependencies(test-programs gpubuf gpubuf-grab examples python-package test-l
   test-process test-cuda)
 if(GPUBUF_NVCC)
   add_dependencies(test-programs gpubuf-bench test-cuda-runtime)
+endif()
+
+if(TARGET gstgpubuf)
+  add_dependencies(test-programs test-gstreamer)
 endif()
 
 add_custom_target(kmod-test-programs)

@@ -54,7 +54,14 @@ def test_exactly_the_declared_calls_are_exported(prefix: Path) -> None:
 @pytest.mark.parametrize("file", ["lib/libgpubuf.so", "bin/gpubuf", "bin/gpubuf-grab"])
 def test_only_the_c_and_cxx_runtimes_are_linked(prefix: Path, file: str) -> None:
     others = {name for name in dynamic(prefix / file, "NEEDED") if not RUNTIMES.fullmatch(name)}
+    if file == "bin/gpubuf":  # which records
+        others = {name for name in others if not re.match(r"lib(uring|zstd|lz4|z)\.so", name)}
     assert others == (dynamic(prefix / "lib/libgpubuf.so", "SONAME") if "bin/" in file else set())
+
+
+def test_gstreamer_finds_the_plugin(prefix: Path, tmp_path: Path) -> None:
+    settings = [f"GST_PLUGIN_PATH={prefix}/lib/gstreamer-1.0", f"GST_REGISTRY={tmp_path}/registry"]
+    assert "gpubufsink" in run("env", *settings, "gst-inspect-1.0", "gpubuf")
 
 
 @pytest.mark.parametrize("page", ["gpubuf.1", "gpubuf-grab.1", "gpubuf.3", "gpubuf.4"])

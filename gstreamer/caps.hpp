@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+// gpubuf's formats as GStreamer's caps, and the reverse.
+#pragma once
+
+#include "element.hpp"
+
+#include <gst/video/video.h>
+
+namespace gst {
+
+/// All caps that have a format.
+Owned<GstCaps> known_caps();
+
+/// Throws if GStreamer has no name for the pixel format.
+Owned<GstCaps> caps_for(const gpubuf::Format &format);
+
+/// Has the layout that GStreamer assumes for a buffer with no GstVideoMeta.
+gpubuf::Format format_for(const GstCaps *caps);
+
+/// None for Bayer, which GstVideoMeta cannot describe.
+std::optional<GstVideoFormat> video_format_of(const gpubuf::Format &format);
+
+void add_video_meta(GstBuffer *buffer, const gpubuf::Format &format);
+
+/// The format with the offsets and strides of the buffer's GstVideoMeta, if it has one.
+gpubuf::Format layout_of(GstBuffer *buffer, gpubuf::Format format);
+
+bool have_same_layout(const gpubuf::Format &a, const gpubuf::Format &b);
+
+/// Copies a picture between two layouts. Throws if `from` is too short for its own.
+void copy_picture(std::span<const std::byte> from, const gpubuf::Format &from_layout,
+                  std::span<std::byte> to, const gpubuf::Format &to_layout);
+
+} // namespace gst
