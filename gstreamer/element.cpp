@@ -21,9 +21,11 @@ void Properties::set(const char *name, const GValue *value) {
     g_value_unset(&copy);
 }
 
-void Properties::get(const char *name, GValue *value) const {
+void Properties::get(GParamSpec *spec, GValue *value) const {
     GST_OBJECT_LOCK(element_);
-    g_value_copy(&values_.at(name), value);
+    const auto found = values_.find(spec->name);
+    g_value_copy(found != values_.end() ? &found->second : g_param_spec_get_default_value(spec),
+                 value);
     GST_OBJECT_UNLOCK(element_);
 }
 

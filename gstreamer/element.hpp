@@ -82,7 +82,7 @@ public:
     ~Properties();
 
     static constexpr auto flags = static_cast<GParamFlags>(
-        G_PARAM_READWRITE | G_PARAM_CONSTRUCT | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY);
+        G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY);
 
     template <class Instance>
     static void install(gpointer methods, std::initializer_list<GParamSpec *> specs) {
@@ -92,7 +92,7 @@ public:
             Instance::of(object).properties.set(spec->name, value);
         };
         object_class->get_property = [](GObject *object, guint, GValue *value, GParamSpec *spec) {
-            Instance::of(object).properties.get(spec->name, value);
+            Instance::of(object).properties.get(spec, value);
         };
         guint id = 0;
         for (GParamSpec *spec : specs) {
@@ -101,7 +101,7 @@ public:
     }
 
     void set(const char *name, const GValue *value);
-    void get(const char *name, GValue *value) const;
+    void get(GParamSpec *spec, GValue *value) const;
 
     /// `T` is the property's own C type.
     template <class T> [[nodiscard]] T value(const char *name) const {

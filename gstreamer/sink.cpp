@@ -140,6 +140,23 @@ private:
         return flow;
     }
 
+    // GstBaseSink's own start and stop come only on the way from and to NULL. That is too late to
+    // release an element upstream that waits for a slot, and cannot be stopped until it has one.
+    GstStateChangeReturn change_state(GstStateChange change) {
+        const bool stops = change == GST_STATE_CHANGE_PAUSED_TO_READY;
+        if (change == GST_STATE_CHANGE_READY_TO_PAUSED) {
+            static_cast<void>(properties.path());
+            *flushing_ = false;
+        }
+        const auto result =
+            GST_ELEMENT_CLASS(Object::parent_class)->change_state(GST_ELEMENT(element_), change);
+        if (stops) {
+            close();
+            ring_.reset();
+        }
+        return result;
+    }
+
     void notice(const GstEvent *event) {
         if (event->type == GST_EVENT_EOS) {
             close();
@@ -185,14 +202,9 @@ void Sink::describe(GstBaseSinkClass &methods) {
         gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, known_caps().get()));
     describe_properties(methods);
 
-    methods.start = [](GstBaseSink *self) -> gboolean {
-        *Object::of(self).flushing_ = false;
-        return guarded(self, false, [&] { return !Object::of(self).properties.path().empty(); });
-    };
-    methods.stop = [](GstBaseSink *self) -> gboolean {
-        Object::of(self).close();
-        Object::of(self).ring_.reset();
-        return true;
+    GST_ELEMENT_CLASS(&methods)->change_state = [](GstElement *self, GstStateChange change) {
+        return guarded(self, GST_STATE_CHANGE_FAILURE,
+                       [&] { return Object::of(self).change_state(change); });
     };
     methods.set_caps = [](GstBaseSink *self, GstCaps *caps) -> gboolean {
         return guarded(self, false, [&] {

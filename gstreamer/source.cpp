@@ -29,17 +29,23 @@ public:
         const int64_t stamp = frame.timestamp_ns();
         const uint64_t step = static_cast<uint64_t>(stamp) - std::exchange(stamp_, stamp);
         const std::pair run{frame.epoch(), gst_element_get_base_time(element)};
-        if (std::exchange(run_, run) == run && step >= GST_USECOND && step <= 10 * GST_SECOND) {
-            return time_ += step;
-        }
+        was_paused_ |= run_ && run_->second != run.second;
+
         // A replayed frame's timestamp, or another clock's, says nothing of its age.
         const int64_t now = monotonic_now();
-        const int64_t taken = stamp <= now && stamp >= now - GST_SECOND ? stamp : now;
-        return time_ = std::max(taken - *base, time_ + 1);
+        const bool is_recent = stamp <= now && stamp >= now - GST_SECOND;
+        const int64_t taken = (is_recent ? stamp : now) - *base;
+        const bool steps =
+            std::exchange(run_, run) == run && step >= GST_USECOND && step <= 10 * GST_SECOND;
+        // Frames that waited through a pause are given late times, and must not delay later ones.
+        const bool keeps_step =
+            steps && !(was_paused_ && is_recent && time_ + int64_t(step) > taken);
+        return time_ = keeps_step ? time_ + int64_t(step) : std::max(taken, time_ + 1);
     }
 
 private:
     std::optional<std::pair<uint64_t, GstClockTime>> run_;
+    bool was_paused_ = false;
     uint64_t stamp_ = 0;
     int64_t time_ = -1;
 };

@@ -153,9 +153,32 @@ TEST(a_waiting_source_pauses_flushes_and_restarts) {
     gst_message_unref(end);
 }
 
+TEST(frames_that_waited_through_a_pause_do_not_delay_later_ones) {
+    const SocketPath socket;
+    const std::string path = socket;
+    Ring ring = shared_ring(path);
+    Pipeline pipeline{"gpubufsrc path=" + path + " ! appsink sync=false name=out"};
+    pipeline.set(GST_STATE_PLAYING);
+    publish_value(ring, 1);
+    gst_buffer_unref(pipeline.pull());
+    pipeline.reach(GST_STATE_PAUSED);
+    publish_value(ring, 2);
+    publish_value(ring, 3);
+    std::this_thread::sleep_for(1200ms);
+    pipeline.reach(GST_STATE_PLAYING);
+    gst_buffer_unref(pipeline.pull());
+    gst_buffer_unref(pipeline.pull());
+
+    publish_value(ring, 4);
+    GstBuffer *fresh = pipeline.pull();
+    assert_true(fresh->pts <=
+                gst_element_get_current_running_time(pipeline.get()) + 100 * GST_MSECOND);
+    gst_buffer_unref(fresh);
+}
+
 TEST(a_sink_that_a_reader_holds_up_pauses_seeks_and_stops) {
     for (const char *between :
-         {"identity", "identity drop-allocation=true", "videoflip method=2"}) {
+         {"identity", "identity drop-allocation=true", "videoconvert ! video/x-raw,format=RGB"}) {
         const SocketPath socket;
         const std::string path = socket;
         Pipeline pipeline{"videotestsrc ! " + grey + " ! " + between +
@@ -174,7 +197,8 @@ TEST(a_sink_that_a_reader_holds_up_pauses_seeks_and_stops) {
             assert_true(frame.sequence() == sequence && frame.lost_at_source() == 0);
         }
         assert_true(eventually([&] { return reader.stats().pending == 8; }));
-        pipeline.reach(GST_STATE_NULL);
+        std::this_thread::sleep_for(50ms);
+        pipeline.reach(GST_STATE_READY);
         while (reader.next()) {
         }
         assert_false(std::filesystem::exists(path));

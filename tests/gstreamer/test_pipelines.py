@@ -238,6 +238,11 @@ def test_errors_name_their_cause(pipeline, cause):
         assert process.returncode in (1, 255)
 
 
+def test_a_property_out_of_its_range_keeps_its_default(monkeypatch):
+    monkeypatch.delenv("G_DEBUG")
+    assert "out of range" in run("videotestsrc num-buffers=3 ! gpubufsink path=ring slots=2")
+
+
 def test_a_format_with_no_caps_is_named():
     with (
         launched(f"{SOURCE} ! fakesink") as reader,

@@ -144,6 +144,11 @@ def test_a_damaged_record_is_named_after_the_frames_before_it(
     assert samples == SAMPLES[:3]
 
 
+def test_a_changed_format_is_noticed(whole, tmp_path):
+    summary, samples = replay_bytes(tmp_path, whole.replace(b"0 0 0", b"0 1 0", 1))
+    assert ("channel's own record" in summary["error"], samples) == (True, [])
+
+
 def test_files_that_are_not_for_this_release(whole, tmp_path):
     for data, cause in [
         (b"", "is empty"),

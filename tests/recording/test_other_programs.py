@@ -114,22 +114,44 @@ def test_rosbags_decodes_our_pixels(ours):
     assert [one.tobytes() for one in found] == [one.data for one in STREAMS["mono16"][1]]
 
 
-def test_a_copy_by_mcap_keeps_the_formats_and_pixels(tmp_path):
-    with Path(__file__).with_name("format-1.mcap").open("rb") as source:
-        messages = list(SeekingReader(source).iter_messages("/tensors"))
-    with (tmp_path / "a.mcap").open("wb") as output:
+def copy_sample(file, topic, edit):
+    """`edit` gives the topic and the metadata of each message's own new channel."""
+    with Path(__file__).with_name("format-1.mcap").open("rb") as source, file.open("wb") as output:
         writer = Writer(output)
         writer.start()
-        for schema, channel, message in messages:
+        for schema, channel, message in SeekingReader(source).iter_messages(topic):
             number = writer.register_schema(schema.name, schema.encoding, schema.data)
-            number = writer.register_channel(channel.topic, "cdr", number, channel.metadata)
-            writer.add_message(number, 0, message.data, 0)
+            name, metadata = edit(channel)
+            writer.add_message(
+                writer.register_channel(name, "cdr", number, metadata), 0, message.data, 0
+            )
         writer.finish()
-    form, samples = replay(tmp_path / "a.mcap")[1]
-    assert (form, samples) == (
-        Format.tensor((3, 4, 5), "float16", frame_rate=(30000, 1001)),
-        [Sample(pixels(120, 2))],
-    )
+    return replay(file)
+
+
+def test_a_copy_by_mcap_keeps_the_formats_and_pixels(tmp_path):
+    form, samples = copy_sample(tmp_path / "a", "/tensors", lambda one: (one.topic, one.metadata))[
+        1
+    ]
+    assert form == Format.tensor((3, 4, 5), "float16", frame_rate=(30000, 1001))
+    assert samples == [Sample(pixels(120, 2))]
+
+
+def test_a_tensors_slot_may_be_larger_than_it(tmp_path):
+    roomy = {"gpubuf.format": "0 0 0 4096"}
+    file = tmp_path / "b"
+    form, _ = copy_sample(tmp_path / "a", "/tensors", lambda one: ("/a", one.metadata | roomy))[1]
+    stream = (form, [Sample(pixels(4096, 1))])
+    record(file, {"ring": stream})
+    assert (form.frame_size, replay(file)[1]) == (4096, stream)
+
+
+def test_a_copy_that_mixes_formats_is_refused(tmp_path):
+    merged, _ = copy_sample(tmp_path / "a", ["/tensors", "/raw"], lambda one: ("/a", one.metadata))
+    assert "a second format" in merged["error"]
+    nv21 = {"gpubuf.format": f"{int.from_bytes(b'NV21', 'little')} 256 180 70200"}
+    changed, _ = copy_sample(tmp_path / "a", "/left", lambda one: ("/a", one.metadata | nv21))
+    assert "does not fit" in changed["error"]
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,16 @@ def test_timestamps_that_are_not_times_give_way_to_the_log_times(tmp_path, step_
     assert replay(tmp_path / "a.mcap", speed=1)[0]["seconds"] >= 0.1
 
 
+def test_a_ring_whose_frames_waited_for_the_recorder_keeps_its_place_in_time(tmp_path):
+    now = time.monotonic_ns()
+    streams = {
+        name: (GREY, [Sample(b"a", now - age, damaged=True)])
+        for name, age in [("a", 5 * 10**8), ("b", 0)]
+    }
+    record(tmp_path / "a.mcap", streams)
+    assert replay(tmp_path / "a.mcap", rings=2, speed=1)[0]["seconds"] >= 0.5
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_whole_file_with_the_pending_frames(tmp_path, number):
     file = tmp_path / "a.mcap"
@@ -194,6 +204,9 @@ def test_a_file_is_overwritten_only_on_request_and_only_for_a_running_ring(tmp_p
         with running("record", tmp_path / "absent", "-o", file, *flags) as recorder:
             assert cause in summary_of(recorder)["error"]
         assert file.read_bytes() == b"precious" * 99999
+    for target in "-", tmp_path, "/dev/null":
+        with running("record", tmp_path / "absent", "-o", target, "--force") as recorder:
+            assert "not a regular file" in summary_of(recorder)["error"]
     record(file, {"a": (GREY, greys(1))}, "--force")
     assert b"precious" not in file.read_bytes()
 

@@ -42,8 +42,8 @@ def test_every_flag_is_documented(command: list[str]) -> None:
         (["record", "a"], "--output is required"),
         (["record", "a", "-o", "b", "--frames", "0"], "from 1 up"),
         (["record", "a", "-o", "b", "--wait-for-writer", "nan"], "from 0 up"),
-        (["replay", "a", "--share", "b", "--speed", "0"], "cannot be 0"),
-        (["replay", "a", "--share", "b", "--speed", "1,5"], "not a number"),
+        (["replay", "a", "--share", "b", "--speed", "0"], "above 0"),
+        (["replay", "a", "--share", "b", "--speed", "1,5"], "nor max"),
         (["replay", "a", "--share", "b", "c", "--topic", "d"], "one --topic for each"),
     ],
 )

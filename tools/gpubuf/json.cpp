@@ -41,6 +41,7 @@ Json describe(int gpu, const gpubuf::GpuInfo &info) {
             {"memory", info.memory},
             {"host_mapping", info.host_mapping != 0},
             {"read_only_registration", info.read_only_registration != 0},
+            {"dmabuf_export", info.dmabuf_export != 0},
             {"shared_memory_per_block", info.shared_memory_per_block},
             {"shared_memory_opt_in", info.shared_memory_opt_in}};
 }

@@ -114,9 +114,11 @@ void add_replay_options(CLI::App &app, recording::ReplayOptions &options) {
         ->type_name("NAME");
     add(app, "--speed", "X|max", "Times the recorded speed (default: 1)",
         [&options](const std::string &text) {
-            number_into(options.speed)(text == "max" ? "inf" : text);
-            if (options.speed == 0) {
-                refuse("it cannot be 0");
+            const std::string number = text == "max" ? "inf" : text;
+            const char *last = number.data() + number.size();
+            const auto [end, error] = std::from_chars(number.data(), last, options.speed);
+            if (error != std::errc{} || end != last || !(options.speed > 0)) {
+                refuse(quote(text) + " is neither a number above 0 nor max");
             }
         });
     add(app, "--wait-for-readers", "N", "Start when each ring has this many readers",

@@ -3,6 +3,8 @@
 
 #include "recording/stored_format.hpp"
 
+#include <cstring>
+
 namespace recording {
 namespace {
 
@@ -36,9 +38,12 @@ void check_foreign(Topic &topic, const ros::Message &message) {
     }
 }
 
-void check_own(const gpubuf::Format &format, const FrameInfo &info, uint64_t data_size) {
-    const uint64_t size = data_size + info.trailer.size();
-    if (size > format.frame_size || info.bytes_used > size ||
+void check_own(const Topic &topic, const FrameInfo &info, const ros::Message &message) {
+    const gpubuf::Format &format = *topic.format;
+    const uint64_t size = message.data.left() + info.trailer.size();
+    const auto layout = topic.is_image ? ros::layout_for(format) : std::nullopt;
+    if ((topic.is_image && (!layout || layout->image != message.image)) ||
+        size > format.frame_size || info.bytes_used > size ||
         (info.bottom_field &&
          gpubuf::video_of(format).field_order != gpubuf::FieldOrder::alternate)) {
         throw Malformed{"has a frame that does not fit its topic's format"};
@@ -68,7 +73,12 @@ void FrameReader::add_channel(uint16_t id, const Channel &channel) {
         topics_by_name_[channel.topic] = &topics_.emplace_back(Topic{
             channel.topic, is_image, format ? std::optional{within_limit(*format)} : std::nullopt});
     }
-    topics_by_channel_[id] = topics_by_name_[channel.topic];
+    const Topic &topic = *(topics_by_channel_[id] = topics_by_name_[channel.topic]);
+    const auto first = topic.foreign ? std::nullopt : topic.format;
+    if (topic.is_image != is_image || first.has_value() != format.has_value() ||
+        (format && std::memcmp(&*format, &*first, sizeof *format) != 0)) {
+        throw Malformed{"gives {} a second format, but a ring has one", text::quote(topic.name)};
+    }
 }
 
 // Past the last commit, a malformed record is only where the recorder stopped.
@@ -100,7 +110,8 @@ StoredFrame FrameReader::frame_of(McapReader::Message &stored, Topic &topic) {
         }
     }
 
-    StoredFrame frame{&topic, {}, stored.log_time, stored.info.has_value(), message.data};
+    StoredFrame frame{
+        &topic, {}, stored.log_time, stored.publish_time, stored.info.has_value(), message.data};
     if (!topic.format) {
         return frame;
     }
@@ -111,7 +122,7 @@ StoredFrame FrameReader::frame_of(McapReader::Message &stored, Topic &topic) {
         frame.info = std::move(stored.info)
                          .value_or(FrameInfo{.timestamp_ns = message.stamp_ns,
                                              .bytes_used = message.data.left()});
-        check_own(*topic.format, frame.info, message.data.left());
+        check_own(topic, frame.info, message);
     }
     if (mcap_.is_past_commit()) {
         frame.info.damaged = true;

@@ -22,6 +22,7 @@ struct StoredFrame {
     const Topic *topic;
     FrameInfo info;
     uint64_t log_time;
+    uint64_t publish_time;
     bool has_own_info; // gpubuf wrote it
     Cursor data;       // valid until the next frame is read
 };

@@ -57,6 +57,7 @@ std::string frame_info_record(const FrameInfo &info) {
         .u64(info.lost_to_stall)
         .sized(info.meta)
         .sized(info.trailer)
+        .u32(info.channel_crc)
         .crc();
     return record(Opcode::frame_info, fields);
 }
@@ -74,7 +75,8 @@ FrameInfo read_frame_info(Cursor content) {
                    .lost_at_source = fields.u64(),
                    .lost_to_stall = fields.u64(),
                    .meta = fields.sized(GPUBUF_MAX_META_SIZE),
-                   .trailer = fields.sized(max_trailer_size)};
+                   .trailer = fields.sized(max_trailer_size),
+                   .channel_crc = fields.u32()};
     if (!crc_follows(fields, bytes_of(text))) {
         throw Malformed{"is damaged: its CRC is wrong"};
     }

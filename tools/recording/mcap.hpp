@@ -61,7 +61,8 @@ struct FrameInfo {
     uint64_t lost_at_source = 0;
     uint64_t lost_to_stall = 0;
     std::string meta{};
-    std::string trailer{}; // the used bytes that follow the message's data
+    std::string trailer{};    // the used bytes that follow the message's data
+    uint32_t channel_crc = 0; // of its channel's record, which has its id and its format
 };
 
 std::string frame_info_record(const FrameInfo &info);

@@ -6,6 +6,7 @@ namespace {
 
 constexpr size_t longest_name = 1024;
 constexpr size_t longest_value = 2048;
+constexpr size_t longest_own_channel = 8192;
 constexpr size_t most_own_keys = 16;
 
 } // namespace
@@ -62,11 +63,12 @@ void McapReader::read_schema(Cursor content) {
 }
 
 void McapReader::read_channel(Cursor content) {
+    const std::string own =
+        committed_ ? Cursor{content}.text(content.left(), longest_own_channel) : "";
     const uint16_t id = content.u16();
-    if (known_channels_[id]) {
+    if (!channel_crcs_.emplace(id, crc32_of(bytes_of(own))).second) {
         return;
     }
-    known_channels_[id] = true;
     const uint16_t schema = content.u16();
     if (schema != 0 && !schema_names_.contains(schema)) {
         throw Malformed{"is a channel whose schema {} is not defined", schema};
@@ -85,16 +87,17 @@ void McapReader::read_channel(Cursor content) {
 
 McapReader::Message McapReader::read_message(Cursor content) {
     const uint16_t channel = content.u16();
-    if (!known_channels_[channel]) {
+    if (!channel_crcs_.contains(channel)) {
         throw Malformed{"has a message whose channel {} is not defined", channel};
     }
     if (committed_ && !info_) {
         throw Malformed{"has a frame whose information record is missing"};
     }
+    if (info_ && info_->channel_crc != channel_crcs_[channel]) {
+        throw Malformed{"has a frame whose channel, or that channel's own record, is damaged"};
+    }
     content.u32(); // its sequence
-    const uint64_t log_time = content.u64();
-    content.u64(); // its publish time
-    return {channel, log_time, content, std::exchange(info_, std::nullopt)};
+    return {channel, content.u64(), content.u64(), content, std::exchange(info_, std::nullopt)};
 }
 
 // Other programs may use the same opcodes, so they count only after gpubuf's own commit record.

@@ -6,7 +6,6 @@
 #include "recording/mcap.hpp"
 
 #include <functional>
-#include <vector>
 
 namespace recording {
 
@@ -18,6 +17,7 @@ public:
     struct Message {
         uint16_t channel;
         uint64_t log_time;
+        uint64_t publish_time;
         Cursor data;                   // valid until the next call
         std::optional<FrameInfo> info; // in a file that gpubuf wrote
     };
@@ -54,7 +54,7 @@ private:
     std::optional<uint64_t> committed_; // only in a file that gpubuf wrote
     std::optional<FrameInfo> info_;     // for the next message
     std::map<uint16_t, std::string> schema_names_;
-    std::vector<bool> known_channels_ = std::vector<bool>(UINT16_MAX + 1);
+    std::map<uint16_t, uint32_t> channel_crcs_; // 0 unless gpubuf wrote the file
 };
 
 } // namespace recording

@@ -14,6 +14,9 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t smallest_lent = 64 << 10;
 constexpr size_t largest_staged = 1 << 20;
 
+// A timestamp that is older than this is taken to be from another clock than CLOCK_MONOTONIC.
+constexpr std::chrono::minutes oldest_frame{10};
+
 constexpr size_t chunk_header_size = record_header_size + 40;
 constexpr size_t message_index_size = record_header_size + 22;
 
@@ -49,18 +52,26 @@ McapWriter::McapWriter(OutputFile &file, const std::vector<Channel> &channels)
                                                    .sized("ros2msg")
                                                    .sized(ros::definition_of(channel.schema_name)));
         }
-        channels_ += channel_record(++id, entry->second, channel);
+        const std::string described = channel_record(++id, entry->second, channel);
+        channel_crcs_.push_back(crc32_of(bytes_of(described).subspan(record_header_size)));
+        channels_ += described;
     }
     staged_ = first_block(0) + schemas_ + channels_;
     flush();
 }
 
-void McapWriter::add(size_t channel, const FrameInfo &info, std::string_view head, Payload data) {
+void McapWriter::add(size_t channel, FrameInfo info, std::string_view head, Payload data) {
     const uint64_t id = channel + 1;
-    const uint64_t time = (Clock::now().time_since_epoch() + clock_offset_).count();
+    const std::chrono::nanoseconds now = Clock::now().time_since_epoch();
+    const std::chrono::nanoseconds stamp{info.timestamp_ns};
+    const bool is_our_clock = info.timestamp_ns > 0 && stamp <= now && stamp >= now - oldest_frame;
+    const uint64_t time = (now + clock_offset_).count();
+    const uint64_t published = ((is_our_clock ? stamp : now) + clock_offset_).count();
+    info.channel_crc = channel_crcs_[channel];
     const size_t size = data.bytes.size();
-    const std::string message = record(
-        Opcode::message, Fields{}.u16(id).u32(info.sequence).u64(time).u64(time).raw(head), size);
+    const std::string message =
+        record(Opcode::message,
+               Fields{}.u16(id).u32(info.sequence).u64(time).u64(published).raw(head), size);
     const uint64_t records_size = message.size() + size;
     const std::string chunk = record(Opcode::chunk,
                                      Fields{}

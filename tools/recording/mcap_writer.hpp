@@ -12,7 +12,7 @@ public:
     McapWriter(OutputFile &file, const std::vector<Channel> &channels);
 
     /// Adds a message that is `head` and then `data`. Its log time is now.
-    void add(size_t channel, const FrameInfo &info, std::string_view head, Payload data);
+    void add(size_t channel, FrameInfo info, std::string_view head, Payload data);
 
     /// Call this when OutputFile::fd() is readable, and several times in each commit_interval.
     /// Throws if the file has failed.
@@ -40,6 +40,7 @@ private:
     OutputFile &file_;
     std::string schemas_;
     std::string channels_;
+    std::vector<uint32_t> channel_crcs_;
     size_t schema_count_ = 0;
     std::vector<uint64_t> counts_;
     std::deque<Chunk> chunks_;

@@ -2,7 +2,6 @@
 #include "recording/output_file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -32,12 +31,8 @@ OutputFile::OutputFile(const std::string &path, bool overwrite)
                                          O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY |
                                              (overwrite ? O_TRUNC : O_EXCL),
                                          0666)} {
-    struct stat status {};
-    if (!fd_ || fstat(fd_.get(), &status) != 0) {
+    if (!fd_) {
         posix::fail_errno("create", name_);
-    }
-    if (!S_ISREG(status.st_mode)) {
-        throw std::runtime_error{name_ + " is not a regular file"};
     }
     sync_folder_of(path);
     direct_ = set_direct(true);

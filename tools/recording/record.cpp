@@ -87,7 +87,13 @@ private:
         try {
             work();
         } catch (const std::exception &error) {
-            summary_.error = summary_.error.empty() ? error.what() : summary_.error;
+            add_error(error.what());
+        }
+    }
+
+    void add_error(const std::string &message) {
+        if (summary_.error.find(message) == std::string::npos) {
+            summary_.error += (summary_.error.empty() ? "" : "; ") + message;
         }
     }
 
@@ -127,8 +133,7 @@ private:
             wanted = frame ? wanted - 1 : reader.ended() || summary_.interrupted ? 0 : wanted;
         } catch (const gpubuf::Error &error) {
             wanted = 0;
-            summary_.error += text::format("{}{}: {}", summary_.error.empty() ? "" : "; ",
-                                           text::quote(summary_.rings[index].path), error.what());
+            add_error(text::quote(summary_.rings[index].path) + ": " + error.what());
         }
         if (wanted == 0) {
             reader.stop();
@@ -148,6 +153,11 @@ private:
 // The file is not touched until every ring has been joined.
 Summary record(const RecordOptions &options) {
     std::error_code ignored;
+    if (const auto file = std::filesystem::status(options.file, ignored);
+        options.file == "-" || (exists(file) && !is_regular_file(file))) {
+        throw std::runtime_error{text::quote(options.file) +
+                                 " is not a regular file, which a recording needs"};
+    }
     if (!options.overwrite && exists(std::filesystem::symlink_status(options.file, ignored))) {
         throw std::runtime_error{text::quote(options.file) +
                                  " exists; give --force to overwrite it"};

@@ -88,8 +88,14 @@ double seconds_between(uint64_t earlier_ns, uint64_t later_ns) {
 // all.
 class Schedule {
 public:
-    double due(const StoredFrame &frame, uint64_t first_log_time) {
-        const double logged = seconds_between(log_time_.value_or(first_log_time), frame.log_time);
+    /// When the frame was made, on a clock that all rings share.
+    static uint64_t origin_of(const StoredFrame &frame) {
+        return frame.has_own_info ? frame.publish_time : frame.log_time;
+    }
+
+    double due(const StoredFrame &frame, uint64_t first_origin) {
+        const double logged = log_time_ ? seconds_between(*log_time_, frame.log_time)
+                                        : seconds_between(first_origin, origin_of(frame));
         const double stamped = seconds_between(timestamp_, frame.info.timestamp_ns);
         const bool is_time = log_time_ && frame.has_own_info && stamped >= shortest_step &&
                              stamped <= logged + longest_jump;
@@ -169,7 +175,7 @@ private:
 
     void play() {
         Progress progress;
-        std::optional<uint64_t> first_log_time;
+        std::optional<uint64_t> first_origin;
         std::optional<double> start; // when the first frame was ready
         while (auto frame = reader_.next([this](const Topic &topic) {
             check_for_signal();
@@ -182,10 +188,10 @@ private:
             }
             reader_.copy(*frame, slot->host());
 
-            first_log_time = first_log_time.value_or(frame->log_time);
+            first_origin = first_origin.value_or(Schedule::origin_of(*frame));
             start = start.value_or(progress.seconds());
             const double due =
-                *start + schedules_[index].due(*frame, *first_log_time) / options_.speed;
+                *start + schedules_[index].due(*frame, *first_origin) / options_.speed;
             for (double left = 0; (left = due - progress.seconds()) > 0; check_for_signal()) {
                 std::this_thread::sleep_for(
                     std::min<std::chrono::duration<double>>(left * 1s, longest_wait));

@@ -60,13 +60,16 @@ gpubuf::Format layout_of(const Channel &channel) {
     return format;
 }
 
-gpubuf::Format tensor_in(Value tensor) {
+// A tensor's slot may be larger than the tensor.
+gpubuf::Format tensor_in(Value tensor, uint64_t frame_size) {
     const gpubuf::DType dtype{tensor.next<int>()};
     Numbers shape;
     while (tensor.has_more()) {
         shape.push_back(tensor.next<uint64_t>(max_frame_size));
     }
-    return gpubuf::tensor_format(shape, dtype);
+    gpubuf::Format format = gpubuf::tensor_format(shape, dtype);
+    format.frame_size = frame_size;
+    return format;
 }
 
 } // namespace
@@ -76,6 +79,7 @@ void store_format(const gpubuf::Format &format, Channel &channel) {
     const std::string_view metadata{format.metadata};
     const std::vector<unsigned char> letters{metadata.begin(), metadata.end()};
     put(channel, "gpubuf.metadata", {letters.begin(), letters.end()});
+    put(channel, "gpubuf.format", {format.fourcc, format.width, format.height, format.frame_size});
     put(channel, "gpubuf.frame_rate", {format.frame_rate.numerator, format.frame_rate.denominator});
 
     if (auto tensor = gpubuf::tensor_of(format)) {
@@ -88,7 +92,6 @@ void store_format(const gpubuf::Format &format, Channel &channel) {
                                      plane.channels, plane.channel_size});
     }
     const auto [encoding, range, field_order] = gpubuf::video_of(format);
-    put(channel, "gpubuf.format", {format.fourcc, format.width, format.height, format.frame_size});
     put(channel, "gpubuf.planes", planes);
     put(channel, "gpubuf.video", {uint64_t(encoding), uint64_t(range), uint64_t(field_order)});
 }
@@ -98,8 +101,10 @@ std::optional<gpubuf::Format> stored_format(const Channel &channel) try {
     if (!rate.has_more()) {
         return std::nullopt;
     }
-    Value tensor{channel, "gpubuf.tensor"};
-    gpubuf::Format format = tensor.has_more() ? tensor_in(std::move(tensor)) : layout_of(channel);
+    gpubuf::Format format = layout_of(channel);
+    if (Value tensor{channel, "gpubuf.tensor"}; tensor.has_more()) {
+        format = tensor_in(std::move(tensor), format.frame_size);
+    }
     format.frame_rate = {rate.next<uint32_t>(), rate.next<uint32_t>()};
     Value letters{channel, "gpubuf.metadata"};
     for (size_t i = 0; letters.has_more() && i + 1 < sizeof format.metadata; ++i) {
