@@ -60,7 +60,8 @@ bench-alloc: configured
 	scripts/install-deps guest
 	for series in 6.1 6.12; do for zeroing in 0 1; do \
 		BUILD=$(BUILD) scripts/guest --kernel $$series --memory 8G \
-			--append init_on_alloc=$$zeroing -- $(BUILD)/gpubuf-bench-alloc || exit; \
+			--append init_on_alloc=$$zeroing -- sh -c '$$0 && rmmod gpubuf && \
+			insmod $$GUEST_MODULES/kmod/gpubuf.ko reserve=1G && $$0' $(BUILD)/gpubuf-bench-alloc || exit; \
 	done; done
 
 clean: ## Remove the build folder

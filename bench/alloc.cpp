@@ -12,8 +12,12 @@
 #include <system_error>
 #include <vector>
 
+#include <linux/io_uring.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 namespace {
 
@@ -80,21 +84,53 @@ double median(std::vector<double> values) {
     return values[values.size() / 2];
 }
 
+bool has_reserve() {
+    return gpubuf::module_info().reserve_size != 0;
+}
+
 void print_heading() {
     utsname system{};
     check(uname(&system) == 0, "uname");
     const std::string setting = find_word("/proc/cmdline", "init_on_alloc=").first;
-    std::printf("Linux %s, init_on_alloc=%s, medians of %d\n", system.release,
-                setting.empty() ? "default" : setting.c_str(), rounds);
-    std::printf("%6s %11s %8s %7s %15s\n", "MiB", "gpubuf ms", "THP ms", "ratio", "gpubuf ms/GiB");
+    std::printf("Linux %s, init_on_alloc=%s, %s, medians of %d\n", system.release,
+                setting.empty() ? "default" : setting.c_str(),
+                has_reserve() ? "from the reserve" : "with no reserve", rounds);
+    std::printf("%6s %11s %8s %8s %15s\n", "MiB", "gpubuf ms", "THP ms", "speed-up",
+                "gpubuf ms/GiB");
 }
 
-void run() {
-    if (gpubuf::module_info().reserve_size != 0) {
-        throw std::runtime_error{"load the module without a reserve: this times the search too"};
-    }
-    print_heading();
+// Pinned as CUDA pins the `thp` backend's memory, until the process ends.
+void pin_a_memfd_where_the_search_starts() {
+    constexpr size_t size = 1024 * MiB;
+    time_buffer(size + size / 4); // freeing it puts those pages first in line
+    const int file = memfd_create("pinned", MFD_CLOEXEC);
+    check(file >= 0 && ftruncate(file, size) == 0, "memfd_create");
+    iovec memory{mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), size};
+    io_uring_params defaults{};
+    const long ring = syscall(SYS_io_uring_setup, 1, &defaults);
+    check(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &memory, 1) == 0,
+          "pinning");
+}
 
+void compare_with_pinned_memory() {
+    const auto time_pool = [] {
+        std::vector<double> times;
+        for (int round = 0; round < rounds; ++round) {
+            const auto start = Clock::now();
+            const gpubuf::Pool pool{8 * MiB, 24, {.contiguous = true}};
+            times.push_back(milliseconds_since(start));
+        }
+        return median(times);
+    };
+    const double alone = time_pool();
+    pin_a_memfd_where_the_search_starts();
+    const double beside = time_pool();
+    std::printf(
+        "24 x 8 MiB: %.0f ms, and %.0f ms beside 1 GiB of pinned memfd: %.2f times as long\n",
+        alone, beside, beside / alone);
+}
+
+void compare_with_huge_pages() {
     // A virtual machine pays for its first touch of each page.
     time_buffer(sizes.back());
     time_huge_pages(sizes.back());
@@ -110,7 +146,7 @@ void run() {
     for (size_t index = 0; index < sizes.size(); ++index) {
         const double buffer = median(ours[index]), huge = median(theirs[index]);
         const size_t mib = sizes[index] / MiB;
-        std::printf("%6zu %11.0f %8.0f %7.2f %15.0f\n", mib, buffer, huge, buffer / huge,
+        std::printf("%6zu %11.0f %8.0f %8.2f %15.0f\n", mib, buffer, huge, huge / buffer,
                     buffer * 1024 / static_cast<double>(mib));
     }
 }
@@ -123,7 +159,11 @@ int main(int argc, char **argv) {
         return 2;
     }
     try {
-        run();
+        print_heading();
+        compare_with_huge_pages();
+        if (!has_reserve()) {
+            compare_with_pinned_memory();
+        }
     } catch (const std::exception &error) {
         std::fprintf(stderr, "gpubuf-bench-alloc: %s\n", error.what());
         return 1;

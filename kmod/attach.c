@@ -8,39 +8,38 @@
 
 #include <linux/anon_inodes.h>
 #include <linux/capability.h>
-#include <linux/dma-mapping.h>
 #include <linux/iommu.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
-#include <linux/overflow.h>
 #include <linux/pci.h>
-#include <linux/sched/signal.h>
 #include <linux/security.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
+#include <linux/spinlock.h>
 
 #include "gpubuf.h"
 #include "ioctl.h"
 
 /**
- * struct attachment - a buffer mapped for a card
- * @entry:	on the attachments list while @buf is set
- * @buf:	held until the attachment ends, then NULL; guarded by attach_lock
- * @pdev:	held until the file is released
- * @seg_size:	bytes
- * @nr_segs:	mapped entries of @bus_addrs
- * @bus_addrs:	constant once the fd exists, so they can be copied out with no lock
+ * struct attachment - memory that is mapped for a card
+ * @ref:	the file, and the notifier while it ends the attachment
+ * @entry:	on the attachments list until the memory is unmapped
+ * @lock:	held while syncing and while ending. Each attachment has its own, so
+ *		that one card's frames never wait for another's teardown.
+ * @mapped:	false once it has ended; written under @lock
+ * @pdev:	held until the last reference goes
+ * @map:	its ranges are constant once the fd exists, so they are copied out with no lock
  */
 struct attachment {
+	struct kref ref;
 	struct list_head entry;
-	struct gpubuf_buffer *buf;
+	struct mutex lock;	/* see above */
+	bool mapped;
 	struct pci_dev *pdev;
-	size_t seg_size;
-	unsigned int nr_segs;
-	dma_addr_t bus_addrs[];
+	struct gpubuf_bus_map map;
 };
 
-static DEFINE_MUTEX(attach_lock);
+static DEFINE_SPINLOCK(attachments_lock);
 static LIST_HEAD(attachments);
 
 /* These two do no DMA of their own, and leave the card to user space. */
@@ -73,51 +72,10 @@ static void stop_card(struct pci_dev *pdev)
 	pci_read_config_word(pdev, PCI_COMMAND, &command);
 }
 
-static void unmap_segments(struct attachment *att)
-{
-	struct device *dev = &att->pdev->dev;
-	unsigned int i;
-
-	for (i = 0; i < att->nr_segs; i++) {
-		dma_sync_single_for_cpu(dev, att->bus_addrs[i], att->seg_size, DMA_BIDIRECTIONAL);
-		dma_unmap_page_attrs(dev, att->bus_addrs[i], att->seg_size, DMA_BIDIRECTIONAL,
-				     GPUBUF_DMA_SHARED);
-		cond_resched();
-	}
-}
-
-/* Not as a scatterlist: one call gives one range on the bus, of any length. */
-static int map_segments(struct attachment *att)
-{
-	struct device *dev = &att->pdev->dev;
-	int err;
-
-	err = gpubuf_dma_check(dev, &att->buf->whole);
-	while (!err && att->nr_segs < att->buf->nr_segs) {
-		struct page *page = pfn_to_page(att->buf->segs[att->nr_segs].pfn);
-		dma_addr_t bus_addr = dma_map_page_attrs(dev, page, 0, att->seg_size,
-							 DMA_BIDIRECTIONAL, GPUBUF_DMA_SHARED);
-
-		if (dma_mapping_error(dev, bus_addr)) {
-			err = -ENOSPC;
-			break;
-		}
-		dma_sync_single_for_device(dev, bus_addr, att->seg_size, DMA_BIDIRECTIONAL);
-		att->bus_addrs[att->nr_segs++] = bus_addr;
-		err = fatal_signal_pending(current) ? -EINTR : 0;
-		cond_resched();
-	}
-
-	if (err)
-		unmap_segments(att);
-	return err;
-}
-
 /* The device lock keeps the driver bound until the notifier can find @att on the list. */
 static int attachment_begin(struct attachment *att, unsigned int address_bits)
 {
 	struct device *dev = &att->pdev->dev;
-	u64 usual_mask;
 	int err = -EBUSY;
 
 	if (mutex_lock_killable(&dev->mutex))
@@ -125,51 +83,50 @@ static int attachment_begin(struct attachment *att, unsigned int address_bits)
 	if (!is_driven_by_user(att->pdev) || is_in_foreign_domain(att->pdev))
 		goto unlock;
 
-	/* Only mapping reads the mask, so the card's next driver finds it as it was. */
-	usual_mask = dma_get_mask(dev);
-	err = dma_set_mask(dev, GENMASK_ULL(address_bits - 1, 0)) ? -ERANGE : map_segments(att);
-	dma_set_mask(dev, usual_mask);
+	att->map.dev = dev;
+	err = gpubuf_bus_map(&att->map, GENMASK_ULL(address_bits - 1, 0));
 	if (err)
 		goto unlock;
 
-	gpubuf_buffer_get(att->buf);
-	mutex_lock(&attach_lock);
+	att->mapped = true;
+	spin_lock(&attachments_lock);
 	list_add(&att->entry, &attachments);
-	mutex_unlock(&attach_lock);
+	spin_unlock(&attachments_lock);
 unlock:
 	device_unlock(dev);
 	return err;
 }
 
+/* It leaves the list last, so that an unbinding waits for an end that has already begun. */
 static int attachment_end(struct attachment *att, bool card_has_stopped)
 {
-	lockdep_assert_held(&attach_lock);
-	if (!att->buf)
+	mutex_lock(&att->lock);
+	if (!att->mapped) {
+		mutex_unlock(&att->lock);
 		return -ENODEV;
+	}
 
 	if (!card_has_stopped)
 		stop_card(att->pdev);
-	unmap_segments(att);
+	gpubuf_bus_unmap(&att->map);
+	WRITE_ONCE(att->mapped, false);
+	spin_lock(&attachments_lock);
 	list_del(&att->entry);
-	gpubuf_buffer_put(att->buf);
-	WRITE_ONCE(att->buf, NULL);
+	spin_unlock(&attachments_lock);
+	mutex_unlock(&att->lock);
+
+	gpubuf_bus_put_memory(&att->map);
 	return 0;
 }
 
-static int attachment_end_unlocked(struct attachment *att, bool card_has_stopped)
+static void attachment_free(struct kref *ref)
 {
-	int err;
+	struct attachment *att = container_of(ref, struct attachment, ref);
 
-	mutex_lock(&attach_lock);
-	err = attachment_end(att, card_has_stopped);
-	mutex_unlock(&attach_lock);
-	return err;
-}
-
-static void attachment_free(struct attachment *att)
-{
 	pci_dev_put(att->pdev);
-	kvfree(att);
+	kvfree(att->map.ranges);
+	mutex_destroy(&att->lock);
+	kfree(att);
 }
 
 static int ioctl_bus_addrs(struct attachment *att, unsigned int cmd, void __user *uarg)
@@ -184,40 +141,48 @@ static int ioctl_bus_addrs(struct attachment *att, unsigned int cmd, void __user
 		return err;
 	if (arg.flags || arg.reserved)
 		return -EINVAL;
-	if (!READ_ONCE(att->buf))
+	if (!READ_ONCE(att->mapped))
 		return -ENODEV;
+	if (!att->map.buf)
+		return -EOPNOTSUPP;
 
 	to = u64_to_user_ptr(arg.bus_addrs);
-	for (i = 0; i < min(arg.capacity, att->nr_segs); i++)
-		if (put_user((u64)att->bus_addrs[i], to + i))
+	for (i = 0; i < min(arg.capacity, att->map.nr_ranges); i++)
+		if (put_user(att->map.ranges[i].bus_addr, to + i))
 			return -EFAULT;
 
-	arg.segment_size = att->seg_size;
-	arg.segment_count = att->nr_segs;
+	arg.segment_size = att->map.ranges[0].size;
+	arg.segment_count = att->map.nr_ranges;
 	return gpubuf_put_arg(uarg, cmd, &arg, sizeof(arg));
 }
 
-static void sync_range(struct attachment *att, u64 offset, u64 size, bool for_cpu)
+static int ioctl_bus_ranges(struct attachment *att, unsigned int cmd, void __user *uarg)
 {
-	struct device *dev = &att->pdev->dev;
-	u64 skip, index = div64_u64_rem(offset, att->seg_size, &skip);
+	struct gpubuf_ioc_bus_ranges arg;
+	size_t count;
+	int err;
 
-	for (; size; skip = 0) {
-		size_t count = min_t(u64, size, att->seg_size - skip);
-		dma_addr_t base = att->bus_addrs[index++];
+	err = gpubuf_get_arg(&arg, reserved, cmd, uarg);
+	if (err)
+		return err;
+	if (arg.flags || arg.reserved)
+		return -EINVAL;
+	if (!READ_ONCE(att->mapped))
+		return -ENODEV;
 
-		if (for_cpu)
-			dma_sync_single_range_for_cpu(dev, base, skip, count, DMA_BIDIRECTIONAL);
-		else
-			dma_sync_single_range_for_device(dev, base, skip, count, DMA_BIDIRECTIONAL);
-		size -= count;
-		cond_resched();
-	}
+	count = min(arg.capacity, att->map.nr_ranges);
+	if (count && copy_to_user(u64_to_user_ptr(arg.ranges), att->map.ranges,
+				  count * sizeof(*att->map.ranges)))
+		return -EFAULT;
+
+	arg.size = att->map.size;
+	arg.range_count = att->map.nr_ranges;
+	return gpubuf_put_arg(uarg, cmd, &arg, sizeof(arg));
 }
 
 static int ioctl_sync(struct attachment *att, unsigned int cmd, void __user *uarg)
 {
-	u64 total = (u64)att->seg_size * att->nr_segs;
+	u64 total = att->map.size;
 	struct gpubuf_ioc_sync arg;
 	int err;
 
@@ -228,13 +193,13 @@ static int ioctl_sync(struct attachment *att, unsigned int cmd, void __user *uar
 	    arg.reserved || !arg.size || arg.offset > total || arg.size > total - arg.offset)
 		return -EINVAL;
 
-	if (mutex_lock_killable(&attach_lock))
+	if (mutex_lock_killable(&att->lock))
 		return -EINTR;
-	if (att->buf)
-		sync_range(att, arg.offset, arg.size, arg.flags == GPUBUF_SYNC_FOR_CPU);
+	if (att->mapped)
+		gpubuf_bus_sync(&att->map, arg.offset, arg.size, arg.flags == GPUBUF_SYNC_FOR_CPU);
 	else
 		err = -ENODEV;
-	mutex_unlock(&attach_lock);
+	mutex_unlock(&att->lock);
 	return err;
 }
 
@@ -243,11 +208,13 @@ static long attachment_ioctl(struct file *file, unsigned int cmd, unsigned long 
 	struct attachment *att = file->private_data;
 
 	if (cmd == GPUBUF_IOC_DETACH)
-		return arg ? -EINVAL : attachment_end_unlocked(att, true);
+		return arg ? -EINVAL : attachment_end(att, true);
 
 	switch (GPUBUF_UNSIZED(cmd)) {
 	case GPUBUF_UNSIZED(GPUBUF_IOC_BUS_ADDRS):
 		return ioctl_bus_addrs(att, cmd, (void __user *)arg);
+	case GPUBUF_UNSIZED(GPUBUF_IOC_BUS_RANGES):
+		return ioctl_bus_ranges(att, cmd, (void __user *)arg);
 	case GPUBUF_UNSIZED(GPUBUF_IOC_SYNC):
 		return ioctl_sync(att, cmd, (void __user *)arg);
 	default:
@@ -257,8 +224,10 @@ static long attachment_ioctl(struct file *file, unsigned int cmd, unsigned long 
 
 static int attachment_release(struct inode *inode, struct file *file)
 {
-	attachment_end_unlocked(file->private_data, false);
-	attachment_free(file->private_data);
+	struct attachment *att = file->private_data;
+
+	attachment_end(att, false);
+	kref_put(&att->ref, attachment_free);
 	return 0;
 }
 
@@ -267,10 +236,10 @@ static void attachment_fdinfo(struct seq_file *m, struct file *file)
 	struct attachment *att = file->private_data;
 
 	seq_printf(m, "gpubuf-card:\t%s\n", pci_name(att->pdev));
-	mutex_lock(&attach_lock);
-	if (att->buf)
-		gpubuf_show_fdinfo(m, att->buf);
-	mutex_unlock(&attach_lock);
+	mutex_lock(&att->lock);
+	if (att->mapped && att->map.buf)
+		gpubuf_show_fdinfo(m, att->map.buf);
+	mutex_unlock(&att->lock);
 }
 
 static const struct file_operations attachment_fops = {
@@ -281,8 +250,9 @@ static const struct file_operations attachment_fops = {
 	.show_fdinfo = attachment_fdinfo,
 };
 
-/* Returns a new fd. */
-int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg)
+/* Maps either @buf or @dmabuf, and returns a new fd. */
+int gpubuf_attach(struct gpubuf_buffer *buf, struct dma_buf *dmabuf,
+		  const struct gpubuf_ioc_attach *arg)
 {
 	struct attachment *att;
 	int ret;
@@ -296,11 +266,13 @@ int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg
 	if (ret)
 		return ret;
 
-	att = kvzalloc(struct_size(att, bus_addrs, buf->nr_segs), GPUBUF_GFP_ACCOUNT);
+	att = kzalloc(sizeof(*att), GPUBUF_GFP_ACCOUNT);
 	if (!att)
 		return -ENOMEM;
-	att->buf = buf;
-	att->seg_size = gpubuf_bytes(buf->seg_pages);
+	kref_init(&att->ref);
+	mutex_init(&att->lock);
+	att->map.buf = buf;
+	att->map.dmabuf = dmabuf;
 	att->pdev = pci_get_domain_bus_and_slot(arg->pci_domain, arg->pci_bus,
 						PCI_DEVFN(arg->pci_device, arg->pci_function));
 	ret = att->pdev ? attachment_begin(att, arg->address_bits) : -ENODEV;
@@ -311,25 +283,41 @@ int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg
 	if (ret >= 0)
 		return ret;
 	/* Nobody has learnt the addresses, so the card cannot be using them. */
-	attachment_end_unlocked(att, true);
+	attachment_end(att, true);
 free:
-	attachment_free(att);
+	kref_put(&att->ref, attachment_free);
 	return ret;
+}
+
+/* One that is on the list has not ended, so its first reference is still there. */
+static struct attachment *get_attachment_of(struct device *dev)
+{
+	struct attachment *att, *found = NULL;
+
+	spin_lock(&attachments_lock);
+	list_for_each_entry(att, &attachments, entry) {
+		if (att->map.dev == dev) {
+			kref_get(&att->ref);
+			found = att;
+			break;
+		}
+	}
+	spin_unlock(&attachments_lock);
+	return found;
 }
 
 /* Removal unbinds first, so this covers both, while the card's IOMMU domain still exists. */
 static int card_notify(struct notifier_block *block, unsigned long action, void *dev)
 {
-	struct attachment *att, *next;
+	struct attachment *att;
 
 	if (action != BUS_NOTIFY_UNBIND_DRIVER)
 		return NOTIFY_DONE;
 
-	mutex_lock(&attach_lock);
-	list_for_each_entry_safe(att, next, &attachments, entry)
-		if (&att->pdev->dev == dev)
-			attachment_end(att, false);
-	mutex_unlock(&attach_lock);
+	while ((att = get_attachment_of(dev))) {
+		attachment_end(att, false);
+		kref_put(&att->ref, attachment_free);
+	}
 	return NOTIFY_OK;
 }
 

@@ -49,6 +49,21 @@ static inline bool gpubuf_contig_is_zeroed(void)
 		want_init_on_alloc(GFP_KERNEL));
 }
 
+/* Newer kernels can ask these only of a folio. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(5, 18, 0)
+#define GPUBUF_MAYBE_PINNED(page)	folio_maybe_dma_pinned(page_folio(page))
+#define GPUBUF_TEST_FLAG(page, name)	folio_test_##name(page_folio(page))
+#else
+#define GPUBUF_MAYBE_PINNED(page)	page_maybe_dma_pinned(page)
+#define GPUBUF_TEST_FLAG(page, name)	test_bit(PG_##name, &(page)->flags)
+#endif
+
+/* Since 6.2, the calls with the plain names expect the reservation lock to be held. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#define dma_buf_map_attachment_unlocked		dma_buf_map_attachment
+#define dma_buf_unmap_attachment_unlocked	dma_buf_unmap_attachment
+#endif
+
 /* Before 5.11, being charged to a cgroup is a page type, and vm_insert_page() refuses those. */
 #ifdef PG_kmemcg
 #define GPUBUF_ACCOUNT_MAPPED	0

@@ -51,7 +51,9 @@ static int ioctl_query(unsigned int cmd, void __user *uarg)
 		.abi_version = GPUBUF_ABI_VERSION,
 		.features = IS_ENABLED(CONFIG_CONTIG_ALLOC) * GPUBUF_FEATURE_HUGE |
 			    IS_ENABLED(CONFIG_DMA_SHARED_BUFFER) * GPUBUF_FEATURE_EXPORT |
-			    IS_ENABLED(CONFIG_PCI) * GPUBUF_FEATURE_ATTACH,
+			    IS_ENABLED(CONFIG_PCI) * GPUBUF_FEATURE_ATTACH |
+			    IS_ENABLED(CONFIG_PCI) * IS_ENABLED(CONFIG_DMA_SHARED_BUFFER) *
+				GPUBUF_FEATURE_IMPORT,
 		.page_size = PAGE_SIZE,
 		.max_segments = GPUBUF_MAX_SEGMENTS,
 		.buddy_limit = gpubuf_bytes(GPUBUF_BUDDY_PAGES),
@@ -263,8 +265,31 @@ static int ioctl_attach(struct file *file, unsigned int cmd, void __user *uarg)
 	buf = file_get_buffer(file);
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
-	ret = gpubuf_attach(buf, &arg);
+	ret = gpubuf_attach(buf, NULL, &arg);
 	gpubuf_buffer_put(buf);
+	return ret;
+}
+
+static int ioctl_attach_dmabuf(unsigned int cmd, void __user *uarg)
+{
+	struct gpubuf_ioc_attach_dmabuf arg;
+	struct dma_buf *dmabuf;
+	int ret;
+
+	if (!IS_ENABLED(CONFIG_DMA_SHARED_BUFFER))
+		return -EOPNOTSUPP;
+	ret = gpubuf_get_arg(&arg, card.reserved, cmd, uarg);
+	if (ret)
+		return ret;
+	if (arg.reserved)
+		return -EINVAL;
+
+	dmabuf = dma_buf_get(arg.fd);
+	if (IS_ERR(dmabuf))
+		return -EBADF;
+	/* The card can write wherever it can read, and the dma-buf core ignores the file's mode. */
+	ret = dmabuf->file->f_mode & FMODE_WRITE ? gpubuf_attach(NULL, dmabuf, &arg.card) : -EACCES;
+	dma_buf_put(dmabuf);
 	return ret;
 }
 
@@ -288,6 +313,8 @@ static long gpubuf_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_export(file, cmd, uarg);
 	case GPUBUF_UNSIZED(GPUBUF_IOC_ATTACH):
 		return ioctl_attach(file, cmd, uarg);
+	case GPUBUF_UNSIZED(GPUBUF_IOC_ATTACH_DMABUF):
+		return ioctl_attach_dmabuf(cmd, uarg);
 	default:
 		return -ENOTTY;
 	}

@@ -13,7 +13,7 @@
 
 #include "gpubuf.h"
 
-static bool is_translated(struct device *dev)
+bool gpubuf_dma_is_translated(struct device *dev)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
 
@@ -21,7 +21,7 @@ static bool is_translated(struct device *dev)
 }
 
 /* swiotlb=force and confidential guests bounce even what the device could reach. */
-static int check_direct(struct device *dev, struct page *page)
+int gpubuf_dma_check_direct(struct device *dev, struct page *page)
 {
 	dma_addr_t bus_addr;
 
@@ -43,7 +43,7 @@ int gpubuf_dma_check(struct device *dev, const struct gpubuf_range *range)
 	if (!dev->dma_mask)
 		return -EOPNOTSUPP;
 	/* An IOMMU reaches all of memory, and bounces only parts of pages. */
-	if (is_translated(dev))
+	if (gpubuf_dma_is_translated(dev))
 		return 0;
 
 	for (index = range->first; index < end; index += count) {
@@ -56,5 +56,5 @@ int gpubuf_dma_check(struct device *dev, const struct gpubuf_range *range)
 		    min_not_zero(*dev->dma_mask, dev->bus_dma_limit))
 			return -ERANGE;
 	}
-	return check_direct(dev, gpubuf_page(range->buf, range->first));
+	return gpubuf_dma_check_direct(dev, gpubuf_page(range->buf, range->first));
 }

@@ -7,12 +7,14 @@
  *   main.c
  *   device.c
  *   attach.c, export.c
+ *   bus.c
+ *   import.c
  *   dma.c, mmap.c
  *   buffer.c
  *   list.c, segment.c
  *   account.c, reserve.c
  *   huge.c
- *   pages.c
+ *   pages.c, parallel.c
  *
  * Lock order:
  *
@@ -23,8 +25,9 @@
  *         account_lock (account.c), reserve_lock (reserve.c), the list's xa_lock
  *
  *   a card's device lock
- *     attach_lock (attach.c)
- *       linger_lock
+ *     attachment.lock (attach.c)
+ *       attachments_lock, an imported dma-buf's reservation lock
+ *     linger_lock
  *
  * User memory is never touched while one of ours is held.
  */
@@ -43,6 +46,7 @@
 #include "compat.h"
 
 struct device;
+struct sg_table;
 struct seq_file;
 
 #define GPUBUF_MAX_SEGMENTS	4096
@@ -50,6 +54,9 @@ struct seq_file;
 
 /* What the huge scan aligns runs to, and the reserve hands out in. */
 #define GPUBUF_GRANULE_PAGES	((unsigned long)SZ_2M >> PAGE_SHIFT)
+
+/* The page allocator's largest block on x86-64. With larger pages, it is up to 512 MiB. */
+#define GPUBUF_SMALL_PAGES	((unsigned long)SZ_4M >> PAGE_SHIFT)
 
 /* The first page that a 32-bit card cannot reach. */
 #define GPUBUF_PFN_4G		(1UL << (32 - PAGE_SHIFT))
@@ -60,7 +67,7 @@ struct seq_file;
 
 /*
  * Several devices may map a buffer at once. The DMA API allows that only to those
- * who synchronize for themselves, so each map and unmap comes with a sync.
+ * who synchronize for themselves.
  */
 #define GPUBUF_DMA_SHARED	DMA_ATTR_SKIP_CPU_SYNC
 
@@ -135,6 +142,45 @@ struct gpubuf_buffer {
 	struct gpubuf_segment segs[];
 };
 
+/**
+ * struct gpubuf_bus_map - a buffer, or another driver's dma-buf, mapped for a card
+ * @dev:	the card
+ * @size:	bytes
+ * @ranges:	on the bus, in the memory's order: one for each segment of @buf. They outlast
+ *		the mapping, and its owner frees them.
+ * @nr_ranges:	entries of @ranges
+ * @buf:	the memory, unless it is @dmabuf
+ * @dmabuf:	the memory, unless it is @buf
+ * @importer:	our attachment to @dmabuf
+ * @table:	its mapping, which may have no pages
+ */
+struct gpubuf_bus_map {
+	struct device *dev;
+	u64 size;
+	struct gpubuf_ioc_bus_range *ranges;
+	unsigned int nr_ranges;
+	struct gpubuf_buffer *buf;
+	struct dma_buf *dmabuf;
+	struct dma_buf_attachment *importer;
+	struct sg_table *table;
+};
+
+/**
+ * struct gpubuf_jobs - work that several CPUs can share
+ * @run:	does one job, on any thread, and returns 0 or an error
+ * @data:	for @run
+ * @count:	jobs, which are numbered from 0
+ * @nr_pages:	that all of them work on together
+ * @node:	where those pages are
+ */
+struct gpubuf_jobs {
+	int (*run)(void *data, unsigned long index);
+	void *data;
+	unsigned long count;
+	unsigned long nr_pages;
+	int node;
+};
+
 static inline struct page *gpubuf_page(const struct gpubuf_buffer *buf, pgoff_t index)
 {
 	return pfn_to_page(buf->segs[index / buf->seg_pages].pfn + index % buf->seg_pages);
@@ -145,7 +191,12 @@ static inline u64 gpubuf_bytes(unsigned long nr_pages)
 	return (u64)nr_pages << PAGE_SHIFT;
 }
 
-/* A buffer has segments of more than one source only if it started on buddy and ended on huge. */
+static inline unsigned long gpubuf_granules(unsigned long nr_pages)
+{
+	return DIV_ROUND_UP(nr_pages, GPUBUF_GRANULE_PAGES);
+}
+
+/* A buffer has segments of both buddy and huge only if the first of them ran out. */
 static inline u32 gpubuf_source(const struct gpubuf_buffer *buf)
 {
 	return buf->segs[buf->nr_segs - 1].source;
@@ -171,11 +222,13 @@ void gpubuf_account_query(struct gpubuf_ioc_query *query);
 
 /* attach.c */
 #ifdef CONFIG_PCI
-int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg);
+int gpubuf_attach(struct gpubuf_buffer *buf, struct dma_buf *dmabuf,
+		  const struct gpubuf_ioc_attach *arg);
 int gpubuf_attach_init(void);
 void gpubuf_attach_exit(void);
 #else
-static inline int gpubuf_attach(struct gpubuf_buffer *buf, const struct gpubuf_ioc_attach *arg)
+static inline int gpubuf_attach(struct gpubuf_buffer *buf, struct dma_buf *dmabuf,
+				const struct gpubuf_ioc_attach *arg)
 {
 	return -EOPNOTSUPP;
 }
@@ -191,10 +244,18 @@ void gpubuf_buffer_put(struct gpubuf_buffer *buf);
 u64 gpubuf_lingering_bytes(void);
 void gpubuf_buffer_exit(void);
 
+/* bus.c */
+int gpubuf_bus_map(struct gpubuf_bus_map *map, u64 dma_mask);
+void gpubuf_bus_unmap(struct gpubuf_bus_map *map);
+void gpubuf_bus_put_memory(struct gpubuf_bus_map *map);
+void gpubuf_bus_sync(struct gpubuf_bus_map *map, u64 offset, u64 size, bool for_cpu);
+
 /* device.c */
 extern const struct file_operations gpubuf_fops;
 
 /* dma.c */
+bool gpubuf_dma_is_translated(struct device *dev);
+int gpubuf_dma_check_direct(struct device *dev, struct page *page);
 int gpubuf_dma_check(struct device *dev, const struct gpubuf_range *range);
 
 /* export.c */
@@ -203,6 +264,10 @@ int gpubuf_export(struct gpubuf_buffer *buf, const struct gpubuf_ioc_export *arg
 /* huge.c */
 int gpubuf_huge_take(const struct gpubuf_request *req, struct gpubuf_segment *segs,
 		     unsigned int *nr_segs);
+
+/* import.c */
+int gpubuf_import_map(struct gpubuf_bus_map *map, u64 dma_mask);
+void gpubuf_import_unmap(struct gpubuf_bus_map *map);
 
 /* list.c */
 int gpubuf_list_add(struct gpubuf_buffer *buf);
@@ -220,13 +285,19 @@ bool gpubuf_zone_suits(struct zone *zone, const struct gpubuf_request *req);
 unsigned long gpubuf_zone_room(struct zone *zone, const struct gpubuf_request *req);
 bool gpubuf_has_room(const struct gpubuf_request *req, unsigned int nr_segs);
 bool gpubuf_has_room_to_map(unsigned long nr_pages);
-int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages);
+void gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages);
 void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
+
+/* parallel.c */
+int gpubuf_run_parallel(const struct gpubuf_jobs *jobs);
+int gpubuf_for_each_granule(struct gpubuf_buffer *buf, int (*run)(void *buf, unsigned long index));
+int gpubuf_parallel_init(void);
+void gpubuf_parallel_exit(void);
 
 /* reserve.c */
 int gpubuf_reserve_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req,
 			 bool any_node);
-void gpubuf_reserve_free(unsigned long pfn, unsigned long nr_pages);
+void gpubuf_reserve_free(struct gpubuf_buffer *buf);
 void gpubuf_reserve_query(struct gpubuf_ioc_query *query);
 int gpubuf_reserve_init(void);
 void gpubuf_reserve_exit(void);

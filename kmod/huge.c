@@ -4,22 +4,46 @@
  *
  * alloc_contig_range() migrates a range's pages away, but its caller has to name
  * the range, and a wrong guess is slow. So look first, from the top of each zone
- * down, for a range in which every page is either free or on the LRU.
+ * down, for a range in which every page is either free or looks movable.
  */
 
+#include <linux/bitmap.h>
 #include <linux/memory_hotplug.h>
 #include <linux/mutex.h>
 #include <linux/sched/signal.h>
 
 #include "gpubuf.h"
 
-/* One call for gigabytes would neither reschedule nor notice a signal. */
-#define CHUNK_PAGES		ALIGN((unsigned long)SZ_32M >> PAGE_SHIFT, GPUBUF_CONTIG_BLOCK_PAGES)
+/*
+ * One call for gigabytes would neither reschedule nor notice a signal. Chunks are aligned, because
+ * calls that run at the same time must not meet within one of the page allocator's blocks.
+ */
+#define CHUNK_PAGES		ALIGN((unsigned long)SZ_32M >> PAGE_SHIFT, GPUBUF_BUDDY_PAGES)
 /* A page under I/O, or in a moment's use, fails the first try. */
 #define CHUNK_TRIES		3
 
 /* Two scans would pick the same range, and each make the other fail. */
 static DEFINE_MUTEX(scan_lock);
+
+/* A range that is being taken. */
+struct run {
+	unsigned long start;
+	unsigned long end;
+	unsigned long nr_chunks;
+	unsigned long *taken;	/* a bit for each chunk */
+};
+
+/*
+ * Migration tries each page dozens of times before it gives up, so those that are on the LRU but
+ * cannot move must be seen here. The second kind belongs to a file that is unevictable without
+ * being locked or in tmpfs: ramfs and guest_memfd, which have no way to migrate a page.
+ */
+static bool is_stuck_on_lru(struct page *head)
+{
+	return GPUBUF_MAYBE_PINNED(head) ||
+	       (GPUBUF_TEST_FLAG(head, unevictable) && !GPUBUF_TEST_FLAG(head, mlocked) &&
+		!GPUBUF_TEST_FLAG(head, swapbacked));
+}
 
 /*
  * How many pages from @pfn on are free or can be migrated, going by that one; 0
@@ -41,7 +65,7 @@ static unsigned long clearable_pages(struct zone *zone, unsigned long pfn)
 
 	head = compound_head(page);
 	if (PageLRU(head))
-		return 1;
+		return !is_stuck_on_lru(head);
 	/* Free: inside a buddy block or on a per-CPU list. Slabs may count no references. */
 	return !page_ref_count(head) && !PageCompound(page) && !PageSlab(page);
 }
@@ -61,47 +85,84 @@ static unsigned long first_blocker(struct zone *zone, unsigned long pfn, unsigne
 	return end;
 }
 
-static int take_chunk(unsigned long pfn, unsigned long nr_pages)
+/* For an @index of @run->nr_chunks, the run's end. */
+static unsigned long chunk_pfn(const struct run *run, unsigned long index)
 {
-	int tries = CHUNK_TRIES;
+	return clamp(ALIGN_DOWN(run->start, CHUNK_PAGES) + index * CHUNK_PAGES,
+		     run->start, run->end);
+}
+
+static unsigned long chunk_pages(const struct run *run, unsigned long index)
+{
+	return chunk_pfn(run, index + 1) - chunk_pfn(run, index);
+}
+
+static int take_chunk(void *data, unsigned long index)
+{
+	struct run *run = data;
 	int err;
 
-	do {
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		cond_resched();
-		err = gpubuf_alloc_contig(pfn, nr_pages);
-	} while (err == -EBUSY && --tries);
-
+	if (test_bit(index, run->taken))
+		return 0;
+	err = gpubuf_alloc_contig(chunk_pfn(run, index), chunk_pages(run, index));
+	if (!err)
+		set_bit(index, run->taken);
 	return err;
 }
 
 /*
- * Takes all of [@start, *@end) or none. On -EBUSY, *@end is the chunk that would not move.
- * The top chunk is taken first so that it can go back last: see gpubuf_put_pages().
+ * Under init_on_alloc the kernel zeroes each chunk as it is taken, so several CPUs take them. One
+ * may then migrate a page into another's chunk, so a chunk that fails is tried again alone. On
+ * -EBUSY, the first chunk that is not taken is one that would not move.
  */
+static int take_chunks(struct run *run)
+{
+	const struct gpubuf_jobs jobs = {
+		.run = take_chunk,
+		.data = run,
+		.count = run->nr_chunks,
+		.nr_pages = run->end - run->start,
+		.node = pfn_to_nid(run->start),
+	};
+	int err, tries;
+
+	while ((err = gpubuf_run_parallel(&jobs)) == -EBUSY) {
+		unsigned long failed = find_first_zero_bit(run->taken, run->nr_chunks);
+
+		for (tries = 1; err == -EBUSY && tries < CHUNK_TRIES; tries++) {
+			cond_resched();
+			err = fatal_signal_pending(current) ? -EINTR : take_chunk(run, failed);
+		}
+		if (err)
+			break;
+	}
+	return err;
+}
+
+/* Takes all of [@start, *@end) or none. On -EBUSY, *@end is the chunk that would not move. */
 static int take_run(unsigned long start, unsigned long *end)
 {
-	unsigned long top_chunk = start + ALIGN_DOWN(*end - start - 1, CHUNK_PAGES);
-	unsigned long pfn;
+	struct run run = {
+		.start = start,
+		.end = *end,
+		.nr_chunks = DIV_ROUND_UP(*end, CHUNK_PAGES) - start / CHUNK_PAGES,
+	};
+	unsigned long index;
 	int err;
 
-	err = take_chunk(top_chunk, *end - top_chunk);
-	if (err) {
-		*end = top_chunk;
-		return err;
-	}
+	run.taken = bitmap_zalloc(run.nr_chunks, GPUBUF_GFP);
+	if (!run.taken)
+		return -ENOMEM;
 
-	for (pfn = start; pfn < top_chunk; pfn += CHUNK_PAGES) {
-		err = take_chunk(pfn, CHUNK_PAGES);
-		if (err) {
-			gpubuf_put_pages(start, pfn - start);
-			gpubuf_put_pages(top_chunk, *end - top_chunk);
-			*end = pfn;
-			return err;
-		}
+	err = take_chunks(&run);
+	if (err) {
+		*end = chunk_pfn(&run, find_first_zero_bit(run.taken, run.nr_chunks));
+		/* Upwards: see gpubuf_put_pages(). */
+		for_each_set_bit(index, run.taken, run.nr_chunks)
+			gpubuf_put_pages(chunk_pfn(&run, index), chunk_pages(&run, index));
 	}
-	return 0;
+	bitmap_free(run.taken);
+	return err;
 }
 
 /* Adds as many of the missing segments as @zone has room for. With no @segs, only counts them. */

@@ -17,9 +17,12 @@ static int __init gpubuf_init(void)
 {
 	int err;
 
-	err = gpubuf_reserve_init();
+	err = gpubuf_parallel_init();
 	if (err)
 		return err;
+	err = gpubuf_reserve_init();
+	if (err)
+		goto exit_parallel;
 	err = gpubuf_list_init();
 	if (err)
 		goto exit_reserve;
@@ -37,6 +40,8 @@ exit_list:
 	gpubuf_list_exit();
 exit_reserve:
 	gpubuf_reserve_exit();
+exit_parallel:
+	gpubuf_parallel_exit();
 	return err;
 }
 module_init(gpubuf_init);
@@ -49,6 +54,7 @@ static void __exit gpubuf_exit(void)
 	gpubuf_buffer_exit();
 	gpubuf_list_exit();
 	gpubuf_reserve_exit();
+	gpubuf_parallel_exit();
 }
 module_exit(gpubuf_exit);
 

@@ -3,7 +3,6 @@
 
 #include <linux/cpuset.h>
 #include <linux/highmem.h>
-#include <linux/sched/signal.h>
 #include <linux/vmstat.h>
 
 #include "gpubuf.h"
@@ -14,16 +13,13 @@
 /* For the levels above the PTEs, a mapping that straddles two tables, and the VMA. */
 #define UPPER_TABLE_PAGES	8
 
-int gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
+void gpubuf_zero_pages(unsigned long pfn, unsigned long nr_pages)
 {
 	while (nr_pages--) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
 		clear_highpage(pfn_to_page(pfn++));
 		if (nr_pages % ZERO_BATCH == 0)
 			cond_resched();
 	}
-	return 0;
 }
 
 /*

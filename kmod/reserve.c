@@ -2,6 +2,9 @@
 /*
  * Memory taken at load, while long runs are still easy to find, and handed out
  * in granules. It is one region if the machine has such a run, and else several.
+ *
+ * A granule is zeroed at load and when its buffer is freed, so taking it costs
+ * nothing. A kill interrupts that, and the next taker then finishes it.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -24,7 +27,7 @@ struct region {
 	unsigned long pfn;
 	unsigned long granules;
 	unsigned long *used;	/* guarded by reserve_lock */
-	unsigned long *clean;	/* still zero from the kernel; atomic, by a granule's user */
+	unsigned long *clean;	/* all zeros; changed atomically, by a granule's user */
 	unsigned long bits[];
 };
 
@@ -74,11 +77,6 @@ static int reserve_node = NUMA_NO_NODE;
 module_param(reserve_node, int, 0444);
 MODULE_PARM_DESC(reserve_node, "The NUMA node of the reserve (default -1: any)");
 
-static unsigned long granules_of(unsigned long nr_pages)
-{
-	return DIV_ROUND_UP(nr_pages, GPUBUF_GRANULE_PAGES);
-}
-
 static unsigned long granule_pfn(const struct region *region, unsigned long granule)
 {
 	return region->pfn + granule * GPUBUF_GRANULE_PAGES;
@@ -97,14 +95,14 @@ static struct region *region_of(unsigned long pfn)
 static void take_from_region(struct region *region, struct gpubuf_buffer *buf,
 			     const struct gpubuf_request *req)
 {
-	unsigned long align_mask = granules_of(req->align_pages) - 1;
-	unsigned long count = granules_of(buf->seg_pages);
+	unsigned long align_mask = gpubuf_granules(req->align_pages) - 1;
+	unsigned long count = gpubuf_granules(buf->seg_pages);
 	unsigned long at = 0, pfn;
 
 	while (buf->nr_segs < req->nr_segs) {
 		at = bitmap_find_next_zero_area_off(region->used, region->granules, at, count,
 						    align_mask,
-						    granules_of(region->pfn) & align_mask);
+						    gpubuf_granules(region->pfn) & align_mask);
 		pfn = granule_pfn(region, at);
 		if (at + count > region->granules || pfn + buf->seg_pages > req->limit_pfn)
 			return;
@@ -115,18 +113,45 @@ static void take_from_region(struct region *region, struct gpubuf_buffer *buf,
 	}
 }
 
-static int zero_segment(unsigned long pfn, unsigned long nr_pages)
+static int clean_granule(void *data, unsigned long granule)
 {
-	struct region *region = region_of(pfn);
-	unsigned long granule = granules_of(pfn - region->pfn);
-	unsigned long done;
-	int err = 0;
+	struct region *region = data;
 
-	for (done = 0; !err && done < nr_pages; done += GPUBUF_GRANULE_PAGES)
-		if (!test_and_clear_bit(granule++, region->clean))
-			err = gpubuf_zero_pages(pfn + done,
-						min(GPUBUF_GRANULE_PAGES, nr_pages - done));
-	return err;
+	if (!test_bit(granule, region->clean)) {
+		gpubuf_zero_pages(granule_pfn(region, granule), GPUBUF_GRANULE_PAGES);
+		set_bit(granule, region->clean);
+	}
+	return 0;
+}
+
+/* Where granule number @index of @buf is, as gpubuf_for_each_granule() counts them. */
+static struct region *locate(const struct gpubuf_buffer *buf, unsigned long index,
+			     unsigned long *granule)
+{
+	unsigned long per_segment = gpubuf_granules(buf->seg_pages);
+	unsigned long pfn = buf->segs[index / per_segment].pfn;
+	struct region *region = region_of(pfn);
+
+	*granule = gpubuf_granules(pfn - region->pfn) + index % per_segment;
+	return region;
+}
+
+static int clean_granule_of(void *buf, unsigned long index)
+{
+	unsigned long granule;
+	struct region *region = locate(buf, index, &granule);
+
+	return clean_granule(region, granule);
+}
+
+static int use_granule_of(void *buf, unsigned long index)
+{
+	unsigned long granule;
+	struct region *region = locate(buf, index, &granule);
+
+	clean_granule(region, granule);
+	clear_bit(granule, region->clean);
+	return 0;
 }
 
 /* Fills @buf with zeroed segments. After an error, gpubuf_segments_free() takes those it got. */
@@ -134,30 +159,32 @@ int gpubuf_reserve_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request 
 			 bool any_node)
 {
 	struct region *region;
-	unsigned int i;
-	int err;
 
 	mutex_lock(&reserve_lock);
-	if (granules_of(buf->seg_pages) * req->nr_segs <= free_granules) {
+	if (gpubuf_granules(buf->seg_pages) * req->nr_segs <= free_granules) {
 		list_for_each_entry(region, &regions, entry)
 			if (any_node || pfn_to_nid(region->pfn) == req->node)
 				take_from_region(region, buf, req);
 	}
 	mutex_unlock(&reserve_lock);
 
-	err = buf->nr_segs < req->nr_segs ? -ENOMEM : 0;
-	for (i = 0; !err && i < buf->nr_segs; i++)
-		err = zero_segment(buf->segs[i].pfn, buf->seg_pages);
-	return err;
+	return buf->nr_segs < req->nr_segs ? -ENOMEM : gpubuf_for_each_granule(buf, use_granule_of);
 }
 
-void gpubuf_reserve_free(unsigned long pfn, unsigned long nr_pages)
+void gpubuf_reserve_free(struct gpubuf_buffer *buf)
 {
-	struct region *region = region_of(pfn);
+	unsigned long granule, count = gpubuf_granules(buf->seg_pages);
+	unsigned int i;
+
+	gpubuf_for_each_granule(buf, clean_granule_of);
 
 	mutex_lock(&reserve_lock);
-	bitmap_clear(region->used, granules_of(pfn - region->pfn), granules_of(nr_pages));
-	free_granules += granules_of(nr_pages);
+	for (i = 0; i < buf->nr_segs; i++) {
+		struct region *region = locate(buf, i * count, &granule);
+
+		bitmap_clear(region->used, granule, count);
+		free_granules += count;
+	}
 	mutex_unlock(&reserve_lock);
 }
 
@@ -196,12 +223,19 @@ static int add_region(struct gpubuf_request *req, unsigned long granules)
 		bitmap_fill(region->clean, granules);
 	list_add_tail(&region->entry, &regions);
 	free_granules += granules;
-	return 0;
+
+	return gpubuf_run_parallel(&(struct gpubuf_jobs) {
+		.run = clean_granule,
+		.data = region,
+		.count = granules,
+		.nr_pages = req->seg_pages,
+		.node = pfn_to_nid(run.pfn),
+	});
 }
 
 static int add_regions(struct gpubuf_request *req)
 {
-	unsigned long wanted = granules_of(req->seg_pages);
+	unsigned long wanted = gpubuf_granules(req->seg_pages);
 	unsigned long granules = wanted;
 	int err;
 

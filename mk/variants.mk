@@ -28,15 +28,19 @@ covered-library:
 	+$(call variant,coverage,libgpubuf.so,INSTRUMENT=coverage QUICK= \
 		CXXFLAGS="-O0 --coverage -fprofile-update=atomic")
 
-# The ioctl suite for another architecture, on the cross-compiler's own C library. On i386 that is
-# -m32 by another name, but Debian cannot install gcc-multilib beside any cross-compiler.
-FOREIGN_SUITES := $(addprefix $(BUILD)/tests/ioctl-,i386 ppc64el)
+# Suites for another architecture, on the cross-compiler's own C library. On i386 that is -m32 by
+# another name, but Debian cannot install gcc-multilib beside any cross-compiler.
+FOREIGN_SUITES := $(addprefix $(BUILD)/tests/ioctl-,i386 ppc64el arm64)
 $(BUILD)/tests/ioctl-i386: TRIPLET := i686-linux-gnu
 $(BUILD)/tests/ioctl-i386: LOADER := ld-linux.so.2
 $(BUILD)/tests/ioctl-ppc64el: TRIPLET := powerpc64le-linux-gnu
 $(BUILD)/tests/ioctl-ppc64el: LOADER := ld64.so.2
+$(BUILD)/tests/ioctl-arm64: TRIPLET := aarch64-linux-gnu
+$(BUILD)/tests/ioctl-arm64: LOADER := ld-linux-aarch64.so.1
+$(BUILD)/tests/ioctl-arm64: MORE_PROGRAMS := $(addprefix tests/,ioctl-guest library ring cards \
+	stand-in/libcuda.so.1) examples/edu-driver examples/edu-rows
 
-FOREIGN_VARIABLES = CC=$(TRIPLET)-gcc CXX=$(TRIPLET)-g++ CMOCKA_LIBS=$$cmocka \
+FOREIGN_VARIABLES = CC=$(TRIPLET)-gcc CXX=$(TRIPLET)-g++ CXXFLAGS=-O2 CMOCKA_LIBS=$$cmocka \
 	CMOCKA_CFLAGS="-isystem $$folder/usr/include" \
 	LDFLAGS="-Wl,--dynamic-linker=/usr/$(TRIPLET)/lib/$(LOADER) \
 		-Wl,--disable-new-dtags,-rpath,/usr/$(TRIPLET)/lib:$${cmocka%/*}"
@@ -44,7 +48,7 @@ FOREIGN_VARIABLES = CC=$(TRIPLET)-gcc CXX=$(TRIPLET)-g++ CMOCKA_LIBS=$$cmocka \
 .PHONY: $(FOREIGN_SUITES)
 $(FOREIGN_SUITES): $(BUILD)/tests/ioctl-%:
 	+folder=$$(scripts/fetch-foreign $*) && cmocka=$$(echo $$folder/usr/lib/*/libcmocka.so) && \
-		$(call variant,$*,tests/ioctl,$(FOREIGN_VARIABLES))
+		$(call variant,$*,tests/ioctl $(MORE_PROGRAMS),$(FOREIGN_VARIABLES))
 	install -D $(BUILD)/$*/tests/ioctl $@
 
 .PHONY: release-guard

@@ -24,6 +24,8 @@
 #define GPUBUF_FEATURE_HUGE	(1 << 0)
 #define GPUBUF_FEATURE_EXPORT	(1 << 1)
 #define GPUBUF_FEATURE_ATTACH	(1 << 2)
+/* ATTACH_DMABUF and BUS_RANGES. */
+#define GPUBUF_FEATURE_IMPORT	(1 << 3)
 
 /**
  * struct gpubuf_ioc_query - what the module offers. Sizes are in bytes.
@@ -197,6 +199,48 @@ struct gpubuf_ioc_attach {
 };
 
 /**
+ * struct gpubuf_ioc_attach_dmabuf - as ATTACH, but for a dma-buf that any driver has exported.
+ * The file need not hold a buffer.
+ * @fd:		the dma-buf, open for writing. It may be closed afterwards.
+ * @reserved:	must be 0
+ * @card:	as for ATTACH. It is last, so that both structs can grow.
+ */
+struct gpubuf_ioc_attach_dmabuf {
+	__s32 fd;
+	__u32 reserved;
+	struct gpubuf_ioc_attach card;
+};
+
+/**
+ * struct gpubuf_ioc_bus_range - bytes that are contiguous on the bus. This struct never grows.
+ * @bus_addr:	of the first
+ * @size:	not 0
+ */
+struct gpubuf_ioc_bus_range {
+	__aligned_u64 bus_addr;
+	__aligned_u64 size;
+};
+
+/**
+ * struct gpubuf_ioc_bus_ranges - where the attached memory is on the bus, from first byte to last
+ * @flags:	 in: must be 0
+ * @capacity:	 in: entries that @ranges has room for; may be 0
+ * @ranges:	 in: pointer to an array of struct gpubuf_ioc_bus_range, which
+ *		 gets the first min(@capacity, @range_count) entries
+ * @size:	 of all ranges together
+ * @range_count: the capacity that the whole list needs
+ * @reserved:	 in: must be 0
+ */
+struct gpubuf_ioc_bus_ranges {
+	__u32 flags;
+	__u32 capacity;
+	__aligned_u64 ranges;
+	__aligned_u64 size;
+	__u32 range_count;
+	__u32 reserved;
+};
+
+/**
  * struct gpubuf_ioc_bus_addrs - each segment's bus address. A segment is contiguous on the bus.
  * @flags:	   in: must be 0
  * @capacity:	   in: entries that @bus_addrs has room for; may be 0
@@ -242,11 +286,13 @@ struct gpubuf_ioc_sync {
 #define GPUBUF_IOC_LIST		_IOWR(GPUBUF_IOC_MAGIC, 0x04, struct gpubuf_ioc_list)
 #define GPUBUF_IOC_EXPORT	_IOW(GPUBUF_IOC_MAGIC, 0x05, struct gpubuf_ioc_export)
 #define GPUBUF_IOC_ATTACH	_IOW(GPUBUF_IOC_MAGIC, 0x06, struct gpubuf_ioc_attach)
+#define GPUBUF_IOC_ATTACH_DMABUF _IOW(GPUBUF_IOC_MAGIC, 0x07, struct gpubuf_ioc_attach_dmabuf)
 
 /* On an attachment fd. */
 #define GPUBUF_IOC_BUS_ADDRS	_IOWR(GPUBUF_IOC_MAGIC, 0x20, struct gpubuf_ioc_bus_addrs)
 #define GPUBUF_IOC_SYNC		_IOW(GPUBUF_IOC_MAGIC, 0x21, struct gpubuf_ioc_sync)
 /* Stop the card's DMA before calling this. The argument is a flags value, and must be 0. */
 #define GPUBUF_IOC_DETACH	_IO(GPUBUF_IOC_MAGIC, 0x22)
+#define GPUBUF_IOC_BUS_RANGES	_IOWR(GPUBUF_IOC_MAGIC, 0x23, struct gpubuf_ioc_bus_ranges)
 
 #endif /* GPUBUF_UAPI_H */

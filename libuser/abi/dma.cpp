@@ -30,6 +30,13 @@ int gpubuf_attachment_create(const gpubuf_buffer *buffer, const char *card, unsi
     });
 }
 
+int gpubuf_attachment_create_dmabuf(int fd, size_t slot_size, const char *card,
+                                    unsigned address_bits, gpubuf_attachment **attachment) {
+    return create(attachment, [&] {
+        return new Attachment{fd, slot_size, &required(card, "card"), address_bits};
+    });
+}
+
 void gpubuf_attachment_destroy(gpubuf_attachment *attachment) {
     destroy(attachment);
 }
@@ -37,6 +44,11 @@ void gpubuf_attachment_destroy(gpubuf_attachment *attachment) {
 int gpubuf_attachment_bus_addr(const gpubuf_attachment *attachment, size_t offset,
                                uint64_t *bus_addr) {
     return guarded([&] { required(bus_addr, "bus_addr") = object(attachment).bus_addr(offset); });
+}
+
+int gpubuf_attachment_bus_range(const gpubuf_attachment *attachment, size_t offset,
+                                gpubuf_bus_range *range) {
+    return guarded([&] { required(range, "range") = object(attachment).range_at(offset); });
 }
 
 int gpubuf_attachment_sync_for_device(const gpubuf_attachment *attachment, size_t offset,

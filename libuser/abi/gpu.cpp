@@ -20,6 +20,7 @@ gpubuf_gpu_info describe(int gpu) {
     info.memory = memory;
     info.host_mapping = cuda::attribute_of(gpu, cuda::can_map_host_memory);
     info.read_only_registration = cuda::takes_read_only_memory(gpu) ? 1 : 0;
+    info.dmabuf_export = cuda::attribute_of(gpu, cuda::exports_dmabufs);
     info.shared_memory_per_block = cuda::attribute_of(gpu, cuda::shared_memory_per_block);
     info.shared_memory_opt_in = cuda::attribute_of(gpu, cuda::shared_memory_opt_in);
 

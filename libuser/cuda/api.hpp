@@ -75,6 +75,8 @@ struct AccessDescription { // CUmemAccessDesc
     X(shared_memory_opt_in, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)             \
     X(can_register_read_only, CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED, 113)          \
     X(exports_fds, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 103)           \
+    X(exports_dmabufs, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 124)                                 \
+    X(handle_is_dmabuf, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 1)                                    \
     X(allocation_pinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                         \
     X(handle_is_fd, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1)                                   \
     X(location_device, CU_MEM_LOCATION_TYPE_DEVICE, 1)                                             \
@@ -124,6 +126,8 @@ struct AccessDescription { // CUmemAccessDesc
     X(cuMemExportToShareableHandle, cuMemExportToShareableHandle,                                  \
       (void *, Allocation, int, unsigned long long))                                               \
     X(cuMemImportFromShareableHandle, cuMemImportFromShareableHandle, (Allocation *, void *, int)) \
+    X(cuMemGetHandleForAddressRange, cuMemGetHandleForAddressRange,                                \
+      (void *, DevicePointer, size_t, int, unsigned long long))                                    \
     X(cuMemsetD8Async, cuMemsetD8Async, (DevicePointer, unsigned char, size_t, Stream))            \
     X(cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, (DevicePointer, const void *, size_t, Stream))      \
     X(cuMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, (void *, DevicePointer, size_t, Stream))            \

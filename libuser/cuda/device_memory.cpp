@@ -132,6 +132,24 @@ Fd DeviceMemory::export_fd() const {
     return fd;
 }
 
+Fd DeviceMemory::export_dmabuf(size_t offset, size_t size) const {
+    constexpr const char *what = "cannot export device memory as a dma-buf";
+    if (attribute_of(gpu_, exports_dmabufs) == 0) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, what, ": GPU ", gpu_,
+             " or its driver cannot. That needs NVIDIA's open kernel modules, and a GPU with "
+             "GPUDirect RDMA; otherwise use host memory");
+    }
+    context_.require(what);
+    const Current current{context_};
+    const OutsideCapture outside;
+    int number = -1;
+    check(api.cuMemGetHandleForAddressRange(&number, address_ + offset, size, handle_is_dmabuf, 0),
+          what);
+    Fd fd = adopt(number, what);
+    checked(fcntl(fd.get(), F_SETFD, FD_CLOEXEC), what);
+    return fd;
+}
+
 void DeviceMemory::require_gpu(int gpu) const {
     if (gpu != gpu_) {
         fail(GPUBUF_ERROR_INVALID, "the device memory is on GPU ", gpu_,

@@ -28,6 +28,9 @@ public:
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] Fd export_fd() const;
 
+    /// For a card's DMA. The range is whole pages.
+    [[nodiscard]] Fd export_dmabuf(size_t offset, size_t size) const;
+
     /// Blocks until the copy has ended.
     void read(size_t offset, std::span<std::byte> host) const;
 

@@ -4,6 +4,7 @@
 #include "memory/module.hpp"
 #include "os/new_fd.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdio>
@@ -22,7 +23,7 @@ bool take_field(std::string_view &text, char separator, uint32_t most, uint32_t 
 }
 
 // As lspci, sysfs or nvidia-smi print it, with or without the domain.
-gpubuf_ioc_attach parse_card(std::string_view card) {
+gpubuf_ioc_attach parse_card(std::string_view card, unsigned address_bits) {
     constexpr std::string_view blanks = " \t\r\n";
     std::string_view text = card.substr(0, card.find_last_not_of(blanks) + 1);
     text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
@@ -37,6 +38,10 @@ gpubuf_ioc_attach parse_card(std::string_view card) {
         fail(GPUBUF_ERROR_INVALID, quote(card),
              " is no PCI address like 0000:03:00.0; see lspci -D");
     }
+    if (address_bits < 24 || address_bits > 64) {
+        fail(GPUBUF_ERROR_INVALID, "a card has 24 to 64 address bits, not ", address_bits);
+    }
+    attach.address_bits = address_bits;
     attach.pci_bus = static_cast<uint8_t>(bus);
     attach.pci_device = static_cast<uint8_t>(device);
     attach.pci_function = static_cast<uint8_t>(function);
@@ -84,10 +89,38 @@ std::string driver_of(const std::string &card) {
     }
 }
 
+[[noreturn]] void fail_import(int error, const std::string &card, unsigned bits) {
+    const std::string what = "cannot attach the dma-buf to card " + card;
+    switch (error) {
+    case ENOTTY:
+        fail(GPUBUF_ERROR_UNSUPPORTED, what,
+             ": the loaded gpubuf module is too old; load 0.2 or later");
+    case EBADF:
+        fail(GPUBUF_ERROR_INVALID, what, ": the fd is not a dma-buf");
+    case EACCES:
+        fail(GPUBUF_ERROR_PERMISSION, what, ": it is read-only; export it with O_RDWR");
+    case ERANGE:
+        fail(GPUBUF_ERROR_UNREACHABLE, what, ": it lies above what ", bits,
+             " address bits reach; turn the IOMMU on");
+    case EXDEV:
+        fail(GPUBUF_ERROR_UNREACHABLE, what,
+             ": its exporter refuses this card. For a GPU, that means that the PCI topology allows "
+             "no peer-to-peer DMA between them; see lspci -t, or use host memory");
+    default:
+        fail_attach(error, card, bits);
+    }
+}
+
 } // namespace
 
 Fd export_range(const Memory &memory, size_t offset, size_t size, bool read_only) {
-    require_module(memory, "dma-buf");
+    if (!memory.on_device) {
+        require_module(memory, "dma-buf");
+    } else if (memory.borrowed || read_only) {
+        fail(GPUBUF_ERROR_UNSUPPORTED,
+             "a dma-buf of device memory is always writable, so only the "
+             "process that allocated it can export one, and not read-only");
+    }
     if (offset % page_size() != 0) {
         fail(GPUBUF_ERROR_INVALID, "cannot export from offset ", offset,
              ": it is not a multiple of ", page_size());
@@ -96,39 +129,94 @@ Fd export_range(const Memory &memory, size_t offset, size_t size, bool read_only
     range.flags = read_only ? GPUBUF_EXPORT_READ_ONLY : 0;
     range.offset = offset;
     range.size = round_up(size, page_size());
-    return adopt(ioctl(memory.fd.get(), GPUBUF_IOC_EXPORT, &range), "cannot export a dma-buf");
+    return memory.on_device ? memory.on_device->export_dmabuf(offset, round_up(size, page_size()))
+                            : adopt(ioctl(memory.fd.get(), GPUBUF_IOC_EXPORT, &range),
+                                    "cannot export a dma-buf");
 }
 
 Attachment::Attachment(const Memory &memory, size_t size, std::string_view card,
                        unsigned address_bits)
-    : size_{size}, segment_size_{memory.segment_size}, bus_addrs_(memory.segment_count) {
-    gpubuf_ioc_attach attach = parse_card(card);
-    attach.address_bits = address_bits;
+    : size_{size} {
+    const gpubuf_ioc_attach attach = parse_card(card, address_bits);
     card_ = name_of(attach);
-    if (address_bits < 24 || address_bits > 64) {
-        fail(GPUBUF_ERROR_INVALID, "a card has 24 to 64 address bits, not ", address_bits);
+    if (memory.on_device) {
+        attach_dmabuf(export_range(memory, 0, size, false).get(), attach, memory.segment_size);
+        size_ = size;
+    } else {
+        attach_segments(memory, attach);
     }
-    require_module(memory, "bus address");
+}
 
+Attachment::Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits)
+    : size_{0} {
+    const gpubuf_ioc_attach attach = parse_card(card, address_bits);
+    card_ = name_of(attach);
+    attach_dmabuf(dmabuf, attach, slot_size);
+}
+
+// By BUS_ADDRS, which the first release's module has too.
+void Attachment::attach_segments(const Memory &memory, gpubuf_ioc_attach card) {
+    require_module(memory, "bus address");
+    std::vector<uint64_t> bus_addrs(memory.segment_count);
+    ranges_.reserve(bus_addrs.size());
     fd_ = PrivateFd{[&] {
-        Fd fd = adopt(ioctl(memory.fd.get(), GPUBUF_IOC_ATTACH, &attach));
+        Fd fd = adopt(ioctl(memory.fd.get(), GPUBUF_IOC_ATTACH, &card));
         if (!fd) {
-            fail_attach(errno, card_, address_bits);
+            fail_attach(errno, card_, card.address_bits);
         }
         return fd;
     }};
 
     gpubuf_ioc_bus_addrs list{};
-    list.capacity = static_cast<uint32_t>(bus_addrs_.size());
-    list.bus_addrs = reinterpret_cast<uintptr_t>(bus_addrs_.data());
+    list.capacity = static_cast<uint32_t>(bus_addrs.size());
+    list.bus_addrs = reinterpret_cast<uintptr_t>(bus_addrs.data());
     call(GPUBUF_IOC_BUS_ADDRS, &list);
+    for (const uint64_t bus_addr : bus_addrs) {
+        ranges_.push_back({ranges_.size() * memory.segment_size, bus_addr});
+    }
 }
 
-uint64_t Attachment::bus_addr(size_t offset) const {
+void Attachment::attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_size) {
+    const Fd module = open_module();
+    gpubuf_ioc_attach_dmabuf request{dmabuf, 0, card};
+    imported_ = true;
+    fd_ = PrivateFd{[&] {
+        Fd fd = adopt(ioctl(module.get(), GPUBUF_IOC_ATTACH_DMABUF, &request));
+        if (!fd) {
+            fail_import(errno, card_, card.address_bits);
+        }
+        return fd;
+    }};
+
+    gpubuf_ioc_bus_ranges list{};
+    call(GPUBUF_IOC_BUS_RANGES, &list);
+    std::vector<gpubuf_ioc_bus_range> ranges(list.capacity = list.range_count);
+    list.ranges = reinterpret_cast<uintptr_t>(ranges.data());
+    call(GPUBUF_IOC_BUS_RANGES, &list);
+
+    size_ = 0;
+    for (const auto [bus_addr, size] : ranges) {
+        if (slot_size != 0 && size_ % slot_size != 0) {
+            detach(); // or closing would stop the card's other transfers
+            fail(GPUBUF_ERROR_UNREACHABLE, "cannot attach the dma-buf to card ", card_, ": slot ",
+                 size_ / slot_size, " is split on the bus, at byte ", size_,
+                 "; use smaller slots, or turn the IOMMU on");
+        }
+        ranges_.push_back({size_, bus_addr});
+        size_ += static_cast<size_t>(size);
+    }
+}
+
+gpubuf_bus_range Attachment::range_at(size_t offset) const {
     require_range(offset, 1, size_);
-    gpubuf_ioc_bus_addrs still_attached{};
-    call(GPUBUF_IOC_BUS_ADDRS, &still_attached);
-    return bus_addrs_[offset / segment_size_] + offset % segment_size_;
+    gpubuf_ioc_bus_addrs segments{};
+    gpubuf_ioc_bus_ranges ranges{};
+    // Either call fails once the attachment has ended.
+    imported_ ? call(GPUBUF_IOC_BUS_RANGES, &ranges) : call(GPUBUF_IOC_BUS_ADDRS, &segments);
+
+    const auto next = std::ranges::upper_bound(ranges_, offset, {}, &Range::offset);
+    const uint64_t end = next != ranges_.end() ? std::min<uint64_t>(next->offset, size_) : size_;
+    return {next[-1].bus_addr + (offset - next[-1].offset), end - offset};
 }
 
 void Attachment::sync(size_t offset, size_t size, uint32_t direction) const {

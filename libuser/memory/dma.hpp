@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
-// The module's memory for devices: dma-bufs, and cards that are driven from user space.
+// Memory for devices: dma-bufs, and cards that are driven from user space.
 #pragma once
 
 #include "memory/memory.hpp"
 #include "os/private_fd.hpp"
 
+#include <gpubuf/uapi.h>
+
 #include <vector>
 
 namespace gpubuf::impl {
 
+/// Of the module's memory, or of a GPU's.
 Fd export_range(const Memory &memory, size_t offset, size_t size, bool read_only);
 
 class Attachment {
@@ -16,20 +19,33 @@ public:
     /// `size` is the buffer's, as its user knows it.
     Attachment(const Memory &memory, size_t size, std::string_view card, unsigned address_bits);
 
-    [[nodiscard]] uint64_t bus_addr(size_t offset) const;
+    /// No slot of `slot_size` bytes may be split on the bus, unless that is 0.
+    Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits);
+
+    [[nodiscard]] uint64_t bus_addr(size_t offset) const { return range_at(offset).bus_addr; }
+
+    /// From the byte at `offset` to the end of its run of bus addresses.
+    [[nodiscard]] gpubuf_bus_range range_at(size_t offset) const;
 
     /// `direction` is a GPUBUF_SYNC_*.
     void sync(size_t offset, size_t size, uint32_t direction) const;
     void detach();
 
 private:
+    struct Range {
+        uint64_t offset;
+        uint64_t bus_addr;
+    };
+
+    void attach_segments(const Memory &memory, gpubuf_ioc_attach card);
+    void attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_size);
     void call(unsigned long request, void *argument) const;
 
     std::string card_;
     size_t size_;
-    size_t segment_size_;
+    bool imported_ = false;
     PrivateFd fd_; // a child's copy would keep the card running after this process had died
-    std::vector<uint64_t> bus_addrs_;
+    std::vector<Range> ranges_;
 };
 
 } // namespace gpubuf::impl

@@ -102,7 +102,12 @@ plan() {
     installs) plan_place installs && goals[wheel]='' ;;
     release) plan_guest released 6.12 && plan_place release ;;
     long) plan_guests long ${GPUBUF_KERNELS:-6.1 6.12} && workers=1 ;;
-    debug)
+    arm64 | arm64-rest)
+        plan_place "$1"
+        packages[guest]='' packages[arm64]='' downloads[arm64]='' goals[$build/tests/ioctl-arm64]=''
+        ;;
+    debug) plan_guests checked debug ;;
+    debug-long)
         plan_guests usual debug && plan_guest i386 debug
         plan_guests debug debug && plan_guests long debug
         workers=1

@@ -18,7 +18,7 @@ inline void unbind(const std::string &card) {
 }
 
 /// pci-stub by default: uio_pci_generic clears bus mastering by itself, and would hide a fault.
-inline void bind(const std::string &card, const std::string &driver = "pci-stub") {
+inline void bind_driver(const std::string &card, const std::string &driver = "pci-stub") {
     modprobe(driver);
     unbind(card);
     write_file(card_file(card, "driver_override"), driver);

@@ -44,14 +44,14 @@ void assert_reaches_both_ends(const Buffer &buffer, const std::string &address, 
 } // namespace
 
 TEST(card_reaches_both_ends_of_each_segment) {
-    bind(wide_card);
+    bind_driver(wide_card);
     assert_reaches_both_ends(Buffer{2 * MiB, {.segment_size = MiB}}, wide_card, 64);
-    bind(wide_card, "uio_pci_generic");
+    bind_driver(wide_card, "uio_pci_generic");
     assert_reaches_both_ends(Buffer{72 * MiB, {.segment_size = 24 * MiB}}, wide_card, 64);
 }
 
 TEST(card_of_32_bits_reaches_a_buffer_limited_to_4_gib) {
-    bind(narrow_card);
+    bind_driver(narrow_card);
     for (const size_t size : {2 * page, 24 * MiB}) {
         assert_reaches_both_ends(Buffer{size, {.max_phys_addr = UINT32_MAX}}, narrow_card, 32);
     }
@@ -60,15 +60,15 @@ TEST(card_of_32_bits_reaches_a_buffer_limited_to_4_gib) {
 // The debug kernel takes two mappings of a page for a mistake, unless it is told that they are
 // meant.
 TEST(card_shares_a_buffer_with_another_card) {
-    bind(wide_card);
-    bind(narrow_card);
+    bind_driver(wide_card);
+    bind_driver(narrow_card);
     const Buffer buffer{2 * page, {.max_phys_addr = UINT32_MAX}};
     const Attachment other{buffer, narrow_card, 32};
     assert_reaches_both_ends(buffer, wide_card, 64);
 }
 
 TEST(card_attachment_or_export_that_gets_no_fd_keeps_nothing) {
-    bind(wide_card);
+    bind_driver(wide_card);
     const Usage usage;
     in_child([] {
         const Fd file = allocate(page);
@@ -82,7 +82,7 @@ TEST(card_attachment_or_export_that_gets_no_fd_keeps_nothing) {
 }
 
 TEST(card_fdinfo_cannot_be_forged_by_a_label) {
-    bind(wide_card);
+    bind_driver(wide_card);
     auto wanted = request(page);
     std::strcpy(wanted.label, "\ngpubuf-card:\t\x1b[2J");
     const gpubuf_ioc_attach card{0, 64, 0, 0, 16, 0, 0};
@@ -92,7 +92,7 @@ TEST(card_fdinfo_cannot_be_forged_by_a_label) {
 }
 
 TEST(direct_a_high_buffer_is_refused_for_32_address_bits) {
-    bind(narrow_card);
+    bind_driver(narrow_card);
     for (const size_t size : {page, 24 * MiB}) {
         const Buffer buffer{size, {.node = 1}};
         assert_true(buffer.phys_addr() > UINT32_MAX);
@@ -104,7 +104,7 @@ TEST(direct_a_high_buffer_is_refused_for_32_address_bits) {
 }
 
 TEST(iommu_lets_32_address_bits_reach_a_high_buffer) {
-    bind(narrow_card);
+    bind_driver(narrow_card);
     const Buffer buffer{GiB};
     assert_true(buffer.phys_addr() > UINT32_MAX);
     assert_reaches_both_ends(buffer, narrow_card, 32);
@@ -113,7 +113,7 @@ TEST(iommu_lets_32_address_bits_reach_a_high_buffer) {
 }
 
 static void run_example(const char *name) {
-    bind(narrow_card, "uio_pci_generic");
+    bind_driver(narrow_card, "uio_pci_generic");
     const auto tests = std::filesystem::canonical("/proc/self/exe").parent_path();
     const auto command = (tests / "../examples" / name).string() + " " + narrow_card;
     assert_int_equal(std::system(command.c_str()), 0);
@@ -139,7 +139,7 @@ TEST(card_with_a_driver_of_its_own_or_none_is_refused) {
 }
 
 TEST(card_addresses_are_read_as_tools_print_them) {
-    bind(wide_card);
+    bind_driver(wide_card);
     const Buffer buffer{page};
     for (const char *same : {"00:10.0", "00000000:00:10.0", " 0000:00:10.0\r\n"}) {
         assert_int_not_equal(Attachment(buffer, same, 64).bus_addr(), 0);
@@ -155,7 +155,7 @@ TEST(card_addresses_are_read_as_tools_print_them) {
 }
 
 TEST(card_ioctls_refuse_bad_arguments) {
-    bind(wide_card);
+    bind_driver(wide_card);
     const Fd file = allocate(page, 2);
     for (gpubuf_ioc_attach bad :
          std::initializer_list<gpubuf_ioc_attach>{{1, 64, 0, 0, 16, 0, 0},
@@ -189,7 +189,7 @@ TEST(card_ioctls_refuse_bad_arguments) {
 }
 
 TEST(lockdown_refuses_attachments) {
-    bind(wide_card);
+    bind_driver(wide_card);
     assert_return_code(mount("none", "/sys/kernel/security", "securityfs", 0, nullptr), errno);
     write_file("/sys/kernel/security/lockdown", "integrity");
     assert_error(GPUBUF_ERROR_PERMISSION, "locked down",

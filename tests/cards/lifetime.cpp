@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 #include <optional>
+#include <thread>
 
 #include <sys/wait.h>
 
@@ -42,7 +43,7 @@ void assert_ended(Attachment &attachment) {
 } // namespace
 
 TEST(card_is_stopped_when_its_driver_is_killed_mid_transfer) {
-    bind(wide_card);
+    bind_driver(wide_card);
     const EduCard card{wide_card};
     const Buffer buffer{2 * page}; // this process maps it throughout
     const Bytes target = buffer.host().subspan(page, transfer);
@@ -64,7 +65,7 @@ TEST(card_is_stopped_when_its_driver_is_killed_mid_transfer) {
 }
 
 TEST(card_keeps_the_memory_and_is_left_running_only_by_detach) {
-    bind(wide_card);
+    bind_driver(wide_card);
     const EduCard card{wide_card};
     for (const bool detach : {true, false}) {
         const Usage usage;
@@ -89,8 +90,8 @@ TEST(card_keeps_the_memory_and_is_left_running_only_by_detach) {
 }
 
 TEST(card_unbound_while_attached_is_stopped_and_unmapped) {
-    bind(wide_card);
-    bind(narrow_card);
+    bind_driver(wide_card);
+    bind_driver(narrow_card);
     const Usage usage;
     Attachment attachment{Buffer{huge_size}, wide_card, 64};
     const Attachment other{Buffer{page}, narrow_card, 64};
@@ -105,7 +106,7 @@ TEST(card_unbound_while_attached_is_stopped_and_unmapped) {
 }
 
 TEST(card_removed_while_attached_then_closing_and_unloading_is_harmless) {
-    bind(wide_card);
+    bind_driver(wide_card);
     {
         const Buffer buffer{huge_size};
         Attachment attachment{buffer, wide_card, 64};
@@ -116,6 +117,42 @@ TEST(card_removed_while_attached_then_closing_and_unloading_is_harmless) {
     }
     const Reloaded unloads{""};
     write_file("/sys/bus/pci/rescan", "1");
-    bind(wide_card);
+    bind_driver(wide_card);
     assert_int_not_equal(Attachment(Buffer{page}, wide_card, 64).bus_addr(), 0);
+}
+
+// The buffer is uncharged at the very end of its attachment's teardown. A round can be missed if
+// this thread gets no CPU in time.
+TEST(card_syncs_while_another_card_is_being_torn_down) {
+    bind_driver(wide_card);
+    bind_driver(narrow_card);
+    const Attachment other{Buffer{page}, narrow_card, 64};
+    const EduCard card{wide_card};
+    bool overlapped = false;
+    for (int round = 0; round < 5 && !overlapped; ++round) {
+        const Usage usage;
+        std::optional<Attachment> large{std::in_place, Buffer{512 * MiB}, wide_card, 64};
+        card.enable();
+        const std::jthread closing{[&large] { large.reset(); }};
+        while (card.is_bus_master()) {
+        }
+        other.sync_for_cpu(0, page);
+        overlapped = usage.bytes() != 0;
+    }
+    assert_true(overlapped);
+}
+
+// Only the Arm guest's DMA is not coherent. QEMU has no caches, so this counts the calls that would
+// invalidate them.
+TEST(incoherent_unmapping_does_not_discard_the_cpus_writes) {
+    const std::string tracing = "/sys/kernel/tracing/";
+    const std::string event = tracing + "events/dma/dma_sync_single_for_cpu/";
+    bind_driver(wide_card);
+    write_file(event + "filter", "device == \"" + wide_card + "\"");
+    write_file(event + "enable", "1");
+    Attachment{Buffer{2 * page}, wide_card, 64}.sync_for_cpu(0, 77);
+    write_file(event + "enable", "0");
+    const std::string trace = read_file(tracing + "trace");
+    assert_contains(trace, "size=77");
+    assert_int_equal(trace.find("dma_sync_single_for_cpu"), trace.rfind("dma_sync_single_for_cpu"));
 }

@@ -41,6 +41,37 @@ TEST(device_memory_is_zeroed_and_says_where_it_is) {
     assert_true(Buffer(1, {.gpu = 0}).info().backend != Backend::device);
 }
 
+TEST(device_memory_is_exported_as_a_writable_dmabuf) {
+    const Ring ring{raw_format(3 * MiB + 1), 3, device_memory};
+    const BufferView buffer = ring.buffer();
+    assert_error(GPUBUF_ERROR_UNSUPPORTED, "writable", [&] { DmaBuf(buffer, Access::read_only); });
+    if (gpu_info().dmabuf_export == 0) {
+        assert_error(GPUBUF_ERROR_UNSUPPORTED, "GPU 0 or its driver", [&] { DmaBuf{buffer}; });
+        skip_because("this GPU cannot export dma-bufs");
+    }
+    const auto slot = ring.slots()[1];
+    for (const DmaBuf &dmabuf : {DmaBuf{buffer}, DmaBuf{buffer, slot.offset(), slot.size()}}) {
+        assert_true(lseek(dmabuf.fd(), 0, SEEK_END) > static_cast<off_t>(3 * MiB));
+        assert_int_equal(fcntl(dmabuf.fd(), F_GETFL) & O_ACCMODE, O_RDWR);
+        assert_int_equal(fcntl(dmabuf.fd(), F_GETFD), FD_CLOEXEC);
+    }
+}
+
+TEST(a_device_frame_is_downloaded) {
+    const Stage stage;
+    Ring ring = make_ring(2, device_memory);
+    Reader reader = ring.reader();
+    std::vector<std::byte> bytes(small_frame);
+    for (const uint8_t value : {uint8_t{7}, uint8_t{8}}) {
+        stage.publish(ring, value);
+        const Frame frame = reader.next().value();
+        frame.download(bytes);
+        assert_int_equal(std::ranges::count(bytes, std::byte{value}), small_frame);
+        std::vector<std::byte> longer(small_frame + 1);
+        assert_error(GPUBUF_ERROR_INVALID, "cannot download", [&] { frame.download(longer); });
+    }
+}
+
 TEST(destroying_device_memory_waits_for_its_kernels) {
     const Stage stage;
     {

@@ -121,3 +121,21 @@ def test_a_relative_prefix_is_refused() -> None:
     result = attempt("make", "-C", REPO, "--dry-run", "install", "PREFIX=~/.local")
     assert result.returncode != 0
     assert "give a path that starts with /" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("release", "supported"),
+    [
+        ("4.19.0-27", False),
+        ("5.4.0-42", False),
+        ("5.10.0-1", True),
+        ("6.1.0", True),
+        ("10.0", True),
+    ],
+)
+def test_kbuild_and_dkms_refuse_a_kernel_before_5_10(release: str, supported: bool) -> None:
+    major, minor = release.split(".")[:2]
+    kbuild = ["make", "-f", REPO / "kmod/Kbuild", f"VERSION={major}", f"PATCHLEVEL={minor}"]
+    assert ("needs Linux 5.10" not in attempt(*kbuild).stderr) == supported
+    pattern = re.findall(r'EXCLUSIVE_KERNEL="(.*)"', (REPO / "packaging/dkms.conf.in").read_text())
+    assert bool(re.match(pattern[0], release)) == supported

@@ -78,6 +78,23 @@ FIELD(gpubuf_ioc_attach, pci_device, 13);
 FIELD(gpubuf_ioc_attach, pci_function, 14);
 FIELD(gpubuf_ioc_attach, reserved, 15);
 
+STRUCT(gpubuf_ioc_attach_dmabuf, 24, 4);
+FIELD(gpubuf_ioc_attach_dmabuf, fd, 0);
+FIELD(gpubuf_ioc_attach_dmabuf, reserved, 4);
+FIELD(gpubuf_ioc_attach_dmabuf, card, 8);
+
+STRUCT(gpubuf_ioc_bus_range, 16, 8);
+FIELD(gpubuf_ioc_bus_range, bus_addr, 0);
+FIELD(gpubuf_ioc_bus_range, size, 8);
+
+STRUCT(gpubuf_ioc_bus_ranges, 32, 8);
+FIELD(gpubuf_ioc_bus_ranges, flags, 0);
+FIELD(gpubuf_ioc_bus_ranges, capacity, 4);
+FIELD(gpubuf_ioc_bus_ranges, ranges, 8);
+FIELD(gpubuf_ioc_bus_ranges, size, 16);
+FIELD(gpubuf_ioc_bus_ranges, range_count, 24);
+FIELD(gpubuf_ioc_bus_ranges, reserved, 28);
+
 STRUCT(gpubuf_ioc_bus_addrs, 32, 8);
 FIELD(gpubuf_ioc_bus_addrs, flags, 0);
 FIELD(gpubuf_ioc_bus_addrs, capacity, 4);
@@ -107,11 +124,14 @@ static_assert(generic(GPUBUF_IOC_INFO) == 0xC068BF03);
 static_assert(generic(GPUBUF_IOC_LIST) == 0xC078BF04);
 static_assert(generic(GPUBUF_IOC_EXPORT) == 0x4018BF05);
 static_assert(generic(GPUBUF_IOC_ATTACH) == 0x4010BF06);
+static_assert(generic(GPUBUF_IOC_ATTACH_DMABUF) == 0x4018BF07);
+static_assert(generic(GPUBUF_IOC_BUS_RANGES) == 0xC020BF23);
 static_assert(generic(GPUBUF_IOC_BUS_ADDRS) == 0xC020BF20);
 static_assert(generic(GPUBUF_IOC_SYNC) == 0x4018BF21);
 static_assert(generic(GPUBUF_IOC_DETACH) == 0x0000BF22);
 
 static_assert(GPUBUF_FEATURE_HUGE == 1 && GPUBUF_FEATURE_EXPORT == 2 && GPUBUF_FEATURE_ATTACH == 4);
+static_assert(GPUBUF_FEATURE_IMPORT == 8);
 static_assert(GPUBUF_ALLOC_ON_NODE == 1 && GPUBUF_ALLOC_NEAR_NODE == 2);
 static_assert(GPUBUF_SOURCE_BUDDY == 1 && GPUBUF_SOURCE_HUGE == 2 && GPUBUF_SOURCE_RESERVE == 3);
 static_assert(GPUBUF_INFO_PHYS_ADDR == 1 && GPUBUF_STATE_LINGERING == 1 &&

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 // A mapping behaves like any shared one.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
 #include "device.hpp"
 
 using namespace test;
@@ -121,4 +124,12 @@ TEST(mapping_has_ordinary_pages_and_stays_out_of_core_dumps) {
     assert_contains(flags, " dd ");
     assert_int_equal(flags.find(" pf "), std::string::npos);
     assert_int_equal(flags.find(" io "), std::string::npos);
+}
+
+// The kernel finds a shared futex by its page's file, and these pages have none.
+TEST(a_futex_in_a_buffer_must_be_private) {
+    const Mapping memory{open_device(), page};
+    assert_int_equal(syscall(SYS_futex, memory.data(), FUTEX_WAKE_PRIVATE, 1), 0);
+    assert_int_equal(syscall(SYS_futex, memory.data(), FUTEX_WAKE, 1), -1);
+    assert_int_equal(errno, EFAULT);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // What a buffer is made of: contiguous, zeroed, and placed as asked. pagemap is the judge.
 #include <algorithm>
+#include <bit>
 #include <deque>
 
 #include "device.hpp"
@@ -37,13 +38,20 @@ void assert_zero_after_dirtying(size_t size, uint32_t count = 1) {
     assert_false(sees_frames && in_guest());
 }
 
+// On Arm it is seldom 0.
+uint64_t start_of_ram() {
+    const std::string map = "\n" + read_file("/proc/iomem");
+    const size_t line = map.rfind('\n', map.find(" : System RAM")) + 1;
+    return std::strtoull(&map[line], nullptr, 16) / GiB * GiB;
+}
+
 void assert_contiguous(size_t size, uint32_t count = 1) {
     const Fd file = allocate(size, count);
     const size_t pages = (size + page - 1) / page;
     const Mapping memory{file, pages * page * count};
     const auto all = frames(memory);
     const auto list = segments(file, GPUBUF_INFO_PHYS_ADDR);
-    const bool is_buddy = size <= buddy_limit;
+    const bool is_buddy = size <= buddy_limit && std::bit_ceil(size) - size <= 4 * MiB;
 
     assert_int_equal(list.size(), count);
     std::vector<uint64_t> earlier;
@@ -106,7 +114,7 @@ TEST(memory_is_aligned_as_asked) {
 TEST(memory_lies_below_the_address_limit) {
     require_physical_addresses();
     for (const size_t size : {buddy_size, huge_size}) {
-        for (const uint64_t limit : {4 * uint64_t{GiB} - 1, uint64_t{512 * MiB - 1}}) {
+        for (const uint64_t limit : {4 * uint64_t{GiB} - 1, start_of_ram() + 512 * MiB - 1}) {
             auto wanted = request(size, 2);
             wanted.max_phys_addr = limit;
             for (const auto &segment : segments(allocate(wanted), GPUBUF_INFO_PHYS_ADDR)) {
@@ -120,7 +128,7 @@ TEST(memory_lies_below_the_address_limit) {
 TEST(memory_is_found_below_a_limit_in_the_middle_of_a_buddy_block) {
     require_physical_addresses();
     auto wanted = request(128 * MiB);
-    wanted.max_phys_addr = GiB + buddy_limit / 2 - 1;
+    wanted.max_phys_addr = start_of_ram() + GiB - 256 * MiB + buddy_limit / 2 - 1;
     const auto segment = segments(allocate(wanted), GPUBUF_INFO_PHYS_ADDR).front();
     assert_true(segment.phys_addr + wanted.segment_size - 1 <= wanted.max_phys_addr);
 }

@@ -44,7 +44,8 @@ BACKEND_TEST(a_destroyed_buffer_leaves_nothing_behind) {
 TEST(thp_is_really_mapped_by_huge_pages) {
     require(Backend::thp);
     const Buffer buffer{33 * MiB, {.backend = Backend::thp}};
-    assert_int_equal(proc_number("/proc/self/smaps_rollup", "ShmemPmdMapped:") * KiB, 34 * MiB);
+    assert_int_equal(proc_number("/proc/self/smaps_rollup", "ShmemPmdMapped:") * KiB,
+                     32 * MiB + huge_page());
 }
 
 TEST(physical_addresses_agree_with_pagemap) {

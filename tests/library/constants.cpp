@@ -75,7 +75,7 @@ ENDS_WITH(gpubuf_camera_options, flags);
 ENDS_WITH(gpubuf_control, name);
 ENDS_WITH(gpubuf_converter_options, fill);
 ENDS_WITH(gpubuf_frame, epoch);
-ENDS_WITH(gpubuf_gpu_info, name);
+ENDS_WITH(gpubuf_gpu_info, reserved);
 ENDS_WITH(gpubuf_module_info, reserve_free);
 ENDS_WITH(gpubuf_module_entry, label);
 ENDS_WITH(gpubuf_publish_options, meta_size);

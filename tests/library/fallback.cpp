@@ -33,7 +33,7 @@ TEST(a_user_without_access_falls_back_or_is_told_how_to_get_it) {
     require_guest();
     require(Backend::thp);
     become(nobody);
-    const BufferInfo info = Buffer{8 * MiB}.info();
+    const BufferInfo info = Buffer{4 * huge_page()}.info();
     assert_true(info.backend == Backend::thp);
     assert_contains(info.fallback_reason, "usermod -aG video");
     assert_contains(info.fallback_reason, "vm.nr_hugepages");

@@ -66,9 +66,14 @@ void assert_cleared_once(const std::function<void()> &body) {
 TEST(each_page_is_cleared_once_whatever_its_source) {
     assert_cleared_once([] { const Mapping buddy{allocate(MiB, size / MiB), size}; });
     assert_cleared_once([] { const Mapping huge{allocate(size), size}; });
-    assert_cleared_once([] {
-        const Reloaded module{"reserve=" + std::to_string(size)};
-        const Mapping reserved{allocate(size), size};
+
+    // The reserve is cleared when it is loaded and when it is freed, and not when it is taken.
+    std::optional<Reloaded> module;
+    assert_cleared_once([&] { module.emplace("reserve=" + std::to_string(size)); });
+    for (int round = 0; round < 2; ++round) {
+        std::optional<Fd> file;
+        assert_in_range(pages_cleared_by([&] { file = allocate(size); }), 0, size / page / 4);
         assert_int_equal(query().reserve_free, 0);
-    });
+        assert_cleared_once([&] { file.reset(); });
+    }
 }

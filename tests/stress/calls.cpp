@@ -27,7 +27,12 @@ gpubuf_ioc_alloc sound_alloc(Random &random) {
     return wanted;
 }
 
-void fill_in_soundly(Call &call, Random &random, uint64_t list) {
+gpubuf_ioc_attach any_card(Random &random) {
+    const auto card = random.one_of<uint8_t>({0x10, 0x11});
+    return {0, random.one_of({64U, 64U, 64U, 40U, 32U, 24U}), 0, 0, card, 0, 0};
+}
+
+void fill_in_soundly(Call &call, Random &random, uint64_t list, int dmabuf) {
     const uint32_t flag = random.below(2), capacity = random.below(5);
     const uint64_t offset = random.below(3) * page, size = (1 + random.below(3)) * page;
     if (call.is(GPUBUF_IOC_ALLOC)) {
@@ -37,9 +42,11 @@ void fill_in_soundly(Call &call, Random &random, uint64_t list) {
     } else if (call.is(GPUBUF_IOC_EXPORT)) {
         call.set(gpubuf_ioc_export{flag, 0, offset, size});
     } else if (call.is(GPUBUF_IOC_ATTACH)) {
-        const auto card = random.one_of<uint8_t>({0x10, 0x11});
-        call.set(
-            gpubuf_ioc_attach{0, random.one_of({64U, 64U, 64U, 40U, 32U, 24U}), 0, 0, card, 0, 0});
+        call.set(any_card(random));
+    } else if (call.is(GPUBUF_IOC_ATTACH_DMABUF)) {
+        call.set(gpubuf_ioc_attach_dmabuf{dmabuf, 0, any_card(random)});
+    } else if (call.is(GPUBUF_IOC_BUS_RANGES)) {
+        call.set(gpubuf_ioc_bus_ranges{0, capacity, list, 0, 0, 0});
     } else if (call.is(GPUBUF_IOC_BUS_ADDRS)) {
         call.set(gpubuf_ioc_bus_addrs{0, capacity, list, 0, 0, 0});
     } else if (call.is(GPUBUF_IOC_SYNC)) {
@@ -75,7 +82,7 @@ void damage_the_command(Call &call, Random &random) {
     if (random.one_in(6)) {
         direction = random.below(4);
     } else if (random.one_in(6)) {
-        number = random.one_of({7U, 0x1FU, 0x23U, 0x80 + random.below(0x80)});
+        number = random.one_of({8U, 0x1FU, 0x24U, 0x80 + random.below(0x80)});
     } else {
         new_size = random.one_of({0U, size - 1, size + 1, size + 8, random.below(call.bytes.size()),
                                   random.below(_IOC_SIZEMASK + 1)}) &
@@ -106,7 +113,7 @@ const std::vector<Ioctl> &all_ioctls() {
         {"ALLOC",
          GPUBUF_IOC_ALLOC,
          false,
-         24,
+         20,
          {FIELD(alloc, flags), FIELD(alloc, segment_count), FIELD(alloc, segment_size),
           FIELD(alloc, alignment), FIELD(alloc, max_phys_addr), FIELD(alloc, node),
           FIELD(alloc, reserved), FIELD(alloc, label)},
@@ -115,7 +122,7 @@ const std::vector<Ioctl> &all_ioctls() {
         {"INFO",
          GPUBUF_IOC_INFO,
          false,
-         14,
+         10,
          {FIELD(info, flags), FIELD(info, capacity), FIELD(info, segment_count),
           FIELD(info, label)},
          {ENXIO, EPERM}},
@@ -140,13 +147,28 @@ const std::vector<Ioctl> &all_ioctls() {
           FIELD(attach, pci_bus), FIELD(attach, pci_device), FIELD(attach, pci_function),
           FIELD(attach, reserved)},
          {ENXIO, EPERM, ENODEV, EBUSY, ERANGE, ENOSPC}},
+        {"ATTACH_DMABUF",
+         GPUBUF_IOC_ATTACH_DMABUF,
+         false,
+         6,
+         {FIELD(attach_dmabuf, fd), FIELD(attach_dmabuf, reserved),
+          FIELD(attach_dmabuf, card.flags), FIELD(attach_dmabuf, card.address_bits),
+          FIELD(attach_dmabuf, card.pci_device)},
+         {EBADF, EACCES, EPERM, ENODEV, EBUSY, ERANGE, EXDEV}},
+        {"BUS_RANGES",
+         GPUBUF_IOC_BUS_RANGES,
+         true,
+         6,
+         {FIELD(bus_ranges, flags), FIELD(bus_ranges, capacity), FIELD(bus_ranges, range_count),
+          FIELD(bus_ranges, reserved)},
+         {ENODEV}},
         {"BUS_ADDRS",
          GPUBUF_IOC_BUS_ADDRS,
          true,
-         10,
+         6,
          {FIELD(bus_addrs, flags), FIELD(bus_addrs, capacity), FIELD(bus_addrs, segment_count),
           FIELD(bus_addrs, reserved)},
-         {ENODEV}},
+         {ENODEV, EOPNOTSUPP}},
         {"SYNC",
          GPUBUF_IOC_SYNC,
          true,
@@ -158,11 +180,11 @@ const std::vector<Ioctl> &all_ioctls() {
     return all;
 }
 
-Call make_call(Random &random, uint64_t list) {
+Call make_call(Random &random, uint64_t list, int dmabuf) {
     for (;;) {
         Call call{&any_ioctl(random)};
         call.command = call.ioctl->command;
-        fill_in_soundly(call, random, list);
+        fill_in_soundly(call, random, list, dmabuf);
         while (!call.ioctl->inputs.empty() && random.one_in(2)) {
             damage_a_field(call, random);
         }

@@ -44,7 +44,7 @@ struct Call {
     bool is(uint32_t other) const { return ioctl->command == other; }
 };
 
-/// `list` goes in the field that points at an array, if the struct has one.
-Call make_call(Random &random, uint64_t list);
+/// `list` goes in the field that points at an array, if the struct has one, and `dmabuf` in an fd.
+Call make_call(Random &random, uint64_t list, int dmabuf);
 
 } // namespace test

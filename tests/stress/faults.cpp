@@ -186,10 +186,16 @@ TEST(faults_in_export_and_import) {
 }
 
 TEST(faults_in_attachments) {
-    bind(wide_card);
+    bind_driver(wide_card);
     const Injecting injecting;
     fail_in_turn("ATTACH", {ENOMEM, ENOSPC, EFAULT}, [](Injector &injector) {
         close_if_open(inject_ioctl(injector, allocate(MiB, 3), GPUBUF_IOC_ATTACH, to_wide_card));
+    });
+
+    fail_in_turn("ATTACH_DMABUF", {ENOMEM, EXDEV, EFAULT}, [](Injector &injector) {
+        const Fd dmabuf = export_range(allocate(page, 3), 0, 3 * page);
+        close_if_open(inject_ioctl(injector, open_device(), GPUBUF_IOC_ATTACH_DMABUF,
+                                   gpubuf_ioc_attach_dmabuf{dmabuf, 0, to_wide_card}));
     });
 
     const auto attach = [] { return Fd{ioctl(allocate(page), GPUBUF_IOC_ATTACH, &to_wide_card)}; };
@@ -197,6 +203,11 @@ TEST(faults_in_attachments) {
         uint64_t address = 0;
         inject_ioctl(injector, attach(), GPUBUF_IOC_BUS_ADDRS,
                      gpubuf_ioc_bus_addrs{0, 1, reinterpret_cast<uintptr_t>(&address), 0, 0, 0});
+    });
+    fail_in_turn("BUS_RANGES", {EFAULT}, [&](Injector &injector) {
+        gpubuf_ioc_bus_range range{};
+        inject_ioctl(injector, attach(), GPUBUF_IOC_BUS_RANGES,
+                     gpubuf_ioc_bus_ranges{0, 1, reinterpret_cast<uintptr_t>(&range), 0, 0, 0});
     });
     fail_in_turn("SYNC", {EFAULT}, [&](Injector &injector) {
         inject_ioctl(injector, attach(), GPUBUF_IOC_SYNC,

@@ -87,7 +87,7 @@ public:
             become(random_.one_in(4) ? fuzzing_user : 0);
         }
         const uint64_t list = lists_.any_address(random_, 2 * sizeof(gpubuf_ioc_segment));
-        const Call call = make_call(random_, list);
+        const Call call = make_call(random_, list, random_.one_in(8) ? read_only_ : dmabuf_);
         const bool on_attachment =
             !attachments_.empty() && call.ioctl->is_for_attachments != random_.one_in(50);
         const int fd = on_attachment ? attachments_[random_.below(attachments_.size())].fd
@@ -143,6 +143,10 @@ private:
     static uint64_t room_in_list(const Call &call) {
         if (call.is(GPUBUF_IOC_INFO)) {
             return uint64_t{call.as<gpubuf_ioc_info>().capacity} * sizeof(gpubuf_ioc_segment);
+        }
+        if (call.is(GPUBUF_IOC_BUS_RANGES)) {
+            return uint64_t{call.as<gpubuf_ioc_bus_ranges>().capacity} *
+                   sizeof(gpubuf_ioc_bus_range);
         }
         return call.is(GPUBUF_IOC_BUS_ADDRS)
                    ? uint64_t{call.as<gpubuf_ioc_bus_addrs>().capacity} * sizeof(uint64_t)
@@ -204,6 +208,9 @@ private:
         } else if (call.is(GPUBUF_IOC_ATTACH)) {
             assert_int_equal(user_, 0);
             keep_attachment({info(fd).id, result});
+        } else if (call.is(GPUBUF_IOC_ATTACH_DMABUF)) {
+            assert_true(user_ == 0 && call.as<gpubuf_ioc_attach_dmabuf>().fd == dmabuf_);
+            keep_attachment({0, result});
         }
     }
 
@@ -231,6 +238,8 @@ private:
     Random random_{chosen_seed()};
     Arena structs_, lists_;
     std::vector<Fd> files_;
+    Fd dmabuf_ = export_range(allocate(page, 3), 0, 3 * page);
+    Fd read_only_ = export_range(allocate(page), 0, page, GPUBUF_EXPORT_READ_ONLY);
     std::vector<Attached> attachments_;
     uid_t user_ = 0;
     std::map<const Ioctl *, std::map<int, uint64_t>> outcomes_;
@@ -238,8 +247,8 @@ private:
 
 void assert_survives_fuzzing(unsigned thousands) {
     const Reloaded module{"reserve=8M max_percent=1"};
-    bind(wide_card);
-    bind(narrow_card, "uio_pci_generic");
+    bind_driver(wide_card);
+    bind_driver(narrow_card, "uio_pci_generic");
     {
         Fuzzer fuzzer;
         for (unsigned done = 0; done < thousands; ++done) {
@@ -257,6 +266,10 @@ void assert_survives_fuzzing(unsigned thousands) {
 
 TEST(brief_fuzzing_of_the_ioctls) {
     assert_survives_fuzzing(30);
+}
+
+TEST(medium_fuzzing_of_the_ioctls) {
+    assert_survives_fuzzing(200);
 }
 
 TEST(long_fuzzing_of_the_ioctls) {

@@ -164,7 +164,7 @@ private:
 void assert_survives_race(uint64_t rounds, uint64_t round_length) {
     // The reserve has room for one large buffer, and the cap for few, so that both run out.
     const Reloaded module{"reserve=8M user_max_percent=1"};
-    bind(wide_card);
+    bind_driver(wide_card);
     open_pin_device();
     open_importer();
     for (const char *node : {PIN_DEVICE_PATH, IMPORTER_DEVICE_PATH}) {
@@ -193,6 +193,10 @@ void assert_survives_race(uint64_t rounds, uint64_t round_length) {
 
 TEST(brief_race_keeps_contents_and_charges) {
     assert_survives_race(4, 750);
+}
+
+TEST(medium_race_keeps_contents_and_charges) {
+    assert_survives_race(15, 1000);
 }
 
 TEST(long_race_keeps_contents_and_charges) {

@@ -285,6 +285,15 @@ bool Worker::attach() {
         release(*previous);
     }
     const int file = any_file();
+    if (const Hold *exported = any_hold(Kind::dmabuf); exported != nullptr && random_.one_in(2)) {
+        // An import that races with the unbinding, and that the books never see.
+        const gpubuf_ioc_attach_dmabuf wanted{exported->fd, 0, to_wide_card};
+        const int imported = ioctl(file, GPUBUF_IOC_ATTACH_DMABUF, &wanted);
+        if (went_through(imported, {EACCES, EPERM, EBUSY})) {
+            gpubuf_ioc_sync first{GPUBUF_SYNC_FOR_CPU, 0, 0, 1};
+            went_through(ioctl(Fd{imported}, GPUBUF_IOC_SYNC, &first), {ENODEV});
+        }
+    }
     Hold hold = all_of(facts_of(file), Kind::attachment);
     hold.fd = ioctl(file, GPUBUF_IOC_ATTACH, &to_wide_card);
     if (geteuid() != 0) {

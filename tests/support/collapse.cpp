@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "collapse.hpp"
 
-#include <cstdlib>
-
 #include "system.hpp"
 
 #include "harness.hpp"
@@ -12,8 +10,7 @@ namespace {
 
 bool can_collapse() {
     constexpr int madv_collapse = 25;
-    const std::string stated = read_file("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
-    const size_t huge = std::strtoul(stated.c_str(), nullptr, 10);
+    const size_t huge = huge_page();
     if (huge == 0) {
         return false;
     }

@@ -65,6 +65,11 @@ size_t largest_buddy_block() noexcept {
     return static_cast<size_t>(getpagesize()) << ((orders > 0 ? orders : usual_orders) - 1);
 }
 
+size_t huge_page() {
+    const std::string stated = read_file("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    return std::strtoul(stated.c_str(), nullptr, 10);
+}
+
 Fd::Fd(int fd) : gpubuf::impl::Fd{fd} {
     assert_return_code(fd, errno);
 }

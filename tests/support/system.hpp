@@ -21,6 +21,9 @@ inline const size_t page = static_cast<size_t>(getpagesize());
 /// The largest block of the kernel's page allocator, by /proc/buddyinfo: 4 MiB on x86-64.
 size_t largest_buddy_block() noexcept;
 
+/// 2 MiB on x86-64, and 0 without transparent huge pages.
+size_t huge_page();
+
 /// The library's owned fd, which here must be valid, and converts to its number.
 struct Fd : gpubuf::impl::Fd {
     explicit Fd(int fd);

@@ -40,6 +40,7 @@ def test_each_gpu_is_listed_and_proved() -> None:
         "memory": 1024 * MIB,
         "host_mapping": True,
         "read_only_registration": True,
+        "dmabuf_export": False,
         "shared_memory_per_block": 48 << 10,
         "shared_memory_opt_in": 96 << 10,
     }

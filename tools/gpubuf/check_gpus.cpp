@@ -28,12 +28,14 @@ Finding limits(int gpu, const gpubuf::GpuInfo &info) {
     const auto yes = [](int32_t flag) { return flag != 0 ? "yes" : "no"; };
     Finding finding{
         text::format("gpu {}", gpu),
-        text::format("{} at {}{}: {}; host mapping {}, read-only {}; shared memory {} a block, "
+        text::format("{} at {}{}: {}; host mapping {}, read-only {}; dma-buf export {}; shared "
+                     "memory {} a block, "
                      "{} on request",
                      info.name, info.pci_address,
                      info.node != gpubuf::any_node ? text::format(" on node {}", info.node) : "",
                      size_text(info.memory), yes(info.host_mapping),
-                     yes(info.read_only_registration), size_text(info.shared_memory_per_block),
+                     yes(info.read_only_registration), yes(info.dmabuf_export),
+                     size_text(info.shared_memory_per_block),
                      size_text(info.shared_memory_opt_in))};
     if (info.read_only_registration == 0) {
         finding.detail += "; it cannot use read-only memory, so it cannot read a ring that another "

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* DMA by devices to and from the module's buffers. Include <gpubuf/gpubuf.h>. */
+/* DMA by devices to and from the module's buffers, and a GPU's. Include <gpubuf/gpubuf.h>. */
 #ifndef GPUBUF_C_DMA_H
 #define GPUBUF_C_DMA_H
 
@@ -18,7 +18,8 @@ extern "C" {
  * stays allocated until then.
  *
  * Errors: INVALID for an unknown flag, or a range that is empty, misaligned or outside the buffer;
- * UNSUPPORTED unless this process allocated the buffer from the module.
+ * UNSUPPORTED unless this process allocated the buffer, from the module or in device memory; and
+ * for device memory, if the export is to be read-only, or the GPU cannot export dma-bufs.
  */
 int gpubuf_buffer_export(const gpubuf_buffer *buffer, size_t offset, size_t size, uint32_t flags,
                          int *fd);
@@ -34,10 +35,23 @@ typedef struct gpubuf_attachment gpubuf_attachment;
  * PERMISSION without CAP_SYS_RAWIO, or on a locked-down kernel; BUSY if the card is not bound to
  * uio_pci_generic or pci-stub, or VFIO has its IOMMU group; UNREACHABLE if the buffer cannot be
  * mapped within `address_bits`; UNSUPPORTED if this process did not allocate the buffer from the
- * module, or the machine has no PCI or copies all DMA through bounce buffers.
+ * module or in device memory, or the machine has no PCI or copies all DMA through bounce buffers.
+ * For device memory, also those of gpubuf_buffer_export() and gpubuf_attachment_create_dmabuf().
  */
 int gpubuf_attachment_create(const gpubuf_buffer *buffer, const char *card, unsigned address_bits,
                              gpubuf_attachment **attachment);
+
+/*
+ * The same for a dma-buf that any driver has exported. `fd` may be closed afterwards. A dma-buf can
+ * be several ranges on the bus. Unless `slot_size` is 0, each range must start at a multiple of it.
+ * The sync calls do nothing for it: around the CPU's own accesses, use DMA_BUF_IOCTL_SYNC.
+ *
+ * Errors: INVALID if `fd` is not a dma-buf; PERMISSION if it is read-only; UNREACHABLE if a slot is
+ * split, or the exporter refuses the card; UNSUPPORTED without the module, or with its release 0.1;
+ * those of gpubuf_attachment_create().
+ */
+int gpubuf_attachment_create_dmabuf(int fd, size_t slot_size, const char *card,
+                                    unsigned address_bits, gpubuf_attachment **attachment);
 
 /*
  * Unless gpubuf_attachment_detach() was called, this first clears the card's bus mastering, which
@@ -54,6 +68,21 @@ void gpubuf_attachment_destroy(gpubuf_attachment *attachment);
  */
 int gpubuf_attachment_bus_addr(const gpubuf_attachment *attachment, size_t offset,
                                uint64_t *bus_addr);
+
+/* This struct never grows. */
+typedef struct gpubuf_bus_range {
+    uint64_t bus_addr;
+    uint64_t size;
+} gpubuf_bus_range;
+
+/*
+ * Gets that address, and how many bytes are contiguous on the bus from there. The next range starts
+ * at offset + size.
+ *
+ * Errors: those of gpubuf_attachment_bus_addr().
+ */
+int gpubuf_attachment_bus_range(const gpubuf_attachment *attachment, size_t offset,
+                                gpubuf_bus_range *range);
 
 /*
  * Call before the card accesses a range.

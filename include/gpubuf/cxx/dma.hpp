@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// DMA by devices to and from the module's buffers. Include <gpubuf/gpubuf.hpp>.
+// DMA by devices to and from the module's buffers, and a GPU's. Include <gpubuf/gpubuf.hpp>.
 #pragma once
 
 #include <gpubuf/cxx/buffer.hpp>
@@ -56,8 +56,18 @@ public:
         : handle_{detail::get<gpubuf_attachment *>(gpubuf_attachment_create, buffer.handle(),
                                                    card.c_str(), address_bits)} {}
 
+    /// For any driver's dma-buf. See gpubuf_attachment_create_dmabuf.
+    Attachment(int dmabuf, size_t slot_size, const std::string &card, unsigned address_bits)
+        : handle_{detail::get<gpubuf_attachment *>(gpubuf_attachment_create_dmabuf, dmabuf,
+                                                   slot_size, card.c_str(), address_bits)} {}
+
     [[nodiscard]] uint64_t bus_addr(size_t offset = 0) const {
         return detail::get<uint64_t>(gpubuf_attachment_bus_addr, handle(), offset);
+    }
+
+    /// The same, and the bytes that are contiguous on the bus from there.
+    [[nodiscard]] gpubuf_bus_range bus_range(size_t offset = 0) const {
+        return detail::get<gpubuf_bus_range>(gpubuf_attachment_bus_range, handle(), offset);
     }
 
     void sync_for_device(size_t offset, size_t size) const {

@@ -134,7 +134,8 @@ Result cuDeviceTotalMem_v2(size_t *bytes, int /*device*/) {
 Result cuDeviceGetAttribute(int *value, int attribute, int device) {
     const Lock lock = enter();
     switch (attribute) {
-    case has_memory_pools: // only GPU 0, so that both ways of allocating get tested
+    case has_memory_pools: // only GPU 0, so that both answers get tested
+    case exports_dmabufs:
         *value = device == 0 ? 1 : 0;
         return success;
     case can_map_host_memory:

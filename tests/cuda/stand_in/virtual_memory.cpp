@@ -5,6 +5,8 @@
 #include <cstdlib>
 
 #include <fcntl.h>
+#include <linux/udmabuf.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +22,11 @@ constexpr size_t granularity = size_t{2} << 20;
 size_t size_of(int fd) {
     struct stat file {};
     return fstat(fd, &file) == 0 ? static_cast<size_t>(file.st_size) : 0;
+}
+
+auto &allocations_by_address() {
+    static auto &allocations = *new std::map<uintptr_t, int>;
+    return allocations;
 }
 
 } // namespace
@@ -43,7 +50,7 @@ Result cuMemCreate(Allocation *allocation, size_t size, const AllocationProperti
     if (std::getenv("STAND_IN_FULL") != nullptr) {
         return out_of_memory;
     }
-    const int fd = memfd_create("stand-in", MFD_CLOEXEC);
+    const int fd = memfd_create("stand-in", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     const char old_contents[] = "new device memory is not zeroed";
     if (fd < 0 || write(fd, old_contents, sizeof old_contents) < 0 ||
         ftruncate(fd, static_cast<off_t>(size)) != 0) {
@@ -101,7 +108,26 @@ Result cuMemMap(DevicePointer address, size_t size, size_t /*offset*/, Allocatio
     const bool mapped =
         size == size_of(fd) && mmap(as_bytes(untagged(address)), size, PROT_READ | PROT_WRITE,
                                     MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED;
+    allocations_by_address()[untagged(address)] = fd;
     return mapped ? success : invalid_value;
+}
+
+// The kernel's udmabuf plays the GPU's exporter. On a machine without it, the memfd stands in.
+Result cuMemGetHandleForAddressRange(void *handle, DevicePointer address, size_t size, int type,
+                                     unsigned long long /*flags*/) {
+    const Lock lock = enter();
+    const auto [base, memfd] = *std::prev(allocations_by_address().upper_bound(untagged(address)));
+    udmabuf_create range{static_cast<uint32_t>(memfd), 0, untagged(address) - base, size};
+    if (type != handle_is_dmabuf || (range.offset | size) % getpagesize() != 0 ||
+        range.offset + size > size_of(memfd)) {
+        return invalid_value;
+    }
+    const int exporter = open("/dev/udmabuf", O_RDWR | O_CLOEXEC);
+    fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK);
+    const int fd = exporter >= 0 ? ioctl(exporter, UDMABUF_CREATE, &range) : dup(memfd);
+    close(exporter);
+    *static_cast<int *>(handle) = fd;
+    return fd >= 0 ? success : operating_system;
 }
 
 Result cuMemSetAccess(DevicePointer address, size_t size, const AccessDescription *access,
@@ -116,6 +142,7 @@ Result cuMemSetAccess(DevicePointer address, size_t size, const AccessDescriptio
 Result cuMemUnmap(DevicePointer address, size_t /*size*/) {
     const Lock lock = enter();
     spoils_capture();
+    allocations_by_address().erase(untagged(address));
     return state().regions.erase(untagged(address)) != 0 ? success : invalid_value;
 }
 

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+// What the search for long runs must keep away from, and when it stands in for the page allocator.
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "machine.hpp"
+
+using namespace test;
+
+namespace {
+
+uint64_t failed_migrations() {
+    return number_after(read_file("/proc/vmstat"), "pgmigrate_fail ");
+}
+
+// Asks for a run that ends where the middle of `stuck` is, so that the search has to meet it.
+void assert_is_passed_over(Bytes stuck) {
+    auto wanted = request(8 * MiB);
+    const auto pages = frames(stuck);
+    wanted.max_phys_addr = (pages[pages.size() / 2] + 1) * page - 1;
+    const uint64_t before = failed_migrations();
+    const Mapping memory{allocate(wanted), 8 * MiB};
+    assert_in_range(failed_migrations() - before, 0, 100);
+}
+
+} // namespace
+
+TEST(search_does_not_try_to_move_pinned_pages) {
+    const Mapping memory{64 * MiB};
+    const Fd pinned = pin(memory);
+    assert_is_passed_over(memory);
+}
+
+TEST(search_does_not_try_to_move_ramfs) {
+    mkdir("/guest/ramfs", 0700);
+    assert_return_code(mount("none", "/guest/ramfs", "ramfs", 0, nullptr), errno);
+    {
+        const Fd file{open("/guest/ramfs/file", O_RDWR | O_CREAT, 0600)};
+        assert_return_code(ftruncate(file, 64 * MiB), errno);
+        const Mapping memory{file, 64 * MiB};
+        fill(memory, 1);
+        assert_is_passed_over(memory);
+    }
+    assert_return_code(umount("/guest/ramfs"), errno);
+}
+
+TEST(large_pages_take_no_block_that_is_much_larger_than_the_segment) {
+    const size_t block = largest_buddy_block();
+    if (block <= 8 * MiB) {
+        skip_because("needs pages of more than 4 KiB");
+    }
+    assert_int_equal(segments(allocate(block / 2 + MiB))[0].source, GPUBUF_SOURCE_HUGE);
+    assert_int_equal(segments(allocate(block - MiB))[0].source, GPUBUF_SOURCE_BUDDY);
+}
+
+// A long-term pin of a driver's page in CMA retries for ever.
+TEST(cma_is_never_used) {
+    const uint64_t size =
+        number_after(read_file("/proc/meminfo") + "CmaTotal: 0", "CmaTotal:") * KiB;
+    if (size == 0) {
+        skip_because("this kernel has no CMA");
+    }
+    const std::string command_line = read_file("/proc/cmdline");
+    const uint64_t start = number_after(command_line, "M@") * MiB;
+    for (const size_t segment : {MiB, 8 * MiB, size}) {
+        auto wanted = request(segment, 2);
+        wanted.max_phys_addr = start + size - 1;
+        const Fd file = allocate(wanted);
+        for (const auto &one : segments(file, GPUBUF_INFO_PHYS_ADDR)) {
+            assert_true(one.phys_addr + segment <= start);
+        }
+        pin(Mapping{file, 2 * segment});
+    }
+}
