@@ -25,7 +25,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t MiB = size_t{1} << 20, huge_page = 2 * MiB;
 constexpr std::array sizes{100 * MiB, 256 * MiB, 512 * MiB, 1024 * MiB};
-constexpr int rounds = 5;
+constexpr int rounds = 9;
 
 double milliseconds_since(Clock::time_point start) {
     return std::chrono::duration<double, std::milli>{Clock::now() - start}.count();

@@ -105,7 +105,7 @@ def by_mcap(folder: Path, frames: int) -> Run:
 
 
 def peak_memory_kib(folder: Path, frames: int) -> int:
-    """The recorder's own, without the ring's. The file is cut short as it grows, to spare the disk."""
+    """The recorder's, without the ring's. The file is cut as it grows, to spare the disk."""
     ring = full_ring()
     with recorder(ring, folder) as process:
         for number in range(frames):

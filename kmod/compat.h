@@ -58,8 +58,11 @@ static inline bool gpubuf_contig_is_zeroed(void)
 #define GPUBUF_TEST_FLAG(page, name)	test_bit(PG_##name, &(page)->flags)
 #endif
 
-/* Since 6.2, the calls with the plain names expect the reservation lock to be held. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+/*
+ * Since 6.2, the calls with the plain names expect the reservation lock to be held.
+ * Kbuild looks for a backport of that.
+ */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0) && !defined(GPUBUF_HAVE_UNLOCKED_MAP)
 #define dma_buf_map_attachment_unlocked		dma_buf_map_attachment
 #define dma_buf_unmap_attachment_unlocked	dma_buf_unmap_attachment
 #endif

@@ -87,15 +87,16 @@ static struct sg_table *export_map(struct dma_buf_attachment *importer, enum dma
 	if (!mapping)
 		return ERR_PTR(-ENOMEM);
 	mapping->dev = importer->dev;
-	mapping->dir = dir;
+	/* For DMA_FROM_DEVICE, arm64 before 5.19 drops dirty cache lines, and so our zeros. */
+	mapping->dir = dir == DMA_FROM_DEVICE ? DMA_BIDIRECTIONAL : dir;
 
 	err = build_table(&mapping->table, &export->range, mapping->dev);
 	if (err)
 		goto free_mapping;
-	err = dma_map_sgtable(mapping->dev, &mapping->table, dir, GPUBUF_DMA_SHARED);
+	err = dma_map_sgtable(mapping->dev, &mapping->table, mapping->dir, GPUBUF_DMA_SHARED);
 	if (err)
 		goto free_table;
-	dma_sync_sgtable_for_device(mapping->dev, &mapping->table, dir);
+	dma_sync_sgtable_for_device(mapping->dev, &mapping->table, mapping->dir);
 
 	mutex_lock(&export->lock);
 	list_add(&mapping->entry, &export->mappings);
@@ -119,6 +120,8 @@ static void export_unmap(struct dma_buf_attachment *importer, struct sg_table *t
 	list_del(&mapping->entry);
 	mutex_unlock(&export->lock);
 
+	/* The importer may rely on this to invalidate, which must not drop the CPU's writes. */
+	dma_sync_sgtable_for_device(mapping->dev, table, mapping->dir);
 	dma_sync_sgtable_for_cpu(mapping->dev, table, mapping->dir);
 	dma_unmap_sgtable(mapping->dev, table, mapping->dir, GPUBUF_DMA_SHARED);
 	sg_free_table(table);

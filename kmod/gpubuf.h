@@ -165,16 +165,18 @@ struct gpubuf_bus_map {
 	struct sg_table *table;
 };
 
+typedef int gpubuf_job_fn(void *data, unsigned long index);
+
 /**
  * struct gpubuf_jobs - work that several CPUs can share
  * @run:	does one job, on any thread, and returns 0 or an error
  * @data:	for @run
  * @count:	jobs, which are numbered from 0
- * @nr_pages:	that all of them work on together
- * @node:	where those pages are
+ * @nr_pages:	whose zeroing would take as long as all the jobs
+ * @node:	where the jobs' memory is
  */
 struct gpubuf_jobs {
-	int (*run)(void *data, unsigned long index);
+	gpubuf_job_fn *run;
 	void *data;
 	unsigned long count;
 	unsigned long nr_pages;
@@ -290,7 +292,7 @@ void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
 
 /* parallel.c */
 int gpubuf_run_parallel(const struct gpubuf_jobs *jobs);
-int gpubuf_for_each_granule(struct gpubuf_buffer *buf, int (*run)(void *buf, unsigned long index));
+int gpubuf_for_each_granule(struct gpubuf_buffer *buf, gpubuf_job_fn *run);
 int gpubuf_parallel_init(void);
 void gpubuf_parallel_exit(void);
 

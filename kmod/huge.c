@@ -40,9 +40,17 @@ struct run {
  */
 static bool is_stuck_on_lru(struct page *head)
 {
-	return GPUBUF_MAYBE_PINNED(head) ||
-	       (GPUBUF_TEST_FLAG(head, unevictable) && !GPUBUF_TEST_FLAG(head, mlocked) &&
-		!GPUBUF_TEST_FLAG(head, swapbacked));
+	bool stuck;
+
+	/* The reference keeps a head page from becoming a tail, which these tests assert. */
+	if (!get_page_unless_zero(head))
+		return false;
+	stuck = PageLRU(head) &&
+		(GPUBUF_MAYBE_PINNED(head) ||
+		 (GPUBUF_TEST_FLAG(head, unevictable) && !GPUBUF_TEST_FLAG(head, mlocked) &&
+		  !GPUBUF_TEST_FLAG(head, swapbacked)));
+	put_page(head);
+	return stuck;
 }
 
 /*

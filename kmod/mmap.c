@@ -11,8 +11,15 @@
 
 #include "gpubuf.h"
 
-/* Pages inserted under one page table lock. The array is on the stack. */
-#define INSERT_BATCH	64
+/* Pages inserted by one call. The array is on the stack. */
+#define INSERT_BATCH		64
+/* About this many pages are inserted in the time that it takes to zero one. */
+#define INSERTS_PER_ZEROING	16
+
+struct new_mapping {
+	const struct gpubuf_range *range;
+	struct vm_area_struct *vma;
+};
 
 static void gpubuf_vm_open(struct vm_area_struct *vma)
 {
@@ -47,27 +54,68 @@ static const struct vm_operations_struct gpubuf_vm_ops = {
 	.fault = gpubuf_vm_fault,
 };
 
-static int insert_pages(struct gpubuf_range *range, struct vm_area_struct *vma)
+static int insert_pages(const struct new_mapping *map, unsigned long addr, unsigned long end)
 {
-	pgoff_t first = range->first + vma->vm_pgoff;
 	struct page *pages[INSERT_BATCH];
-	unsigned long done, count, i;
+	unsigned long count, left, pfn, i;
+	int err = 0;
+
+	for (; addr < end && !err; addr += count << PAGE_SHIFT) {
+		pgoff_t at = map->range->first + map->vma->vm_pgoff +
+			     ((addr - map->vma->vm_start) >> PAGE_SHIFT);
+
+		count = min_t(unsigned long, INSERT_BATCH, (end - addr) >> PAGE_SHIFT);
+		count = gpubuf_run_pages(map->range->buf, at, at + count);
+		pfn = page_to_pfn(gpubuf_page(map->range->buf, at));
+		for (i = 0; i < count; i++)
+			pages[i] = pfn_to_page(pfn + i);
+
+		left = count;
+		err = vm_insert_pages(map->vma, addr, pages, &left);
+	}
+	return err;
+}
+
+/* Where the mapping's part of its page table number @index starts, or the mapping's end. */
+static unsigned long table_start(const struct vm_area_struct *vma, unsigned long index)
+{
+	return clamp((vma->vm_start & PMD_MASK) + index * PMD_SIZE, vma->vm_start, vma->vm_end);
+}
+
+static int fill_table(void *data, unsigned long index)
+{
+	const struct new_mapping *map = data;
+
+	return insert_pages(map, table_start(map->vma, index) + PAGE_SIZE,
+			    table_start(map->vma, index + 1));
+}
+
+/*
+ * The caller inserts each page table's first page, so that the table is charged to its cgroup.
+ * Several CPUs then fill the tables, under the caller's mmap_lock and each table's own lock.
+ */
+static int insert_all_pages(const struct gpubuf_range *range, struct vm_area_struct *vma)
+{
+	struct new_mapping map = { range, vma };
+	const struct gpubuf_jobs jobs = {
+		.run = fill_table,
+		.data = &map,
+		.count = DIV_ROUND_UP(vma->vm_end - (vma->vm_start & PMD_MASK), PMD_SIZE),
+		.nr_pages = vma_pages(vma) / INSERTS_PER_ZEROING,
+		.node = numa_node_id(),
+	};
+	unsigned long index, addr;
 	int err;
 
-	for (done = 0; done < vma_pages(vma); done += INSERT_BATCH) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
-
-		count = min_t(unsigned long, INSERT_BATCH, vma_pages(vma) - done);
-		for (i = 0; i < count; i++)
-			pages[i] = gpubuf_page(range->buf, first + done + i);
-
-		err = vm_insert_pages(vma, vma->vm_start + (done << PAGE_SHIFT), pages, &count);
+	for (index = 0; index < jobs.count; index++) {
+		addr = table_start(vma, index);
+		err = fatal_signal_pending(current) ? -EINTR :
+						      insert_pages(&map, addr, addr + PAGE_SIZE);
 		if (err)
 			return err;
 		cond_resched();
 	}
-	return 0;
+	return gpubuf_run_parallel(&jobs);
 }
 
 /* The mapping holds the buffer. @range must be in the buffer, or belong to the mapped file. */
@@ -82,7 +130,7 @@ int gpubuf_range_mmap(struct gpubuf_range *range, struct vm_area_struct *vma)
 		return -EINVAL;
 
 	vm_flags_set(vma, VM_MIXEDMAP | VM_DONTEXPAND | VM_DONTDUMP);
-	err = insert_pages(range, vma);
+	err = insert_all_pages(range, vma);
 	if (err)
 		return err;
 

@@ -4,7 +4,7 @@
  * in granules. It is one region if the machine has such a run, and else several.
  *
  * A granule is zeroed at load and when its buffer is freed, so taking it costs
- * nothing. A kill interrupts that, and the next taker then finishes it.
+ * nothing. If the caller is killed meanwhile, the next taker finishes that.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt

@@ -100,7 +100,7 @@ bool Session::sleep(const Deadline &deadline) const noexcept {
 }
 
 Session::Took Session::take(gpubuf_frame &frame) {
-    const std::lock_guard lock{mutex_};
+    std::unique_lock lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
     const bool found = !stopped_ && (latest_ ? take_offer(frame) : take_in_order(frame));
     if (!found && was_over) {
@@ -108,6 +108,13 @@ Session::Took Session::take(gpubuf_frame &frame) {
     }
     if (ready_ != nullptr) {
         update_readiness();
+    }
+    lock.unlock();
+
+    // Only the writer's report reads this, and it may be late. The store can miss the cache, because
+    // other readers' mailboxes are in the adjacent lines, and unlocking would wait for it.
+    if (found && !latest_ && !skippable_) {
+        mailbox_.cursor.store(next_sequence_, std::memory_order_relaxed);
     }
     return found ? Took::frame : Took::nothing;
 }
@@ -166,9 +173,6 @@ bool Session::take_in_order(gpubuf_frame &frame) {
             fail_corrupt();
         }
         deliver(number, record, frame);
-        if (!skippable_) { // for the writer's report
-            mailbox_.cursor.store(number + 1, std::memory_order_relaxed);
-        }
         return true;
     }
 }

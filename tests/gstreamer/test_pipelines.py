@@ -227,7 +227,8 @@ def test_the_stall_timeout_and_the_latest_mode():
         ("gpubufsrc path=absent wait-for-writer=0.1 ! fakesink", "absent"),
         ("videotestsrc ! gpubufsink path=absent/ring", "cannot share the ring"),
         (
-            "fakesrc sizetype=2 sizemax=9 ! video/x-raw,format=GRAY8,width=8,height=8,framerate=1/1 ! gpubufsink path=ring",
+            "fakesrc sizetype=2 sizemax=9 ! "
+            "video/x-raw,format=GRAY8,width=8,height=8,framerate=1/1 ! gpubufsink path=ring",
             "too short",
         ),
     ],
@@ -284,7 +285,8 @@ ip address add 192.0.2.1/24 dev near && ip link set near up
 there="nsenter --target $far --net"
 $there sh -c 'ip address add 192.0.2.2/24 dev far && ip link set far up'
 $there gst-launch-1.0 $1 wait-for-readers=1 &
-$there gst-launch-1.0 gpubufsrc path=copy.ring wait-for-writer=60 ! filesink location=out & reader=$!
+$there gst-launch-1.0 gpubufsrc path=copy.ring wait-for-writer=60 ! filesink location=out &
+reader=$!
 until $there ss -ltn | grep -q 5000; do sleep 0.05; done
 gst-launch-1.0 $3 ! gpubufsink path=camera.ring wait-for-readers=1 &
 gst-launch-1.0 $2

@@ -43,7 +43,7 @@ class Sample:
 
 def sample_of(frame):
     arrival = time.monotonic()
-    names = "timestamp_ns meta damaged lost_at_source lost_to_stall bottom_field".split()
+    names = ["timestamp_ns", "meta", "damaged", "lost_at_source", "lost_to_stall", "bottom_field"]
     return Sample(bytes(frame.host), *(getattr(frame, name) for name in names), arrival)
 
 

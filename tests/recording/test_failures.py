@@ -195,12 +195,14 @@ def test_a_full_disk(tmp_path):
         'mount -t tmpfs -o size=1M none small; "$@"; status=$?; cp small/a.mcap .; exit $status'
     )
     prefix = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    with shared_ring(GREY, tmp_path / "a") as ring:
-        with running("record", "a", "-o", "small/a.mcap", prefix=prefix, cwd=tmp_path) as recorder:
-            ring.wait_for_readers(1, TIMEOUT)
-            for sample in SAMPLES:
-                sample.publish(ring)
-            assert_a_prefix_survives(summary_of(recorder), tmp_path / "a.mcap", "No space left")
+    with (
+        shared_ring(GREY, tmp_path / "a") as ring,
+        running("record", "a", "-o", "small/a.mcap", prefix=prefix, cwd=tmp_path) as recorder,
+    ):
+        ring.wait_for_readers(1, TIMEOUT)
+        for sample in SAMPLES:
+            sample.publish(ring)
+        assert_a_prefix_survives(summary_of(recorder), tmp_path / "a.mcap", "No space left")
 
 
 def deny(number, argument, error):
@@ -233,7 +235,8 @@ set -e
 modprobe -a nvme ext4 crc32c_generic
 until [ -e /dev/nvme0n1 ]; do sleep 0.1; done
 mkdir /guest/disk && mount /dev/nvme0n1 /guest/disk && cd /guest/disk
-$0/gpubuf-grab pattern:640x360 --frames 100000 --backend module --share /guest/a --wait-for-readers 1 &
+$0/gpubuf-grab pattern:640x360 --frames 100000 --backend module \
+    --share /guest/a --wait-for-readers 1 &
 $0/gpubuf record /guest/a -o a.mcap --wait-for-writer 60 &
 until [ "$(stat -c %s a.mcap 2>/dev/null || echo 0)" -gt 60000000 ]; do sleep 0.1; done
 grep -h flags /proc/$!/fdinfo/$(basename $(find /proc/$!/fd -lname '*/a.mcap')) >$GUEST_SHARE/flags

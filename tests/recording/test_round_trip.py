@@ -133,17 +133,17 @@ def test_frames_are_never_early_and_follow_their_timestamps(tmp_path, speed):
 
 @pytest.mark.parametrize("step_ns", [0, 1, -(10**9), 10**15])
 def test_timestamps_that_are_not_times_give_way_to_the_log_times(tmp_path, step_ns):
-    with shared_ring(GREY, tmp_path / "a") as ring:
-        with running(
-            "record", tmp_path / "a", "-o", tmp_path / "a.mcap", "--frames", 2
-        ) as recorder:
-            ring.wait_for_readers(1, TIMEOUT)
-            for sample in greys(2, step_ns):
-                while ring.stats().slots_in_use != 0:
-                    time.sleep(0.01)
-                time.sleep(0.1)
-                sample.publish(ring)
-            assert summary_of(recorder)["frames"] == 2
+    with (
+        shared_ring(GREY, tmp_path / "a") as ring,
+        running("record", tmp_path / "a", "-o", tmp_path / "a.mcap", "--frames", 2) as recorder,
+    ):
+        ring.wait_for_readers(1, TIMEOUT)
+        for sample in greys(2, step_ns):
+            while ring.stats().slots_in_use != 0:
+                time.sleep(0.01)
+            time.sleep(0.1)
+            sample.publish(ring)
+        assert summary_of(recorder)["frames"] == 2
     assert replay(tmp_path / "a.mcap", speed=1)[0]["seconds"] >= 0.1
 
 
