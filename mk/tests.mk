@@ -20,7 +20,7 @@ test-long: ## Run the slow suites: installing from a clone, sanitized commands, 
 test-debug: ## Run the module's suites on a kernel with KASAN and lockdep, which it builds first
 	$(RUN_TESTS) debug
 
-test-debug-long: ## Run every guest on that kernel, with longer racing and fuzzing
+test-debug-long: ## Run the usual and the long guests on that kernel, with longer racing and fuzzing
 	$(RUN_TESTS) debug-long
 
 test-arm64: ## Cross-build for Arm, and run the suites in guests with 4 and 16 KiB pages
