@@ -111,8 +111,8 @@ Session::Took Session::take(gpubuf_frame &frame) {
     }
     lock.unlock();
 
-    // Only the writer's report reads this, and it may be late. The store can miss the cache, because
-    // other readers' mailboxes are in the adjacent lines, and unlocking would wait for it.
+    // Only the writer's report reads this, and it may be late. The store can miss the cache,
+    // because other readers' mailboxes are in the adjacent lines, and unlocking would wait for it.
     if (found && !latest_ && !skippable_) {
         mailbox_.cursor.store(next_sequence_, std::memory_order_relaxed);
     }

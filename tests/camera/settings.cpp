@@ -17,10 +17,21 @@ uint32_t rate_of(const Camera &camera) {
     return camera.format().frame_rate.numerator / camera.format().frame_rate.denominator;
 }
 
+// vivid's own first size differs between kernels.
+std::string load_vivid_at_640x360() {
+    std::string node = load_vivid();
+    set_pixels(node, [](v4l2_pix_format &pixels) {
+        pixels.width = 640;
+        pixels.height = 360;
+        pixels.bytesperline = 0;
+    });
+    return node;
+}
+
 } // namespace
 
 TEST(a_pitch_is_kept_while_it_applies_and_can_be_asked_for) {
-    const std::string node = load_vivid();
+    const std::string node = load_vivid_at_640x360();
     set_pixels(node, [](v4l2_pix_format &pixels) { pixels.bytesperline = 1536; });
     const auto pitch = [&](const CameraOptions &options, size_t plane = 0) {
         return Camera{node, options}.format().planes[plane].pitch;
@@ -31,12 +42,13 @@ TEST(a_pitch_is_kept_while_it_applies_and_can_be_asked_for) {
     assert_int_equal(pitch({.fourcc = fourcc("GREY")}), 640);
 
     load_vivid("multiplanar=2");
-    assert_int_equal(pitch({.fourcc = fourcc("YM12"), .pitch = 768}, 2), 384);
+    assert_int_equal(
+        pitch({.width = 640, .height = 360, .fourcc = fourcc("YM12"), .pitch = 768}, 2), 384);
     assert_int_equal(pitch({.width = 640, .fourcc = fourcc("YM12")}), 768);
 }
 
 TEST(the_frame_rate_survives_a_driver_that_resets_it_with_the_format) {
-    const std::string node = load_vivid();
+    const std::string node = load_vivid_at_640x360();
     set_rate(Fd{node, O_RDWR}, 25);
     after_ioctl = [](int fd, unsigned request, void *) {
         if (request == VIDIOC_S_FMT) {
@@ -52,7 +64,7 @@ TEST(the_frame_rate_survives_a_driver_that_resets_it_with_the_format) {
 }
 
 TEST(restore_sets_the_camera_back) {
-    const std::string node = load_vivid();
+    const std::string node = load_vivid_at_640x360();
     set_rate(Fd{node, O_RDWR}, 25);
     for (const Transport transport : {Transport::dmabuf, Transport::mmap}) {
         const CameraOptions options{.width = 320,

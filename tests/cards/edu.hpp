@@ -15,8 +15,11 @@ inline std::string card_file(const std::string &card, const char *name) {
 class EduCard {
 public:
     explicit EduCard(const std::string &card)
-        : config_{card_file(card, "config"), O_RDWR}, bar_{Fd{card_file(card, "resource0"), O_RDWR},
-                                                           page} {}
+        : EduCard{card, Fd{card_file(card, "resource0"), O_RDWR}, 0} {}
+
+    /// With the card's registers at `offset` in `file`.
+    EduCard(const std::string &card, int file, off_t offset)
+        : config_{card_file(card, "config"), O_RDWR}, bar_{file, page, offset} {}
 
     [[nodiscard]] bool is_bus_master() const { return (pci_command() & PCI_COMMAND_MASTER) != 0; }
 

@@ -15,6 +15,12 @@ using namespace test;
 
 namespace {
 
+void require_udmabuf() {
+    if (access("/dev/udmabuf", F_OK) != 0) {
+        skip_because("this kernel has no udmabuf");
+    }
+}
+
 // udmabuf's dma-buf of a memfd. With no IOMMU it is several ranges on the bus.
 struct Scattered {
     explicit Scattered(size_t pages)
@@ -22,6 +28,7 @@ struct Scattered {
           dmabuf{export_all(file, pages * page)}, memory{file, pages * page} {}
 
     static int export_all(int file, size_t size) {
+        require_udmabuf();
         assert_return_code(ftruncate(file, static_cast<off_t>(size)), errno);
         assert_return_code(fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK), errno);
         for (const size_t first : {size_t{0}, page}) {
@@ -116,6 +123,7 @@ TEST(import_of_our_own_export_has_its_segments_as_slots) {
 
 // The stand-in for libcuda exports its device memory through udmabuf.
 TEST(import_of_a_device_ring) {
+    require_udmabuf();
     bind_driver(wide_card);
     if (gpu_count() == 0) {
         skip_because("needs the stand-in for libcuda");

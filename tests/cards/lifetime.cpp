@@ -144,7 +144,7 @@ TEST(card_syncs_while_another_card_is_being_torn_down) {
 
 // Only the Arm guest's DMA is not coherent. QEMU has no caches, so this counts the calls that would
 // invalidate them.
-TEST(incoherent_unmapping_does_not_discard_the_cpus_writes) {
+TEST(incoherent_unmapping_keeps_the_cpus_writes) {
     const std::string tracing = "/sys/kernel/tracing/";
     const std::string event = tracing + "events/dma/dma_sync_single_for_cpu/";
     bind_driver(wide_card);

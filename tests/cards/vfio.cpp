@@ -32,7 +32,9 @@ TEST(vfio_maps_a_buffer_whose_pages_outlast_it) {
         assert_return_code(ioctl(container, VFIO_IOMMU_MAP_DMA, &range), errno);
         assert_error(GPUBUF_ERROR_BUSY, "vfio-pci", [&] { Attachment(*buffer, wide_card, 64); });
 
-        EduCard card{wide_card};
+        vfio_region_info bar{sizeof bar, 0, VFIO_PCI_BAR0_REGION_INDEX, 0, 0, 0};
+        assert_return_code(ioctl(device, VFIO_DEVICE_GET_REGION_INFO, &bar), errno);
+        EduCard card{wide_card, device, static_cast<off_t>(bar.offset)};
         card.enable();
         fill(buffer->host().first(transfer), 1);
         card.start_reading(bus_addr, transfer);

@@ -41,7 +41,7 @@ TEST(a_user_without_access_falls_back_or_is_told_how_to_get_it) {
     assert_error(GPUBUF_ERROR_PERMISSION, "video", [] { Buffer(MiB, {.contiguous = true}); });
 
     assert_int_equal(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);
-    assert_contains(Buffer{8 * MiB}.info().fallback_reason, "thp: MADV_COLLAPSE");
+    assert_contains(Buffer{4 * huge_page()}.info().fallback_reason, "thp: MADV_COLLAPSE");
     assert_error(GPUBUF_ERROR_UNSUPPORTED, "thp", [] { Buffer(MiB, {.backend = Backend::thp}); });
 }
 

@@ -67,8 +67,9 @@ void cache_sparse_file(const std::string &name, size_t size, int sink) {
 Bytes anonymous_memory(size_t size) {
     void *address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(address, MAP_FAILED);
-    for (const int advice : {MADV_NOHUGEPAGE, MADV_DONTFORK}) {
-        assert_return_code(madvise(address, size, advice), errno);
+    assert_return_code(madvise(address, size, MADV_DONTFORK), errno);
+    if (madvise(address, size, MADV_NOHUGEPAGE) != 0) {
+        assert_int_equal(errno, EINVAL); // a kernel with no transparent huge pages
     }
     const Bytes bytes{static_cast<std::byte *>(address), size};
     if (madvise(address, size, MADV_POPULATE_WRITE) != 0) {

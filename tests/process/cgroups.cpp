@@ -52,6 +52,7 @@ TEST(cgroup_memory_can_be_filled_up_to_the_limit) {
 }
 
 TEST(cgroup_room_is_not_promised_to_two_threads) {
+    require_cgroup_charges();
     const std::string file = enter_cgroup("memory.max", std::to_string(cgroup_mib * MiB));
     for (const auto backend : {Backend::module, Backend::pages}) {
         for (const size_t mib : {cgroup_mib * 3 / 5, cgroup_mib * 2 / 5}) {
