@@ -292,7 +292,7 @@ void gpubuf_put_pages(unsigned long pfn, unsigned long nr_pages);
 
 /* parallel.c */
 int gpubuf_run_parallel(const struct gpubuf_jobs *jobs);
-int gpubuf_for_each_granule(struct gpubuf_buffer *buf, gpubuf_job_fn *run);
+int gpubuf_run_on_granules(struct gpubuf_buffer *buf, gpubuf_job_fn *run);
 int gpubuf_parallel_init(void);
 void gpubuf_parallel_exit(void);
 

@@ -80,7 +80,7 @@ int gpubuf_run_parallel(const struct gpubuf_jobs *jobs)
 }
 
 /* Runs a job for each granule of each segment. A segment's last granule may be short. */
-int gpubuf_for_each_granule(struct gpubuf_buffer *buf, gpubuf_job_fn *run)
+int gpubuf_run_on_granules(struct gpubuf_buffer *buf, gpubuf_job_fn *run)
 {
 	const struct gpubuf_jobs jobs = {
 		.run = run,

@@ -124,7 +124,7 @@ static int clean_granule(void *data, unsigned long granule)
 	return 0;
 }
 
-/* Where granule number @index of @buf is, as gpubuf_for_each_granule() counts them. */
+/* Where granule number @index of @buf is, as gpubuf_run_on_granules() counts them. */
 static struct region *locate(const struct gpubuf_buffer *buf, unsigned long index,
 			     unsigned long *granule)
 {
@@ -168,7 +168,7 @@ int gpubuf_reserve_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request 
 	}
 	mutex_unlock(&reserve_lock);
 
-	return buf->nr_segs < req->nr_segs ? -ENOMEM : gpubuf_for_each_granule(buf, use_granule_of);
+	return buf->nr_segs < req->nr_segs ? -ENOMEM : gpubuf_run_on_granules(buf, use_granule_of);
 }
 
 void gpubuf_reserve_free(struct gpubuf_buffer *buf)
@@ -176,7 +176,7 @@ void gpubuf_reserve_free(struct gpubuf_buffer *buf)
 	unsigned long granule, count = gpubuf_granules(buf->seg_pages);
 	unsigned int i;
 
-	gpubuf_for_each_granule(buf, clean_granule_of);
+	gpubuf_run_on_granules(buf, clean_granule_of);
 
 	mutex_lock(&reserve_lock);
 	for (i = 0; i < buf->nr_segs; i++) {

@@ -109,7 +109,7 @@ static int zero_granule(void *data, unsigned long index)
 /* Fills @buf with zeroed segments. After an error, gpubuf_segments_free() takes those it got. */
 int gpubuf_segments_alloc(struct gpubuf_buffer *buf, const struct gpubuf_request *req)
 {
-	return take_segments(buf, req) ?: gpubuf_for_each_granule(buf, zero_granule);
+	return take_segments(buf, req) ?: gpubuf_run_on_granules(buf, zero_granule);
 }
 
 void gpubuf_segments_free(struct gpubuf_buffer *buf)
