@@ -99,7 +99,7 @@ plan() {
         targets+=(test-programs)
         packages[sanitizers]='' goals[sanitized-commands]='' goals[thread-sanitized]=''
         ;;
-    installs) plan_place installs && goals[wheel]='' ;;
+    installs) plan_place installs && goals[wheel]='' packages[deb]='' ;;
     release) plan_guest released 6.12 && plan_guest released-module 6.12 && plan_place release ;;
     long) plan_guests long ${GPUBUF_KERNELS:-6.1 6.12} && workers=1 ;;
     arm64 | arm64-rest)
