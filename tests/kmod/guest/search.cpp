@@ -13,20 +13,37 @@ uint64_t failed_migrations() {
     return number_after(read_file("/proc/vmstat"), "pgmigrate_fail ");
 }
 
-// Asks for a run that ends where the middle of `stuck` is, so that the search has to meet it.
+constexpr size_t stuck_size = 256 * MiB;
+
+// The last address of `size` contiguous bytes that all belong to `memory`.
+uint64_t end_of_a_run_in(Bytes memory, size_t size) {
+    auto pages = frames(memory);
+    std::ranges::sort(pages);
+    const size_t span = size / page - 1;
+    for (size_t last = span; last < pages.size(); ++last) {
+        if (pages[last] - pages[last - span] == span) {
+            return (pages[last] + 1) * page - 1;
+        }
+    }
+    fail_msg("the memory has no run of %zu bytes", size);
+    return 0;
+}
+
+// The search's first candidate must hold only stuck pages. One page table among them would make
+// it pass over the range for that reason instead.
 void assert_is_passed_over(Bytes stuck) {
-    auto wanted = request(8 * MiB);
-    const auto pages = frames(stuck);
-    wanted.max_phys_addr = (pages[pages.size() / 2] + 1) * page - 1;
+    auto wanted = request(largest_buddy_block() + 2 * MiB);
+    wanted.max_phys_addr = end_of_a_run_in(stuck, wanted.segment_size + 6 * MiB); // room to align
     const uint64_t before = failed_migrations();
-    const Mapping memory{allocate(wanted), 8 * MiB};
+    const Fd file = allocate(wanted);
     assert_in_range(failed_migrations() - before, 0, 100);
 }
 
 } // namespace
 
 TEST(search_does_not_try_to_move_pinned_pages) {
-    const Mapping memory{64 * MiB};
+    const Mapping memory{stuck_size};
+    fill(memory, 1); // pages that the pin faults in would lie among the page tables
     const Fd pinned = pin(memory);
     assert_is_passed_over(memory);
 }
@@ -35,9 +52,13 @@ TEST(search_does_not_try_to_move_ramfs) {
     mkdir("/guest/ramfs", 0700);
     assert_return_code(mount("none", "/guest/ramfs", "ramfs", 0, nullptr), errno);
     {
+        // Written before it is mapped, so that no page tables lie among its pages.
         const Fd file{open("/guest/ramfs/file", O_RDWR | O_CREAT, 0600)};
-        assert_return_code(ftruncate(file, 64 * MiB), errno);
-        const Mapping memory{file, 64 * MiB};
+        const std::vector<char> piece(MiB, 1);
+        for (size_t size = 0; size < stuck_size; size += piece.size()) {
+            assert_int_equal(write(file, piece.data(), piece.size()), piece.size());
+        }
+        const Mapping memory{file, stuck_size};
         fill(memory, 1);
         assert_is_passed_over(memory);
     }
