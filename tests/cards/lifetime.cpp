@@ -142,17 +142,25 @@ TEST(card_syncs_while_another_card_is_being_torn_down) {
     assert_true(overlapped);
 }
 
-// Only the Arm guest's DMA is not coherent. QEMU has no caches, so this counts the calls that would
-// invalidate them.
+// Only the Arm guest's DMA is not coherent. QEMU has no caches, so this traces the calls that would
+// invalidate them: a sync for the CPU, and an unmapping that does not skip its own.
 TEST(incoherent_unmapping_keeps_the_cpus_writes) {
     const std::string tracing = "/sys/kernel/tracing/";
-    const std::string event = tracing + "events/dma/dma_sync_single_for_cpu/";
+    const std::string events = tracing + "events/dma/";
+    const std::string of_the_card = "device == \"" + wide_card + "\"";
+    const std::string skips_the_sync = "attrs & 32"; // DMA_ATTR_SKIP_CPU_SYNC
+    const auto enable = [&events](const char *value) {
+        write_file(events + "dma_sync_single_for_cpu/enable", value);
+        write_file(events + "dma_unmap_page/enable", value);
+    };
     bind_driver(wide_card);
-    write_file(event + "filter", "device == \"" + wide_card + "\"");
-    write_file(event + "enable", "1");
+    write_file(events + "dma_sync_single_for_cpu/filter", of_the_card);
+    write_file(events + "dma_unmap_page/filter", of_the_card + " && !(" + skips_the_sync + ")");
+    enable("1");
     Attachment{Buffer{2 * page}, wide_card, 64}.sync_for_cpu(0, 77);
-    write_file(event + "enable", "0");
+    enable("0");
     const std::string trace = read_file(tracing + "trace");
     assert_contains(trace, "size=77");
     assert_int_equal(trace.find("dma_sync_single_for_cpu"), trace.rfind("dma_sync_single_for_cpu"));
+    assert_int_equal(trace.find("dma_unmap_page"), std::string::npos);
 }
