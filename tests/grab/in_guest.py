@@ -148,7 +148,8 @@ def pause_a_reader(grab: str, socket: str) -> None:
     )
     top("before", lambda _ring, _paused: True)
     paused.send_signal(signal.SIGSTOP)
-    top("during", lambda _ring, paused: paused["stalling"])
+    # Within its first frame period, a stall has lost nothing yet.
+    top("during", lambda ring, paused: paused["stalling"] and ring["stalled_seconds"] > 0.5)
     top("after", lambda _ring, paused: paused["skipped"] > 100)
     paused.send_signal(signal.SIGCONT)
     camera.send_signal(signal.SIGINT)
