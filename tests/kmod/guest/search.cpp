@@ -3,6 +3,10 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include <deque>
+#include <functional>
+#include <optional>
+
 #include "machine.hpp"
 
 using namespace test;
@@ -15,25 +19,32 @@ uint64_t failed_migrations() {
 
 constexpr size_t stuck_size = 256 * MiB;
 
-// The last address of `size` contiguous bytes that all belong to `memory`.
-uint64_t end_of_a_run_in(Bytes memory, size_t size) {
+// An address at which `wanted` would lie wholly in `memory`.
+std::optional<uint64_t> place_in(Bytes memory, const gpubuf_ioc_alloc &wanted) {
     auto pages = frames(memory);
-    std::ranges::sort(pages);
-    const size_t span = size / page - 1;
-    for (size_t last = span; last < pages.size(); ++last) {
-        if (pages[last] - pages[last - span] == span) {
-            return (pages[last] + 1) * page - 1;
+    std::ranges::sort(pages, std::greater{});
+    const size_t span = wanted.segment_size / page - 1;
+    for (size_t first = span; first < pages.size(); ++first) {
+        const uint64_t address = pages[first] * page;
+        if (address % wanted.alignment == 0 && pages[first - span] - pages[first] == span) {
+            return address;
         }
     }
-    fail_msg("the memory has no run of %zu bytes", size);
-    return 0;
+    return std::nullopt;
 }
 
 // The search's first candidate must hold only stuck pages. One page table among them would make
-// it pass over the range for that reason instead.
-void assert_is_passed_over(Bytes stuck) {
-    auto wanted = request(largest_buddy_block() + 2 * MiB);
-    wanted.max_phys_addr = end_of_a_run_in(stuck, wanted.segment_size + 6 * MiB); // room to align
+// it pass over the range for that reason instead. Linux gives out its free fragments first, so
+// this may need several pieces of stuck memory.
+void assert_is_passed_over(const std::function<Bytes()> &add_stuck_memory) {
+    auto wanted = request(2 * MiB);
+    wanted.alignment = 2 * largest_buddy_block(); // which only the search can give
+    std::optional<uint64_t> address;
+    for (int pieces = 0; !address; ++pieces) {
+        assert_in_range(pieces, 0, 7);
+        address = place_in(add_stuck_memory(), wanted);
+    }
+    wanted.max_phys_addr = *address + wanted.alignment - 1;
     const uint64_t before = failed_migrations();
     const Fd file = allocate(wanted);
     assert_in_range(failed_migrations() - before, 0, 100);
@@ -42,26 +53,33 @@ void assert_is_passed_over(Bytes stuck) {
 } // namespace
 
 TEST(search_does_not_try_to_move_pinned_pages) {
-    const Mapping memory{stuck_size};
-    fill(memory, 1); // pages that the pin faults in would lie among the page tables
-    const Fd pinned = pin(memory);
-    assert_is_passed_over(memory);
+    std::deque<Mapping> pieces;
+    std::deque<Fd> pins;
+    assert_is_passed_over([&]() -> Bytes {
+        const Mapping &memory = pieces.emplace_back(stuck_size);
+        fill(memory, 1); // pages that the pin faults in would lie among the page tables
+        pins.push_back(pin(memory));
+        return memory;
+    });
 }
 
 TEST(search_does_not_try_to_move_ramfs) {
     mkdir("/guest/ramfs", 0700);
     assert_return_code(mount("none", "/guest/ramfs", "ramfs", 0, nullptr), errno);
-    {
+    std::deque<Mapping> pieces;
+    assert_is_passed_over([&]() -> Bytes {
         // Written before it is mapped, so that no page tables lie among its pages.
-        const Fd file{open("/guest/ramfs/file", O_RDWR | O_CREAT, 0600)};
-        const std::vector<char> piece(MiB, 1);
-        for (size_t size = 0; size < stuck_size; size += piece.size()) {
-            assert_int_equal(write(file, piece.data(), piece.size()), piece.size());
+        const std::string path = "/guest/ramfs/" + std::to_string(pieces.size());
+        const Fd file{open(path.c_str(), O_RDWR | O_CREAT, 0600)};
+        const std::vector<char> ones(MiB, 1);
+        for (size_t size = 0; size < stuck_size; size += ones.size()) {
+            assert_int_equal(write(file, ones.data(), ones.size()), ones.size());
         }
-        const Mapping memory{file, stuck_size};
+        const Mapping &memory = pieces.emplace_back(file, stuck_size);
         fill(memory, 1);
-        assert_is_passed_over(memory);
-    }
+        return memory;
+    });
+    pieces.clear();
     assert_return_code(umount("/guest/ramfs"), errno);
 }
 
