@@ -40,9 +40,12 @@ void assert_is_passed_over(const std::function<Bytes()> &add_stuck_memory) {
     auto wanted = request(2 * MiB);
     wanted.alignment = 2 * largest_buddy_block(); // which only the search can give
     std::optional<uint64_t> address;
-    for (int pieces = 0; !address; ++pieces) {
-        assert_in_range(pieces, 0, 7);
+    for (int pieces = 0; pieces < 8 && !address; ++pieces) {
         address = place_in(add_stuck_memory(), wanted);
+    }
+    if (!address) {
+        fail_msg("the stuck memory is too fragmented to hold an aligned segment");
+        return;
     }
     wanted.max_phys_addr = *address + wanted.alignment - 1;
     const uint64_t before = failed_migrations();
