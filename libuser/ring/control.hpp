@@ -57,6 +57,7 @@ public:
 
     void post(uint64_t sequence, const Record &record) noexcept {
         const auto words = std::bit_cast<Words<uint64_t>>(record);
+#pragma GCC unroll 8
         for (size_t i = 0; i < words.size(); ++i) {
             words_[i].store(words[i], std::memory_order_relaxed);
         }
@@ -79,6 +80,7 @@ public:
     /// After sequence(). It cannot change while the reader is still to get the frame.
     [[nodiscard]] Record record() const noexcept {
         Words<uint64_t> words;
+#pragma GCC unroll 8
         for (size_t i = 0; i < words.size(); ++i) {
             words[i] = words_[i].load(std::memory_order_relaxed);
         }

@@ -99,7 +99,8 @@ bool Session::sleep(const Deadline &deadline) const noexcept {
     return control()->frame_published.wait(deadline, [this] { return has_news() || is_over(); });
 }
 
-Session::Took Session::take(gpubuf_frame &frame) {
+// Flattened, because a spinning reader's latency includes every call that is made from here.
+[[gnu::flatten]] Session::Took Session::take(gpubuf_frame &frame) {
     std::unique_lock lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
     const bool found = !stopped_ && (latest_ ? take_offer(frame) : take_in_order(frame));
