@@ -122,10 +122,13 @@ struct Script {
         hangs_up = choices.flag() || messages.size() < 2; // or the reader would wait ten seconds
     }
 
-    [[nodiscard]] bool says(Verdict::Code code) const {
-        return std::ranges::any_of(messages, [code](const Message &message) {
-            return read_as<Verdict>(message.bytes).code == code;
-        });
+    [[nodiscard]] std::optional<Reply> first_saying(Verdict::Code code) const {
+        for (const Message &message : messages) {
+            if (const auto reply = read_as<Reply>(message.bytes); reply.verdict.code == code) {
+                return reply;
+            }
+        }
+        return std::nullopt;
     }
 
     [[nodiscard]] Fd play(const Fd &listener) const {
@@ -148,10 +151,11 @@ struct Script {
 void check_refusal(const gpubuf::Error &error, const Script &script) {
     REQUIRE(!script.is_sound);
     require_cause(error.what(), {socket_path().c_str()});
-    if (error.code() == GPUBUF_ERROR_PERMISSION && script.says(Verdict::not_allowed)) {
+    const std::optional<Reply> full = script.first_saying(Verdict::full);
+    if (error.code() == GPUBUF_ERROR_PERMISSION && script.first_saying(Verdict::not_allowed)) {
         require_cause(error.what(), {"refuses this user"});
-    } else if (error.code() == GPUBUF_ERROR_LIMIT && script.says(Verdict::full)) {
-        require_cause(error.what(), {"32 readers"});
+    } else if (error.code() == GPUBUF_ERROR_LIMIT && full) {
+        require_cause(error.what(), {full->admission.reader_id != 0 ? "open files" : "32 readers"});
     } else if (error.code() == GPUBUF_ERROR_NO_WRITER) {
         require_cause(error.what(), {"has just ended"});
     } else if (!script.messages.empty() &&

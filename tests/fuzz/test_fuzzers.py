@@ -44,6 +44,8 @@ VIDEOS = [
     b"YUV4MPEG2 W16384 H16384 C422\nFRAME\nabc",
     b"YUV4MPEG2 W1 H1 Cmono\n" + b"FRAME X".ljust(4095, b"x") + b"\na",
 ]
+# The choices for a writer that says that it has too many open files.
+OUT_OF_FILES = bytes.fromhex("00356e00c5ee0101006600")
 FUZZERS = {
     "size": Fuzzer(
         10_000,
@@ -61,7 +63,7 @@ FUZZERS = {
     "mcap": Fuzzer(
         8000, 8000, mcap_seeds(), "zstd lz4 32FC1 16UC3 nv12 yuyv gpubuf.tensor 4294967295", 257
     ),
-    "bad_writer": Fuzzer(2000, 128, choices(48)),
+    "bad_writer": Fuzzer(2000, 128, [*choices(48), OUT_OF_FILES]),
     "bad_reader": Fuzzer(400, 128, choices(64)),
     "control": Fuzzer(600, 384, choices(128)),
 }
