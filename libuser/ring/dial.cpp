@@ -40,6 +40,12 @@ size_t exchange(const PrivateFd &socket, std::span<const std::byte> question,
         }
         poll_until(std::span{polled}.first(patience.cancel_fd >= 0 ? 2 : 1), deadline);
     }
+    // Linux finds the queue empty and then checks for a hang-up. A writer can answer and close
+    // between the two, and the answer is then still in the queue.
+    if (received->length == 0 && received->error == 0) {
+        received =
+            receive_bytes(socket.get(), answer.data(), answer.size(), fds).value_or(*received);
+    }
     if (received->error != 0) {
         fail_system(received->error, "cannot receive its writer's answer");
     }

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <thread>
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -94,8 +95,9 @@ struct Message {
         alignas(cmsghdr) char control[CMSG_SPACE(max_fds * sizeof(int))] = {};
         msghdr header{nullptr, 0, &data, 1, control, sizeof control, 0};
         ssize_t length = 0;
+        pollfd answered{socket.get(), POLLIN, 0}; // a recvmsg() that waits can miss a last message
         do {
-            length = recvmsg(socket.get(), &header, 0);
+            length = poll(&answered, 1, -1) < 0 ? -1 : recvmsg(socket.get(), &header, 0);
         } while (length < 0 && (errno == EINTR || errno == ECONNRESET));
         REQUIRE(length >= 0);
         message.bytes.resize(length);

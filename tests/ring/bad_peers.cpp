@@ -92,6 +92,26 @@ TEST(an_offer_of_slots_that_are_not_page_aligned_is_called_broken) {
     forgery.assert_refused();
 }
 
+// Linux can report a hang-up ahead of the message that was sent just before it, but only rarely. An
+// empty message looks the same to the reader, which is stopped until both are there.
+TEST(a_refusal_is_read_although_the_hang_up_is_reported_first) {
+    const SocketPath path;
+    const Fd listener = socket_at(path, bind);
+    assert_return_code(listen(listener, 1), errno);
+    const Child reader{[&path] {
+        assert_error(GPUBUF_ERROR_PERMISSION, "refuses this user", [&path] { Reader{path}; });
+    }};
+    {
+        const Fd socket{accept(listener, nullptr, nullptr)};
+        reader.pause();
+        const impl::Reply refusal{.verdict = {.code = impl::Verdict::not_allowed}};
+        assert_int_equal(send(socket, &refusal, 0, 0), 0);
+        assert_int_equal(send(socket, &refusal, sizeof refusal, 0), sizeof refusal);
+    }
+    reader.resume();
+    reader.assert_succeeds();
+}
+
 TEST(a_scribbled_end_is_never_a_timeout_or_an_error_with_no_message) {
     Scribbled shared;
     Reader reader = shared.ring.reader();

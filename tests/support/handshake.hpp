@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -39,6 +40,8 @@ struct Handshake {
         iovec bytes{answer.data(), sizeof answer};
         alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
         msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};
+        pollfd answered{socket, POLLIN, 0}; // a recvmsg() that waits can miss a refusal
+        assert_int_equal(poll(&answered, 1, -1), 1);
         length = recvmsg(socket, &header, 0);
         assert_true(length > 0);
         if (const cmsghdr *rights = CMSG_FIRSTHDR(&header)) {
