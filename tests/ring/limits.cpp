@@ -64,6 +64,7 @@ TEST(a_handshake_message_that_is_too_long_is_refused_by_both_sides) {
             words.resize(length);
             assert_int_equal(write(socket, words.data(), length), length);
             words.assign(3, 0);
+            wait_for_answer(socket);
             assert_return_code(read(socket, words.data(), 3 * sizeof words[0]), errno);
             return words;
         };

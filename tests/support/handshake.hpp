@@ -24,6 +24,12 @@ inline Fd socket_at(const std::string &path,
     return fd;
 }
 
+/// A read that waits can miss a message that is sent just before a hang-up.
+inline void wait_for_answer(const Fd &socket) {
+    pollfd answered{socket, POLLIN, 0};
+    assert_int_equal(poll(&answered, 1, -1), 1);
+}
+
 // The handshake's first half, by hand, with the words that must never change.
 struct Handshake {
     static constexpr uint64_t magic = 0x667562757067;
@@ -40,8 +46,7 @@ struct Handshake {
         iovec bytes{answer.data(), sizeof answer};
         alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
         msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};
-        pollfd answered{socket, POLLIN, 0}; // a recvmsg() that waits can miss a refusal
-        assert_int_equal(poll(&answered, 1, -1), 1);
+        wait_for_answer(socket);
         length = recvmsg(socket, &header, 0);
         assert_true(length > 0);
         if (const cmsghdr *rights = CMSG_FIRSTHDR(&header)) {
