@@ -11,7 +11,7 @@ import pytest
 
 import gpubuf
 
-from .helpers import GREY, eventually, finish, publish, raises, start, take
+from .helpers import GREY, finish, publish, raises, start, take
 
 
 def test_a_waiting_thread_has_released_the_gil():
@@ -129,8 +129,7 @@ def test_a_frame_outlives_its_killed_writer(tmp_path):
         time.sleep(60)
     """
     writer = start(script, tmp_path / "ring")
-    eventually((tmp_path / "ring").exists)
-    reader = gpubuf.Reader(tmp_path / "ring")
+    reader = gpubuf.Reader(tmp_path / "ring", wait=60)
     frame = take(reader)
     writer.kill()
     finish(writer)

@@ -6,10 +6,10 @@ import re
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+from sockets import wait_for
 
 REPO = Path(__file__).parents[2]
 BUILD = REPO / os.environ.get("BUILD", "build")
@@ -72,9 +72,7 @@ def test_record_direct(tmp_path):
         subprocess.Popen([BUILD / "gpubuf-grab", video, *share]) as grabber,
     ):
         try:
-            while not socket.exists() and grabber.poll() is None:
-                time.sleep(0.01)
-            time.sleep(0.05)  # from bind() to listen()
+            wait_for(socket, grabber)
             assert (
                 output("record-direct", socket, f"{folder}/out") == "3 frames, 8192 bytes apart\n"
             )

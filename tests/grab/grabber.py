@@ -4,7 +4,6 @@
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 from typing import IO, Any
 
@@ -36,14 +35,6 @@ def read_exactly(pipe: IO[bytes], size: int) -> bytes:
         assert part
         data += part
     return data
-
-
-def wait_for(socket: Path, writer: subprocess.Popen[bytes]) -> None:
-    deadline = time.monotonic() + TIMEOUT
-    while not socket.exists():
-        assert writer.poll() is None, writer.communicate()[1]
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def summary(output: bytes) -> dict[str, Any]:

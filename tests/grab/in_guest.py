@@ -68,10 +68,8 @@ def main(grab: str) -> None:
 
     socket = Path("/tmp/camera.sock")
     camera = start("sharer", "/dev/video0", "--pixel-format", "YUYV", "--share", str(socket))
-    while not socket.exists():
-        assert camera.poll() is None
-        time.sleep(0.05)
-    assert start("shared", str(socket), "--frames", "3", "--filter", "edges").wait() == 0
+    reading = ("--wait-for-writer", "60", "--frames", "3", "--filter", "edges")
+    assert start("shared", str(socket), *reading).wait() == 0
     camera.send_signal(signal.SIGINT)
     assert camera.wait() == 130
     assert not socket.exists()

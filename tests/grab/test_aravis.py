@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import pytest
-from grabber import BUILD, TIMEOUT, grab, summary, wait_for
+from grabber import BUILD, TIMEOUT, grab, summary
+from sockets import wait_for
 from video import assert_frames
 
 SLOTS, FRAMES, SIDE = 8, 20, 512

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 import ring
-from grabber import TIMEOUT, grab, message, summary, wait_for
+from grabber import TIMEOUT, grab, message, summary
+from sockets import wait_for
 from video import assert_frames, encode, noise, sobel
 
 LUMA = noise(64, 48, count=4)

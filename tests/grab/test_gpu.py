@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pytest
 import ring
-from grabber import TIMEOUT, grab, message, summary, wait_for
+from grabber import TIMEOUT, grab, message, summary
+from sockets import wait_for
 from video import Frames, assert_frames, decode, encode, noise, sobel
 
 pytestmark = pytest.mark.gpu

@@ -9,7 +9,8 @@ from typing import Any
 
 import pytest
 import ring
-from grabber import CPU_EDGES, TIMEOUT, grab, message, read_exactly, summary, wait_for
+from grabber import CPU_EDGES, TIMEOUT, grab, message, read_exactly, summary
+from sockets import wait_for
 from video import assert_frames, encode, noise, sobel
 
 LUMA = noise(64, 48, count=40)

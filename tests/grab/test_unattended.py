@@ -5,7 +5,8 @@ import signal
 
 import numpy as np
 import pytest
-from grabber import TIMEOUT, grab, message, read_exactly, summary, wait_for
+from grabber import TIMEOUT, grab, message, read_exactly, summary
+from sockets import wait_for
 from video import assert_frames, decode, encode, noise
 
 

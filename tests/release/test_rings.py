@@ -6,12 +6,12 @@ import random
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from releases import BUILD, SOURCE, attempt, run
+from sockets import wait_for
 
 GRABBERS = {"released": SOURCE / "build/gpubuf-grab", "new": BUILD / "gpubuf-grab"}
 
@@ -32,9 +32,7 @@ def test_frames_and_the_end_arrive(writer, reader, cut, tmp_path):
         command = [GRABBERS[writer], video, "--share", socket, "--wait-for-readers", "1"]
         with subprocess.Popen(command) as process:
             try:
-                while not socket.exists() and process.poll() is None:
-                    time.sleep(0.01)
-                time.sleep(0.05)  # from bind() to listen()
+                wait_for(socket, process)
                 result = attempt(GRABBERS[reader], socket, "-o", tmp_path / "out")
                 assert result.returncode == cut, result.stderr
                 assert process.wait(60) == cut
