@@ -11,7 +11,7 @@ import pytest
 
 import gpubuf
 
-from .helpers import GREY, eventually, finish, publish, start, take
+from .helpers import GREY, finish, publish, start, take
 
 pytestmark = pytest.mark.gpu
 CYCLES = 20_000_000  # about 10 ms
@@ -127,9 +127,8 @@ def test_a_slow_side_stream_never_sees_its_slot_reused(gpu, named, tmp_path):
                 slot.publish()
     """
     writer = start(script, tmp_path / "ring")
-    eventually((tmp_path / "ring").exists)
     side, results = gpu.stream(), []
-    with gpubuf.Reader(tmp_path / "ring", gpu=0) as reader, gpu.using(side):
+    with gpubuf.Reader(tmp_path / "ring", gpu=0, wait=30) as reader, gpu.using(side):
         for frame in reader:
             gpu.dawdle()
             results.append(gpu.doubled(gpu.array(frame.on(side if named else None).plane(0))))

@@ -129,7 +129,7 @@ def test_a_frame_outlives_its_killed_writer(tmp_path):
         time.sleep(60)
     """
     writer = start(script, tmp_path / "ring")
-    reader = gpubuf.Reader(tmp_path / "ring", wait=60)
+    reader = gpubuf.Reader(tmp_path / "ring", wait=30)
     frame = take(reader)
     writer.kill()
     finish(writer)
