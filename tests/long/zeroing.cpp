@@ -3,10 +3,7 @@
 // kernel's clear_page(), which the page allocator and the module both end in.
 #include <cstdio>
 
-#include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
-#include <sys/sysinfo.h>
+#include "calls.hpp"
 
 #include "machine.hpp"
 
@@ -18,40 +15,18 @@ constexpr size_t size = 16 * MiB;
 
 // The variant for the guest's processor, which has no ERMS.
 uint64_t clear_page_address() {
-    static const uint64_t address = [] {
-        const std::string symbols = read_file("/proc/kallsyms");
-        const size_t name = symbols.find(" T clear_page_rep\n");
-        if (name == std::string::npos) {
-            assert_contains(symbols, " __clear_pages_unrolled\n");
-            skip_because("this kernel clears pages inline, where no breakpoint can count them");
-        }
-        return std::stoull(symbols.substr(symbols.rfind('\n', name) + 1, 16), nullptr, 16);
-    }();
-    return address;
+    static const std::optional<uint64_t> address = kernel_function("clear_page_rep");
+    if (!address) {
+        assert_true(kernel_function("__clear_pages_unrolled").has_value());
+        skip_because("this kernel clears pages inline, where no breakpoint can count them");
+    }
+    return *address;
 }
 
 uint64_t pages_cleared_by(const std::function<void()> &body) {
-    perf_event_attr event{};
-    event.size = sizeof event;
-    event.type = PERF_TYPE_BREAKPOINT;
-    event.bp_type = HW_BREAKPOINT_X;
-    event.bp_addr = clear_page_address();
-    event.bp_len = sizeof(long);
-    // One for each CPU. A counter for this task would have the kernel patch its scheduler while
-    // the other CPU runs it, which now and then crashes an emulated machine.
-    std::vector<Fd> counters;
-    for (int cpu = 0; cpu < get_nprocs(); ++cpu) {
-        counters.emplace_back(
-            static_cast<int>(syscall(SYS_perf_event_open, &event, -1, cpu, -1, 0)));
-    }
+    const KernelCalls clears{clear_page_address()};
     body();
-    uint64_t total = 0;
-    for (const Fd &counter : counters) {
-        uint64_t count = 0;
-        assert_int_equal(read(counter, &count, sizeof count), sizeof count);
-        total += count;
-    }
-    return total;
+    return clears.count();
 }
 
 // Page tables clear a few more, and loading a module about 1,500.

@@ -80,12 +80,12 @@ std::string parameter_path(const std::string &name) {
     return "/sys/module/gpubuf/parameters/" + name;
 }
 
-Parameter::Parameter(const std::string &name, unsigned value)
-    : path_{parameter_path(name)}, previous_{read_file(path_)} {
-    write_file(path_, std::to_string(value));
+Setting::Setting(std::string path, const std::string &value)
+    : path_{std::move(path)}, previous_{read_file(path_)} {
+    write_file(path_, value);
 }
 
-Parameter::~Parameter() {
+Setting::~Setting() {
     write_file(path_, previous_);
 }
 

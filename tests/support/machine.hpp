@@ -40,14 +40,20 @@ void expect_kernel_warning(const std::string &text);
 
 std::string parameter_path(const std::string &name);
 
-/// Sets a module parameter for a scope.
-class Parameter {
+/// Sets a file of /proc or /sys for a scope.
+class Setting {
 public:
-    Parameter(const std::string &name, unsigned value);
-    ~Parameter();
+    Setting(std::string path, const std::string &value);
+    ~Setting();
 
 private:
     std::string path_, previous_;
+};
+
+/// Sets a module parameter for a scope.
+struct Parameter : Setting {
+    Parameter(const std::string &name, unsigned value)
+        : Setting{parameter_path(name), std::to_string(value)} {}
 };
 
 inline constexpr uid_t nobody = 65534;
