@@ -3,8 +3,6 @@
 // the memory below 4 GiB.
 #include <algorithm>
 
-#include <sched.h>
-
 #include "collapse.hpp"
 #include "machine.hpp"
 
@@ -25,9 +23,7 @@ void assert_on_node(const Buffer &buffer, int node) {
 }
 
 void run_on_node(int node) {
-    cpu_set_t cpus{};
-    CPU_SET(node, &cpus);
-    assert_return_code(sched_setaffinity(0, sizeof cpus, &cpus), errno);
+    run_on_cpu(node); // each node has one CPU
 }
 
 const char *last_source() {

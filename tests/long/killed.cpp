@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 // kill -9 interrupts a long allocation. The judge is how many steps the module has started, not a
 // clock: a breakpoint sends the signal at a chosen step, and counts those that follow.
-#include <csignal>
 #include <cstdio>
 #include <filesystem>
 
 #include <sched.h>
-#include <sys/wait.h>
 
 #include "calls.hpp"
 
-#include "machine.hpp"
+#include "frames.hpp"
 
 using namespace test;
 
@@ -20,15 +18,11 @@ namespace {
 uint64_t steps_if_killed_at(uint64_t step, const std::string &function, size_t size) {
     const Usage usage;
     const KernelCalls steps{kernel_function(function).value(), step};
-    const pid_t child = fork();
-    assert_return_code(child, errno);
-    if (child == 0) {
+    const Child child{[&steps, size] {
         steps.kill_this_process_at_the_fatal_call();
         _exit(try_alloc(open_device(), request(size)));
-    }
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    }};
+    child.assert_is_killed();
     assert_int_equal(usage.bytes(), 0);
     return steps.count();
 }
@@ -38,11 +32,9 @@ void set_real_time_priority(pid_t thread, int priority) {
     assert_return_code(sched_setscheduler(thread, SCHED_FIFO, &parameters), errno);
 }
 
-// Under PREEMPT_RT a thread sends the breakpoint's signal, and it must still come first.
 void take_over_the_first_cpu() {
-    cpu_set_t first{};
-    CPU_SET(0, &first);
-    assert_return_code(sched_setaffinity(0, sizeof first, &first), errno);
+    run_on_cpu(0);
+    // Under PREEMPT_RT a kernel thread sends the signal, so it needs a priority above ours.
     for (const std::filesystem::path &process : std::filesystem::directory_iterator{"/proc"}) {
         if (read_file(process / "comm") == "irq_work/0\n") {
             set_real_time_priority(std::stoi(process.filename()), 2);

@@ -99,12 +99,10 @@ TEST(cgroup_room_for_page_tables_is_checked_by_the_module) {
 
 TEST(cgroup_limit_on_huge_pages_is_named) {
     const std::string file = enter_cgroup("hugetlb.2MB.max", "4M");
-    const std::string before = read_file("/proc/sys/vm/nr_hugepages");
-    write_file("/proc/sys/vm/nr_hugepages", "8");
+    const Setting huge_pages{"/proc/sys/vm/nr_hugepages", "8"};
     deny(SYS_madvise, EINVAL, MADV_POPULATE_WRITE); // as before Linux 5.14
     assert_false(try_allocate(8 * MiB, Backend::hugetlb, file).has_value());
     assert_true(try_allocate(4 * MiB, Backend::hugetlb, file).has_value());
-    write_file("/proc/sys/vm/nr_hugepages", before);
 }
 
 TEST(cgroup_limit_on_threads_is_named) {

@@ -48,9 +48,7 @@ TEST(seccomp_that_denies_numa_calls_is_named) {
     }
     for (const unsigned number : {SYS_mbind, SYS_move_pages}) {
         in_child([number] {
-            cpu_set_t first{}; // which is on node 0
-            CPU_SET(0, &first);
-            assert_return_code(sched_setaffinity(0, sizeof first, &first), errno);
+            run_on_cpu(0); // which is on node 0
             deny(number, EPERM);
             assert_error(GPUBUF_ERROR_PERMISSION, "seccomp",
                          [] { Buffer(MiB, {.node = 1, .backend = Backend::pages}); });

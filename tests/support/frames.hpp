@@ -82,6 +82,7 @@ public:
 
     [[nodiscard]] pid_t pid() const { return pid_; }
     void assert_succeeds() const { assert_int_equal(wait(), 0); }
+    void assert_is_killed() const { assert_int_equal(wait(), SIGKILL); }
 
     /// Returns once it has stopped.
     void pause() const {
@@ -94,7 +95,7 @@ public:
     /// Asserts that nothing else had ended it.
     void kill() const {
         ::kill(pid_, SIGKILL);
-        assert_int_equal(wait(), SIGKILL);
+        assert_is_killed();
     }
 
 private:

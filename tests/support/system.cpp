@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -165,6 +166,12 @@ void drop_capability(int capability) {
     Capabilities own;
     own.sets.at(CAP_TO_INDEX(capability)).effective &= ~CAP_TO_MASK(capability);
     assert_int_equal(syscall(SYS_capset, &own.header, own.sets.data()), 0);
+}
+
+void run_on_cpu(int cpu) {
+    cpu_set_t cpus{};
+    CPU_SET(cpu, &cpus);
+    assert_return_code(sched_setaffinity(0, sizeof cpus, &cpus), errno);
 }
 
 std::string read_file(const std::string &path) {

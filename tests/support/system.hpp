@@ -64,6 +64,9 @@ bool have_common_frame(std::vector<uint64_t> some, std::span<const uint64_t> oth
 bool has_capability(int capability);
 void drop_capability(int capability);
 
+/// Confines the calling thread, and its later children, to that CPU.
+void run_on_cpu(int cpu);
+
 /// The file's text, or nothing if it cannot be read.
 std::string read_file(const std::string &path);
 
