@@ -60,6 +60,6 @@ module_exit(gpubuf_exit);
 
 MODULE_DESCRIPTION("Large contiguous DMA buffers that CUDA can pin");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("0.2.0");
+MODULE_VERSION("0.3.0");
 /* MODULE_IMPORT_NS(), whose argument is quoted in some kernels and bare in others. */
 MODULE_INFO(import_ns, "DMA_BUF");

@@ -42,7 +42,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libgpubuf.map)
 target_link_options(gpubuf_shared PRIVATE LINKER:--version-script=${exports},-z,nodelete)
 set_target_properties(gpubuf_shared PROPERTIES
   VERSION ${PROJECT_VERSION}
-  SOVERSION 0
+  SOVERSION 1
   LINK_DEPENDS ${exports})
 
 # Clang puts a sanitizer's runtime in the program, so a sanitized library has undefined symbols.

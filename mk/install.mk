@@ -40,7 +40,7 @@ install: installable
 	[ "$$(id -u)" != 0 ] || chown -Rh --from=0 --reference=$(BUILD) $(BUILD)/
 	$(LDCONFIG)
 
-LIBRARIES := $(addprefix libgpubuf.,so.$(VERSION) so.0 so a)
+LIBRARIES := $(addprefix libgpubuf.,so.$(VERSION) so.1 so a)
 HEADERS := $(patsubst include/%,%,$(wildcard include/gpubuf/*.h* include/gpubuf/*.cuh include/gpubuf/*/*.h*))
 PLUGIN := gstreamer-1.0/libgstgpubuf.so
 MANUALS := $(notdir $(wildcard man/*.[1-8]))

@@ -4,7 +4,7 @@
 RUN_TESTS := BUILD=$(BUILD) scripts/run-tests
 FUZZ_SECONDS ?= 300
 
-.PHONY: check test test-gpu test-long test-debug test-debug-long test-arm64 test-kernels test-fuzz coverage abi-baseline
+.PHONY: check test test-gpu test-long test-debug test-debug-long test-arm64 test-kernels test-fuzz coverage
 check: ## Run the host suites, or those in SUITE, and build only what they need
 	$(RUN_TESTS) $(or $(addprefix host:,$(SUITE)),host)
 
@@ -36,8 +36,3 @@ test-fuzz: ## Run each fuzzer for five minutes, or for FUZZ_SECONDS
 
 coverage: ## Print the library's line coverage, from the host suites and one guest
 	BUILD=$(BUILD) scripts/coverage
-
-abi-baseline: ## Record the library's ABI after adding to it
-abi-baseline: configured
-	$(call cmake_build,abi)
-	cp $(BUILD)/libgpubuf.abi libuser/libgpubuf.abi

@@ -50,7 +50,3 @@ $(FOREIGN_SUITES): $(BUILD)/tests/ioctl-%:
 	+folder=$$(scripts/fetch-foreign $*) && cmocka=$$(echo $$folder/usr/lib/*/libcmocka.so) && \
 		$(call variant,$*,tests/ioctl $(MORE_PROGRAMS),$(FOREIGN_VARIABLES))
 	install -D $(BUILD)/$*/tests/ioctl $@
-
-.PHONY: release-guard
-release-guard: all wheel
-	BUILD=$(BUILD) scripts/build-release

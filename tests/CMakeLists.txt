@@ -66,13 +66,6 @@ test_program(ring ring-tests counting-malloc gpubuf::gpubuf)
 test_program(races race-tests gpubuf::gpubuf)
 test_program(camera camera-tests guest-only counting-malloc gpubuf::gpubuf)
 
-add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/libgpubuf.abi DEPENDS gpubuf_shared
-  COMMAND abidw --headers-dir ${PROJECT_SOURCE_DIR}/include --drop-private-types
-    --exported-interfaces-only --drop-undefined-syms --no-elf-needed --no-corpus-path
-    --no-comp-dir-path --no-show-locs --short-locs --type-id-style hash
-    --out-file ${PROJECT_BINARY_DIR}/libgpubuf.abi $<TARGET_FILE:gpubuf_shared>)
-add_custom_target(abi DEPENDS ${PROJECT_BINARY_DIR}/libgpubuf.abi)
-
 # ---- CUDA ----
 
 gpubuf_glob(sources cuda/stand_in/*.cpp)
@@ -131,4 +124,4 @@ endif()
 
 add_custom_target(kmod-test-programs)
 add_dependencies(kmod-test-programs test-ioctl test-ioctl-guest test-cards test-stress test-long
-  test-camera gpubuf-bench-alloc abi)
+  test-camera gpubuf-bench-alloc)

@@ -16,7 +16,6 @@
 #include <gpubuf/gpubuf.hpp>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 /// Every thread of a block must make the same waits, as with __syncthreads(). Blocks learn of new
 /// bytes at different times, so divide the work among them by position.
@@ -133,5 +132,4 @@ private:
     mutable gpubuf_progress state_; // only the polling thread's copy changes
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -7,14 +7,14 @@
  * prints or exits, and leaves the caller's current CUDA context as it was. No call is a
  * cancellation point for pthread_cancel().
  *
- * Structs that start with struct_size may gain fields in later releases. Initialize an options
- * struct with its _INIT macro. Before the library fills in a struct, set its struct_size.
+ * Initialize an options struct with its _INIT macro. Before the library fills in a struct that has
+ * a struct_size, set that to the struct's sizeof.
  *
  * Each call lists its own errors after "Errors:", without the GPUBUF_ERROR_ prefix. Besides those,
- * any call can return INVALID for a NULL argument or a wrong struct_size, UNSUPPORTED for an option
- * that is newer than the library, and NO_MEMORY, PERMISSION or SYSTEM if an allocation or a system
- * call fails, or LIMIT under a limit on file size or locked memory. In a child of fork(), using the
- * parent's pool, ring, reader, aligner, scratch or attachment returns FORKED.
+ * any call can return INVALID for a NULL argument or a wrong struct_size, and NO_MEMORY, PERMISSION
+ * or SYSTEM if an allocation or a system call fails, or LIMIT under a limit on file size or locked
+ * memory. In a child of fork(), using the parent's pool, ring, reader, aligner, scratch or
+ * attachment returns FORKED.
  *
  * "CUDA errors" in a list means: NO_GPU if there is no driver or no such GPU; INVALID for a
  * negative GPU number or a bad stream; GPU_RESET after cudaDeviceReset(); FORKED if the parent

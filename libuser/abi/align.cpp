@@ -23,12 +23,11 @@ void gpubuf_aligner_destroy(gpubuf_aligner *aligner) {
 
 int gpubuf_aligner_next(gpubuf_aligner *aligner, int64_t timeout_ns, gpubuf_frame *const *frames) {
     return guarded([&]() -> int {
-        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, epoch);
         for (gpubuf_frame *frame : std::span{&required(frames, "frames"), owned(aligner).size()}) {
-            check_struct_size(required(frame, "frames").struct_size, first_size);
+            sized(frame, "frames");
         }
         const auto give = [frames](size_t index, const gpubuf_frame &frame) {
-            write_struct(*frames[index], frame, first_size);
+            write_struct(frames[index], "frames", frame);
         };
         return owned(aligner).next(timeout_ns, give)
                    ? GPUBUF_OK

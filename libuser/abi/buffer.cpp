@@ -7,8 +7,7 @@
 using namespace gpubuf::impl;
 
 gpubuf_memory_options gpubuf::impl::read_memory_options(const gpubuf_memory_options *options) {
-    return read_struct(options, GPUBUF_MEMORY_OPTIONS_INIT,
-                       GPUBUF_FIRST_SIZE(gpubuf_memory_options, max_phys_addr));
+    return read_struct(options, GPUBUF_MEMORY_OPTIONS_INIT);
 }
 
 const char *gpubuf_backend_name(int backend) {
@@ -47,7 +46,7 @@ size_t gpubuf_buffer_size(const gpubuf_buffer *buffer) {
 int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info) {
     return guarded([&] {
         const Memory &memory = object(buffer).memory();
-        write_struct(required(info, "info"),
+        write_struct(info, "info",
                      {.struct_size = 0,
                       .backend = memory.backend,
                       .contiguous = memory.backend == GPUBUF_BACKEND_MODULE ? 1 : 0,
@@ -56,9 +55,7 @@ int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info
                       .id = memory.id,
                       .segment_size = memory.segment_size,
                       .segment_count = memory.segment_count,
-                      .gpu = object(buffer).gpu_or(0),
-                      .reserved = 0},
-                     GPUBUF_FIRST_SIZE(gpubuf_buffer_info, segment_count));
+                      .gpu = object(buffer).gpu_or(0)});
     });
 }
 

@@ -12,8 +12,7 @@ int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
                          const gpubuf_memory_options *memory, gpubuf_camera **camera) {
     return create(camera, [&] {
         const std::string node = &required(path, "path");
-        const auto wanted = read_struct(options, GPUBUF_CAMERA_OPTIONS_INIT,
-                                        GPUBUF_FIRST_SIZE(gpubuf_camera_options, transport));
+        const auto wanted = read_struct(options, GPUBUF_CAMERA_OPTIONS_INIT);
         if (wanted.transport < GPUBUF_TRANSPORT_AUTO || wanted.transport > GPUBUF_TRANSPORT_MMAP) {
             fail(GPUBUF_ERROR_INVALID, "there is no transport ", wanted.transport);
         }
@@ -47,9 +46,8 @@ const char *gpubuf_camera_transport_reason(const gpubuf_camera *camera) {
 
 int gpubuf_camera_next_control(const gpubuf_camera *camera, gpubuf_control *control) {
     return guarded([&] {
-        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_control, name);
-        check_struct_size(required(control, "control").struct_size, first_size);
-        write_struct(*control, control_after(owned(camera).device(), control->id), first_size);
+        write_struct(control, "control",
+                     control_after(owned(camera).device(), sized(control, "control").id));
     });
 }
 

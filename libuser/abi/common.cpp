@@ -23,12 +23,10 @@ int gpubuf::impl::report(gpubuf_status code, const char *message, const char *ad
     return code;
 }
 
-void gpubuf::impl::check_struct_size(uint32_t given, size_t first_size) {
-    const size_t beyond_any_release = std::max<size_t>(4096, 2 * first_size);
-    if (given < first_size || given > beyond_any_release) {
-        fail(GPUBUF_ERROR_INVALID, "a struct_size of ", given,
-             " is wrong: set it to the struct's sizeof, or use its _INIT macro");
-    }
+void gpubuf::impl::fail_struct_size(uint32_t given, size_t size) {
+    fail(GPUBUF_ERROR_INVALID, "a struct_size of ", given, " is wrong, and should be ", size,
+         ": set it to the struct's sizeof or use its _INIT macro, and build with the headers of "
+         "gpubuf " GPUBUF_VERSION);
 }
 
 const char *gpubuf_last_error(void) {

@@ -10,8 +10,7 @@ int gpubuf_converter_create(const gpubuf_format *format, uint32_t width, uint32_
                             const gpubuf_converter_options *options, gpubuf_converter **converter) {
     return create(converter, [&] {
         return new Converter{required(format, "format"), width, height,
-                             read_struct(options, GPUBUF_CONVERTER_OPTIONS_INIT,
-                                         GPUBUF_FIRST_SIZE(gpubuf_converter_options, fill))};
+                             read_struct(options, GPUBUF_CONVERTER_OPTIONS_INIT)};
     });
 }
 

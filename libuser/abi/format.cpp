@@ -2,8 +2,6 @@
 #include "format/format.hpp"
 
 #include "abi/guard.hpp"
-#include "format/tensor.hpp"
-#include "format/video.hpp"
 
 using namespace gpubuf::impl;
 
@@ -32,27 +30,23 @@ int gpubuf_format_init_tensor(int dtype, size_t dimensions, const uint64_t *shap
 }
 
 int gpubuf_format_get_tensor(const gpubuf_format *format, gpubuf_tensor *tensor) {
-    return guarded([&] {
-        required(tensor, "tensor") =
-            tensor_of(required(format, "format")).value_or(gpubuf_tensor{});
-    });
+    return guarded([&] { required(tensor, "tensor") = required(format, "format").tensor; });
 }
 
 int gpubuf_format_get_video(const gpubuf_format *format, gpubuf_video *video) {
-    return guarded([&] { required(video, "video") = video_of(required(format, "format")); });
+    return guarded([&] { required(video, "video") = required(format, "format").video; });
 }
 
 int gpubuf_format_set_video(gpubuf_format *format, const gpubuf_video *video) {
     return guarded([&] {
-        gpubuf_format changed{};
-        set_video(changed, required(video, "video"));
-        if (!has_only_video_words(changed)) {
-            fail(GPUBUF_ERROR_INVALID, "one of encoding ", video->encoding, ", range ",
-                 video->range, " and field order ", video->field_order, " does not exist");
-        }
-        if (tensor_of(required(format, "format"))) {
-            fail(GPUBUF_ERROR_INVALID, "a tensor has no encoding, range or field order");
-        }
-        set_video(*format, *video);
+        check_video(required(video, "video"), required(format, "format").tensor);
+        format->video = *video;
+    });
+}
+
+int gpubuf_format_get_text(const gpubuf_format *format, char text[GPUBUF_FORMAT_TEXT_SIZE]) {
+    return guarded([&] {
+        const std::string whole = format_text(required(format, "format"));
+        text[whole.copy(&required(text, "text"), GPUBUF_FORMAT_TEXT_SIZE - 1)] = '\0';
     });
 }

@@ -37,8 +37,8 @@ gpubuf_gpu_info describe(int gpu) {
 
 int gpubuf_gpu_get_info(int gpu, gpubuf_gpu_info *info) {
     return guarded([&] {
-        gpubuf_gpu_info &out = required(info, "info");
-        write_struct(out, describe(gpu), GPUBUF_FIRST_SIZE(gpubuf_gpu_info, name));
+        sized(info, "info");
+        write_struct(info, "info", describe(gpu));
     });
 }
 

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-// What every C entry point shares: argument checks, growable structs, and exceptions as codes.
+// What every C entry point shares: argument checks, and exceptions as codes.
 #pragma once
 
 #include "os/error.hpp"
 #include "os/thread.hpp"
 
-#include <algorithm>
-#include <cstddef>
 #include <cstring>
 #include <new>
 
@@ -88,38 +86,23 @@ template <class Handle> void destroy(Handle *handle) noexcept {
     delete from_c(handle);
 }
 
-/// The size of a growable struct in the first release that had it, which ended with `last`.
-#define GPUBUF_FIRST_SIZE(type, last) (offsetof(type, last) + sizeof(type::last))
+[[noreturn]] void fail_struct_size(uint32_t given, size_t size);
 
-void check_struct_size(uint32_t given, size_t first_size);
-
-/// The caller's options, of any release's size, over `defaults`.
-template <class T> T read_struct(const T *given, T defaults, size_t first_size) {
-    if (given == nullptr) {
-        return defaults;
+/// The caller's struct, which must have this library's layout.
+template <class T> T &sized(T *given, const char *name) {
+    if (required(given, name).struct_size != sizeof(T)) {
+        fail_struct_size(given->struct_size, sizeof(T));
     }
-    if (given->struct_size == sizeof(T)) {
-        return *given;
-    }
-    check_struct_size(given->struct_size, first_size);
-    const auto *bytes = reinterpret_cast<const char *>(given);
-    const size_t known = std::min<size_t>(given->struct_size, sizeof(T));
-    if (std::any_of(bytes + known, bytes + given->struct_size, [](char c) { return c != 0; })) {
-        fail(GPUBUF_ERROR_UNSUPPORTED,
-             "the options use a field that is newer than libgpubuf " GPUBUF_VERSION);
-    }
-    std::memcpy(&defaults, given, known);
-    return defaults;
+    return *given;
 }
 
-/// Fills in the caller's struct, of any release's size. Fields newer than the library get 0.
-template <class T> void write_struct(T &out, T value, size_t first_size) {
-    check_struct_size(out.struct_size, first_size);
-    value.struct_size = out.struct_size;
-    if (value.struct_size > sizeof(T)) {
-        std::memset(&out, 0, value.struct_size);
-    }
-    std::memcpy(&out, &value, std::min<size_t>(value.struct_size, sizeof(T)));
+template <class T> T read_struct(const T *given, const T &defaults) {
+    return given != nullptr ? sized(given, "options") : defaults;
+}
+
+template <class T> void write_struct(T *out, const char *name, T value) {
+    value.struct_size = sizeof(T);
+    sized(out, name) = value;
 }
 
 gpubuf_memory_options read_memory_options(const gpubuf_memory_options *options);

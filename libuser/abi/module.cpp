@@ -52,9 +52,9 @@ gpubuf_module_entry entry_after(uint64_t id) {
 
 int gpubuf_module_get_info(gpubuf_module_info *info) {
     return guarded([&] {
-        gpubuf_module_info &out = required(info, "info");
+        sized(info, "info");
         const gpubuf_ioc_query state = query(open_module());
-        write_struct(out,
+        write_struct(info, "info",
                      {.struct_size = 0,
                       .abi_version = state.abi_version,
                       .total_limit = state.total_limit,
@@ -63,14 +63,10 @@ int gpubuf_module_get_info(gpubuf_module_info *info) {
                       .user_used = state.user_used,
                       .lingering = state.lingering,
                       .reserve_size = state.reserve_size,
-                      .reserve_free = state.reserve_free},
-                     GPUBUF_FIRST_SIZE(gpubuf_module_info, reserve_free));
+                      .reserve_free = state.reserve_free});
     });
 }
 
 int gpubuf_module_next_entry(gpubuf_module_entry *entry) {
-    return guarded([&] {
-        gpubuf_module_entry &out = required(entry, "entry");
-        write_struct(out, entry_after(out.id), GPUBUF_FIRST_SIZE(gpubuf_module_entry, label));
-    });
+    return guarded([&] { write_struct(entry, "entry", entry_after(sized(entry, "entry").id)); });
 }

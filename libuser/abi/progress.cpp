@@ -50,9 +50,7 @@ int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, u
 
 int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int64_t timeout_ns) {
     return guarded([&]() -> int {
-        check_struct_size(required(frame, "frame").struct_size,
-                          GPUBUF_FIRST_SIZE(gpubuf_frame, epoch));
-        return session_of(reader, frame)->wait_published(*frame, timeout_ns)
+        return session_of(reader, frame)->wait_published(sized(frame, "frame"), timeout_ns)
                    ? GPUBUF_OK
                    : report(GPUBUF_ERROR_TIMEOUT, "the frame was not published in time");
     });

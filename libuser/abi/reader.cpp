@@ -7,8 +7,7 @@ using namespace gpubuf::impl;
 namespace {
 
 gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
-    const auto options = read_struct(given, GPUBUF_READER_OPTIONS_INIT,
-                                     GPUBUF_FIRST_SIZE(gpubuf_reader_options, spin_ns));
+    const auto options = read_struct(given, GPUBUF_READER_OPTIONS_INIT);
     if (options.mode != GPUBUF_READ_EVERY && options.mode != GPUBUF_READ_LATEST) {
         fail(GPUBUF_ERROR_INVALID, "there is no read mode ", options.mode);
     }
@@ -58,24 +57,16 @@ const gpubuf_format *gpubuf_reader_format(const gpubuf_reader *reader) {
 
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame) {
     return guarded_briefly([&]() -> int {
-        constexpr size_t first_size = GPUBUF_FIRST_SIZE(gpubuf_frame, planes);
-        check_struct_size(required(frame, "frame").struct_size, first_size); // before taking one
+        gpubuf_frame &out = sized(frame, "frame");
         // This spares a copy. But a call that fails must not put a new ring's planes into a frame
         // that the caller still holds from the old one.
-        const bool in_place = frame->struct_size == sizeof *frame && !owned(reader).reconnects();
-        if (owned(reader).reconnects()) {
-            check_struct_size(frame->struct_size, GPUBUF_FIRST_SIZE(gpubuf_frame, epoch));
-        } else if (frame->struct_size == first_size && owned(reader).buffer()->on_device()) {
-            fail(GPUBUF_ERROR_UNSUPPORTED,
-                 "the ring is in device memory, which this program cannot ",
-                 "read, because it was built with gpubuf 0.1; build it again");
-        }
+        const bool in_place = !owned(reader).reconnects();
         gpubuf_frame taken;
-        if (!owned(reader).next(timeout_ns, in_place ? *frame : taken)) {
+        if (!owned(reader).next(timeout_ns, in_place ? out : taken)) {
             return report(GPUBUF_ERROR_TIMEOUT, "no frame came in time");
         }
         if (!in_place) {
-            write_struct(*frame, taken, first_size);
+            write_struct(frame, "frame", taken);
         }
         return GPUBUF_OK;
     });
@@ -122,8 +113,5 @@ int gpubuf_reader_fd(gpubuf_reader *reader, int *fd) {
 }
 
 int gpubuf_reader_get_stats(const gpubuf_reader *reader, gpubuf_reader_stats *stats) {
-    return guarded([&] {
-        write_struct(required(stats, "stats"), owned(reader).stats(),
-                     GPUBUF_FIRST_SIZE(gpubuf_reader_stats, lost_to_stall));
-    });
+    return guarded([&] { write_struct(stats, "stats", owned(reader).stats()); });
 }

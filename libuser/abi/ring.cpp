@@ -1,19 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
-#include "format/tensor.hpp"
-#include "format/video.hpp"
 
 using namespace gpubuf::impl;
 
 namespace {
-
-const gpubuf_format &known_format(const gpubuf_format &format) {
-    if (!has_only_video_words(format) && !tensor_of(format)) {
-        fail(GPUBUF_ERROR_UNSUPPORTED, "the format's reserved words are not 0: zero the struct "
-                                       "first, or use a libgpubuf newer than " GPUBUF_VERSION);
-    }
-    return format;
-}
 
 Writer &writer_of(const gpubuf_ring *ring) {
     return *owned(ring).writer();
@@ -45,12 +35,11 @@ int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
                             const gpubuf_memory_options *memory, const gpubuf_ring_options *options,
                             gpubuf_ring **ring) {
     return create(ring, [&] {
-        const auto checked = read_struct(options, GPUBUF_RING_OPTIONS_INIT,
-                                         GPUBUF_FIRST_SIZE(gpubuf_ring_options, stall_timeout_ns));
+        const auto checked = read_struct(options, GPUBUF_RING_OPTIONS_INIT);
         if ((checked.flags & ~GPUBUF_RING_IN_ORDER) != 0) {
             fail(GPUBUF_ERROR_INVALID, "there is no ring flag ", hex_text(checked.flags));
         }
-        return new ParentOnly<Ring>{known_format(required(format, "format")), slot_count,
+        return new ParentOnly<Ring>{required(format, "format"), slot_count,
                                     read_memory_options(memory), checked};
     });
 }
@@ -88,11 +77,8 @@ int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int g
 }
 
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options) {
-    return guarded_briefly([&] {
-        writer_of(ring).publish(
-            index, read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT,
-                               GPUBUF_FIRST_SIZE(gpubuf_publish_options, lost_to_stall)));
-    });
+    return guarded_briefly(
+        [&] { writer_of(ring).publish(index, read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT)); });
 }
 
 int gpubuf_ring_release(gpubuf_ring *ring, size_t index) {
@@ -105,7 +91,7 @@ int gpubuf_ring_release(gpubuf_ring *ring, size_t index) {
 
 int gpubuf_ring_end(gpubuf_ring *ring, int status, const char *message) {
     return guarded([&] {
-        // Readers of gpubuf 0.1 would take this status for a corrupt ring.
+        // A reader would take this status to be about one frame, and go on.
         status = status == GPUBUF_ERROR_INCOMPLETE ? GPUBUF_ERROR_SYSTEM : status;
         // A timeout would tell a reader to try again.
         if (status > GPUBUF_OK || status < GPUBUF_END || status == GPUBUF_ERROR_TIMEOUT) {
@@ -133,10 +119,7 @@ int gpubuf_ring_wait_for_readers(const gpubuf_ring *ring, uint32_t count, int64_
 }
 
 int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats) {
-    return guarded([&] {
-        write_struct(required(stats, "stats"), writer_of(ring).stats(),
-                     GPUBUF_FIRST_SIZE(gpubuf_ring_stats, lost_to_stall));
-    });
+    return guarded([&] { write_struct(stats, "stats", writer_of(ring).stats()); });
 }
 
 int gpubuf_ring_get_slot(const gpubuf_ring *ring, size_t index, gpubuf_slot *slot) {

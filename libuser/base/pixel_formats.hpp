@@ -146,9 +146,10 @@ inline std::optional<PixelFormat> pixel_format_of(uint32_t fourcc) {
 
 inline constexpr uint32_t big_endian_bit = 1U << 31;
 
-/// Its four characters, which may be any bytes, and "-BE" if it is big-endian, as V4L2 prints it.
+/// Its characters, which may be any bytes, with no trailing spaces, and "-BE" if it is big-endian.
 inline std::string fourcc_name(uint32_t code) {
-    const std::string name{char(code), char(code >> 8), char(code >> 16), char(code >> 24 & 0x7f)};
+    std::string name{char(code), char(code >> 8), char(code >> 16), char(code >> 24 & 0x7f)};
+    name.resize(name.find_last_not_of(std::string_view{" \0", 2}) + 1);
     return (code & big_endian_bit) != 0 ? name + "-BE" : name;
 }
 

@@ -3,7 +3,6 @@
 
 #include "base/pixel_formats.hpp"
 #include "format/format.hpp"
-#include "format/video.hpp"
 
 namespace gpubuf::impl {
 namespace {
@@ -83,7 +82,7 @@ CameraLayout::CameraLayout(const CameraMode &mode)
         offset += extents_.back().size;
     }
     format_.frame_rate = mode.rate;
-    set_video(format_, mode.video);
+    format_.video = mode.video;
 }
 
 Writer::PlaneShifts CameraLayout::describe(const V4l2Device::Capture &capture,
@@ -106,7 +105,7 @@ Writer::PlaneShifts CameraLayout::describe(const V4l2Device::Capture &capture,
     options.flags =
         (damaged ? GPUBUF_FRAME_DAMAGED : 0) |
         (options.bytes_used == 0 ? GPUBUF_PUBLISH_EMPTY : 0) |
-        (capture.bottom_field && has_alternate_fields(format_) ? GPUBUF_FRAME_BOTTOM_FIELD : 0);
+        (capture.bottom_field ? frame_flags_of(format_) & GPUBUF_FRAME_BOTTOM_FIELD : 0);
     return shifts;
 }
 

@@ -3,8 +3,6 @@
 
 #include "convert/run.hpp"
 #include "format/format.hpp"
-#include "format/tensor.hpp"
-#include "format/video.hpp"
 #include "os/error.hpp"
 
 namespace gpubuf::impl {
@@ -22,23 +20,6 @@ PixelFormat convertible(const gpubuf_format &format) {
              "; ask the camera for a grey, Bayer, YUV or RGB format");
     }
     return *pixels;
-}
-
-std::string tensor_text(const gpubuf_tensor &tensor) {
-    if (dtype_name(tensor.dtype) == nullptr || tensor.dimensions > GPUBUF_MAX_DIMENSIONS) {
-        return "no tensor";
-    }
-    std::string text = concat(dtype_name(tensor.dtype), " of shape (");
-    for (uint32_t i = 0; i < tensor.dimensions; ++i) {
-        text += concat(i != 0 ? ", " : "", tensor.shape[i]);
-    }
-    return text + ")";
-}
-
-std::string picture_text(const gpubuf_format &format) {
-    return format.fourcc != 0
-               ? concat(format.width, "x", format.height, " ", fourcc_text(format.fourcc))
-               : "no picture";
 }
 
 template <class T> std::optional<T> pointer_attribute(const void *pointer, int attribute) {
@@ -71,7 +52,6 @@ Converter::Converter(const gpubuf_format &format, uint32_t width, uint32_t heigh
                                     : std::array<uint64_t, 3>{3, height, width};
     output_ = lay_out_tensor(options.dtype, shape);
     output_.frame_rate = format.frame_rate;
-    tensor_ = tensor_of(output_).value();
     if (options.dtype != GPUBUF_DTYPE_UINT8 && options.dtype != GPUBUF_DTYPE_FLOAT16 &&
         options.dtype != GPUBUF_DTYPE_FLOAT32) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "the output's dtype is uint8, float16 or float32, not ",
@@ -99,10 +79,10 @@ void Converter::require_format(const gpubuf_format &format) const {
     if (format.fourcc != input_.fourcc || format.width != input_.width ||
         format.height != input_.height) {
         fail(GPUBUF_ERROR_INVALID, "the frame has another format than the converter: it is ",
-             picture_text(format), ", not ", picture_text(input_));
+             format_text(format), ", not ", format_text(input_));
     }
-    const gpubuf_video ours = convert::settled_video(pixels_, video_of(input_));
-    const gpubuf_video theirs = video_of(format);
+    const gpubuf_video ours = convert::settled_video(pixels_, input_.video);
+    const gpubuf_video theirs = format.video;
     if ((theirs.range != GPUBUF_RANGE_UNKNOWN && theirs.range != ours.range) ||
         (theirs.encoding != GPUBUF_ENCODING_UNKNOWN && pixels_.model == Model::yuv &&
          theirs.encoding != ours.encoding)) {
@@ -112,11 +92,11 @@ void Converter::require_format(const gpubuf_format &format) const {
 }
 
 convert::Job Converter::job_for(const gpubuf_array &out) const {
-    if (out.tensor.dtype != tensor_.dtype || out.tensor.dimensions != 3 ||
-        !std::equal(tensor_.shape, tensor_.shape + 3, out.tensor.shape)) {
+    if (out.tensor.dtype != output_.tensor.dtype || out.tensor.dimensions != 3 ||
+        !std::equal(output_.tensor.shape, output_.tensor.shape + 3, out.tensor.shape)) {
         fail(GPUBUF_ERROR_INVALID, "`out` has the wrong ",
-             out.tensor.dtype != tensor_.dtype ? "dtype" : "shape", ": it is ",
-             tensor_text(out.tensor), ", and the converter makes ", tensor_text(tensor_));
+             out.tensor.dtype != output_.tensor.dtype ? "dtype" : "shape", ": it is ",
+             tensor_text(out.tensor), ", and the converter makes ", tensor_text(output_.tensor));
     }
     convert::Job job = job_;
     if (out.data == nullptr || reinterpret_cast<uintptr_t>(out.data) % job.element_size != 0) {
@@ -127,9 +107,9 @@ convert::Job Converter::job_for(const gpubuf_array &out) const {
     std::array<int64_t, 3> strides{};
     for (int64_t i = 2, size = job.element_size; i >= 0; --i) {
         strides[i] = size;
-        size *= static_cast<int64_t>(tensor_.shape[i]);
+        size *= static_cast<int64_t>(output_.tensor.shape[i]);
         if (!dense && (__builtin_mul_overflow(out.strides[i], job.element_size, &strides[i]) ||
-                       (strides[i] == 0 && tensor_.shape[i] > 1))) {
+                       (strides[i] == 0 && output_.tensor.shape[i] > 1))) {
             fail(GPUBUF_ERROR_INVALID, "`out` has a stride that is 0 or overflows");
         }
     }

@@ -28,7 +28,6 @@ private:
     const bool interleaved_;
     convert::Job job_;
     gpubuf_format output_;
-    gpubuf_tensor tensor_;
 };
 
 } // namespace gpubuf::impl

@@ -2,7 +2,6 @@
 #include "convert/plan.hpp"
 
 #include "format/format.hpp"
-#include "format/video.hpp"
 #include "os/error.hpp"
 
 #include <array>
@@ -138,7 +137,7 @@ Job plan(const PixelFormat &pixels, const gpubuf_format &format, uint32_t width,
     job.red_x = 1 - pixels.variant % 2;
     job.red_y = 1 - pixels.variant / 2;
     set_axes(job, format, width, height, options);
-    set_matrix(job, pixels, settled_video(pixels, video_of(format)),
+    set_matrix(job, pixels, settled_video(pixels, format.video),
                (options.flags & GPUBUF_CONVERT_BGR) != 0);
     set_normalisation(job, options);
     return job;

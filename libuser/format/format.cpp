@@ -87,6 +87,33 @@ void check_format(const gpubuf_format &format) {
     if (std::memchr(format.metadata, '\0', sizeof format.metadata) == nullptr) {
         fail(GPUBUF_ERROR_INVALID, "the format's metadata has no terminating NUL");
     }
+    check_video(format.video, format.tensor);
+    if (const auto &[dtype, dimensions, shape] = format.tensor; dtype != 0 || dimensions != 0) {
+        if (dimensions > GPUBUF_MAX_DIMENSIONS || format.plane_count != 1 ||
+            std::memcmp(format.planes, lay_out_tensor(dtype, {shape, dimensions}).planes,
+                        sizeof format.planes[0]) != 0) {
+            fail(GPUBUF_ERROR_INVALID, "the format's tensor does not match its planes");
+        }
+    }
+}
+
+void check_video(const gpubuf_video &video, const gpubuf_tensor &tensor) {
+    const auto [encoding, range, field_order] = video;
+    if (uint32_t(encoding) > GPUBUF_ENCODING_SMPTE240M || uint32_t(range) > GPUBUF_RANGE_FULL ||
+        uint32_t(field_order) > GPUBUF_FIELDS_BOTTOM_ONLY) {
+        fail(GPUBUF_ERROR_INVALID, "one of encoding ", encoding, ", range ", range,
+             " and field order ", field_order, " does not exist");
+    }
+    if (tensor.dimensions != 0 && (encoding | range | field_order) != 0) {
+        fail(GPUBUF_ERROR_INVALID, "a tensor has no encoding, range or field order");
+    }
+}
+
+std::string format_text(const gpubuf_format &format) {
+    const std::string name = printable(fourcc_name(format.fourcc));
+    return format.tensor.dimensions != 0 ? tensor_text(format.tensor)
+           : format.fourcc != 0          ? concat(format.width, "x", format.height, " ", name)
+                                         : concat(format.frame_size, " bytes");
 }
 
 std::string fourcc_text(uint32_t fourcc) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Pixel formats: laying out their planes, and checking a layout that someone else made.
+// Pictures and tensors: laying out their planes, and checking a layout that someone else made.
 #pragma once
 
 #include <gpubuf/gpubuf.h>
@@ -17,15 +17,32 @@ void check_sides(uint32_t width, uint32_t height, const char *what);
 std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t height,
                                      uint32_t pitch);
 
+/// Null for an unknown type.
+const char *dtype_name(int dtype) noexcept;
+
+/// With one plane, whose rows are the last dimension.
+gpubuf_format lay_out_tensor(int dtype, std::span<const uint64_t> shape);
+
 /// Whether all of a plane lies in the first `size` bytes.
 bool fits(const gpubuf_plane &plane, uint64_t size) noexcept;
 
 /// Whether the first `bytes_used` bytes of a frame hold all of these planes.
 bool covers(uint64_t bytes_used, std::span<const gpubuf_plane> planes) noexcept;
 
-/// Throws GPUBUF_ERROR_INVALID unless every plane lies inside the frame.
+/// Throws GPUBUF_ERROR_INVALID unless every plane lies inside the frame, and the fields agree.
 void check_format(const gpubuf_format &format);
 
+void check_video(const gpubuf_video &video, const gpubuf_tensor &tensor);
+
+/// The GPUBUF_FRAME_* flags that a frame of this format can have.
+inline uint32_t frame_flags_of(const gpubuf_format &format) noexcept {
+    const bool fields = format.video.field_order == GPUBUF_FIELDS_ALTERNATE;
+    return GPUBUF_FRAME_DAMAGED | (fields ? GPUBUF_FRAME_BOTTOM_FIELD : 0);
+}
+
+/// These take any values, and give printable text.
 std::string fourcc_text(uint32_t fourcc);
+std::string tensor_text(const gpubuf_tensor &tensor);
+std::string format_text(const gpubuf_format &format);
 
 } // namespace gpubuf::impl

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "format/tensor.hpp"
+#include "format/format.hpp"
 
 #include "os/error.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace gpubuf::impl {
 namespace {
@@ -22,14 +21,12 @@ constexpr ElementType element_types[] = {
 };
 static_assert(std::size(element_types) == GPUBUF_DTYPE_COMPLEX64 + 1);
 
-enum TensorWord { dtype_word, dimensions_word, shape_word };
-
 std::string shape_text(std::span<const uint64_t> shape) {
     std::string text;
     for (const uint64_t length : shape) {
-        text += concat(text.empty() ? "" : " x ", length);
+        text += concat(text.empty() ? "" : ", ", length);
     }
-    return text;
+    return "(" + text + ")";
 }
 
 } // namespace
@@ -67,37 +64,16 @@ gpubuf_format lay_out_tensor(int dtype, std::span<const uint64_t> shape) {
     format.frame_size = uint64_t{pitch} * rows;
     format.plane_count = 1;
     format.planes[0] = {0, pitch / size, rows, pitch, 1, size};
-    format.reserved[dtype_word] = static_cast<uint32_t>(dtype);
-    format.reserved[dimensions_word] = static_cast<uint32_t>(shape.size());
-    std::ranges::copy(shape, format.reserved + shape_word);
+    format.tensor = {dtype, static_cast<uint32_t>(shape.size()), {}};
+    std::ranges::copy(shape, format.tensor.shape);
     return format;
 }
 
-std::optional<gpubuf_tensor> tensor_of(const gpubuf_format &format) {
-    gpubuf_tensor tensor{.dtype = static_cast<int32_t>(format.reserved[dtype_word]),
-                         .dimensions = format.reserved[dimensions_word],
-                         .shape = {}};
-    if (tensor.dtype == 0 || tensor.dimensions > GPUBUF_MAX_DIMENSIONS) {
-        return std::nullopt;
+std::string tensor_text(const gpubuf_tensor &tensor) {
+    if (dtype_name(tensor.dtype) == nullptr || tensor.dimensions > GPUBUF_MAX_DIMENSIONS) {
+        return "no tensor";
     }
-    std::copy_n(format.reserved + shape_word, tensor.dimensions, tensor.shape);
-    try {
-        const gpubuf_format made = lay_out_tensor(tensor.dtype, {tensor.shape, tensor.dimensions});
-        const bool same = format.plane_count == 1 &&
-                          std::memcmp(format.planes, made.planes, sizeof made.planes[0]) == 0 &&
-                          std::ranges::equal(format.reserved, made.reserved);
-        return same ? std::optional{tensor} : std::nullopt;
-    } catch (const Failure &) {
-        return std::nullopt;
-    }
-}
-
-gpubuf_format without_tensor(gpubuf_format format) {
-    if (tensor_of(format)) {
-        format.plane_count = 0;
-        format.planes[0] = {};
-    }
-    return format;
+    return concat(dtype_name(tensor.dtype), " ", shape_text({tensor.shape, tensor.dimensions}));
 }
 
 } // namespace gpubuf::impl

@@ -92,9 +92,6 @@ std::string driver_of(const std::string &card) {
 [[noreturn]] void fail_import(int error, const std::string &card, unsigned bits) {
     const std::string what = "cannot attach the dma-buf to card " + card;
     switch (error) {
-    case ENOTTY:
-        fail(GPUBUF_ERROR_UNSUPPORTED, what,
-             ": the loaded gpubuf module is too old; load 0.2 or later");
     case EBADF:
         fail(GPUBUF_ERROR_INVALID, what, ": the fd is not a dma-buf");
     case EACCES:
@@ -135,30 +132,25 @@ Fd export_range(const Memory &memory, size_t offset, size_t size, bool read_only
 }
 
 Attachment::Attachment(const Memory &memory, size_t size, std::string_view card,
-                       unsigned address_bits)
-    : size_{size} {
+                       unsigned address_bits) {
     const gpubuf_ioc_attach attach = parse_card(card, address_bits);
     card_ = name_of(attach);
     if (memory.on_device) {
         attach_dmabuf(export_range(memory, 0, size, false).get(), attach, memory.segment_size);
-        size_ = size;
     } else {
         attach_segments(memory, attach);
     }
+    size_ = size;
 }
 
-Attachment::Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits)
-    : size_{0} {
+Attachment::Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits) {
     const gpubuf_ioc_attach attach = parse_card(card, address_bits);
     card_ = name_of(attach);
     attach_dmabuf(dmabuf, attach, slot_size);
 }
 
-// By BUS_ADDRS, which the first release's module has too.
 void Attachment::attach_segments(const Memory &memory, gpubuf_ioc_attach card) {
     require_module(memory, "bus address");
-    std::vector<uint64_t> bus_addrs(memory.segment_count);
-    ranges_.reserve(bus_addrs.size());
     fd_ = PrivateFd{[&] {
         Fd fd = adopt(ioctl(memory.fd.get(), GPUBUF_IOC_ATTACH, &card));
         if (!fd) {
@@ -166,20 +158,12 @@ void Attachment::attach_segments(const Memory &memory, gpubuf_ioc_attach card) {
         }
         return fd;
     }};
-
-    gpubuf_ioc_bus_addrs list{};
-    list.capacity = static_cast<uint32_t>(bus_addrs.size());
-    list.bus_addrs = reinterpret_cast<uintptr_t>(bus_addrs.data());
-    call(GPUBUF_IOC_BUS_ADDRS, &list);
-    for (const uint64_t bus_addr : bus_addrs) {
-        ranges_.push_back({ranges_.size() * memory.segment_size, bus_addr});
-    }
+    read_ranges(0);
 }
 
 void Attachment::attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_size) {
     const Fd module = open_module();
     gpubuf_ioc_attach_dmabuf request{dmabuf, 0, card};
-    imported_ = true;
     fd_ = PrivateFd{[&] {
         Fd fd = adopt(ioctl(module.get(), GPUBUF_IOC_ATTACH_DMABUF, &request));
         if (!fd) {
@@ -187,14 +171,16 @@ void Attachment::attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_s
         }
         return fd;
     }};
+    read_ranges(slot_size);
+}
 
+void Attachment::read_ranges(size_t slot_size) {
     gpubuf_ioc_bus_ranges list{};
     call(GPUBUF_IOC_BUS_RANGES, &list);
     std::vector<gpubuf_ioc_bus_range> ranges(list.capacity = list.range_count);
     list.ranges = reinterpret_cast<uintptr_t>(ranges.data());
     call(GPUBUF_IOC_BUS_RANGES, &list);
 
-    size_ = 0;
     for (const auto [bus_addr, size] : ranges) {
         if (slot_size != 0 && size_ % slot_size != 0) {
             detach(); // or closing would stop the card's other transfers
@@ -209,10 +195,8 @@ void Attachment::attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_s
 
 gpubuf_bus_range Attachment::range_at(size_t offset) const {
     require_range(offset, 1, size_);
-    gpubuf_ioc_bus_addrs segments{};
-    gpubuf_ioc_bus_ranges ranges{};
-    // Either call fails once the attachment has ended.
-    imported_ ? call(GPUBUF_IOC_BUS_RANGES, &ranges) : call(GPUBUF_IOC_BUS_ADDRS, &segments);
+    gpubuf_ioc_bus_ranges none{};
+    call(GPUBUF_IOC_BUS_RANGES, &none); // which fails once the attachment has ended
 
     const auto next = std::ranges::upper_bound(ranges_, offset, {}, &Range::offset);
     const uint64_t end = next != ranges_.end() ? std::min<uint64_t>(next->offset, size_) : size_;

@@ -39,11 +39,11 @@ private:
 
     void attach_segments(const Memory &memory, gpubuf_ioc_attach card);
     void attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_size);
+    void read_ranges(size_t slot_size);
     void call(unsigned long request, void *argument) const;
 
     std::string card_;
-    size_t size_;
-    bool imported_ = false;
+    size_t size_ = 0;
     PrivateFd fd_; // a child's copy would keep the card running after this process had died
     std::vector<Range> ranges_;
 };

@@ -119,11 +119,28 @@ void allocate_on(const Fd &device, const Request &request) {
     }
 }
 
+// The first module of this ABI version could attach and export, but not import.
+void check_version(const gpubuf_ioc_query &state) {
+    constexpr uint64_t first = GPUBUF_FEATURE_ATTACH | GPUBUF_FEATURE_EXPORT;
+    if (state.abi_version > GPUBUF_ABI_VERSION) {
+        fail(GPUBUF_ERROR_PROTOCOL,
+             "the loaded gpubuf module is newer than libgpubuf " GPUBUF_VERSION
+             "; upgrade the library");
+    }
+    if (state.abi_version < GPUBUF_ABI_VERSION ||
+        (state.features & (first | GPUBUF_FEATURE_IMPORT)) == first) {
+        fail(GPUBUF_ERROR_PROTOCOL,
+             "the loaded gpubuf module is too old for libgpubuf " GPUBUF_VERSION
+             "; upgrade the module, and load it again");
+    }
+}
+
 } // namespace
 
 Fd open_module() {
     Fd device = adopt(open(GPUBUF_DEVICE_PATH, O_RDWR | O_CLOEXEC));
     if (device) {
+        check_version(query(device));
         return device;
     }
     const int error = errno;

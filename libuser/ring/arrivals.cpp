@@ -82,7 +82,7 @@ void Arrivals::close(size_t slot) noexcept {
 void Arrivals::stop() noexcept {
     if (early_ && !stopped_.exchange(true)) {
         update_all();
-        memory().control.early().frame_cut.wake();
+        memory().control->frame_cut.wake();
     }
 }
 
@@ -100,15 +100,15 @@ bool Arrivals::update(size_t slot) noexcept {
                           : control->end_status != 0 ? End::abandoned
                           : link_.hung_up()          ? End::writer_died
                                                      : End::none;
-    const uint32_t outcome = control.early(slot).outcome;
-    if (outcome == EarlySlot::published) {
-        const Record record = control[slot].contents.record();
-        count = {std::min(record.bytes_used, frame_size), End::published, record.flags != 0};
+    const uint32_t outcome = control[slot].outcome;
+    if (outcome == ControlSlot::published) {
+        const Record record = control[slot].contents[Audience::ordinary].record();
+        count = {std::min(record.bytes_used, frame_size), End::published, is_damaged(record.flags)};
     } else if (!memory().progress) {
         count.end = End::abandoned; // no sound writer begins such a frame
     } else {
         count = {std::clamp(memory().progress_word(slot).load(), count.bytes, frame_size),
-                 outcome == EarlySlot::arriving ? otherwise : End::abandoned};
+                 outcome == ControlSlot::arriving ? otherwise : End::abandoned};
     }
 
     if (count.end != End::none && fate) {
@@ -135,14 +135,14 @@ void Arrivals::settle(Fate &fate, Count count) const noexcept {
 }
 
 void Arrivals::watch() noexcept {
-    Signal &frame_cut = memory().control.early().frame_cut;
+    Signal &frame_cut = memory().control->frame_cut;
     while (!frame_cut.wait(Deadline{watch_interval.count()}, [this] { return update_all(); })) {
     }
 }
 
 Arrivals::Count Arrivals::look(const gpubuf_frame &frame) noexcept {
     if (!early_) {
-        return {frame.bytes_used, End::published, frame.flags != 0};
+        return {frame.bytes_used, End::published, is_damaged(frame.flags)};
     }
     const auto lock = lock_spinning(mutex_);
     update(static_cast<size_t>(frame.slot_index));

@@ -7,7 +7,6 @@
 #include "ring/offer.hpp"
 #include "ring/writer.hpp"
 
-#include <cstring>
 #include <thread>
 
 namespace gpubuf::impl {
@@ -20,56 +19,13 @@ constexpr std::chrono::milliseconds longest_redial_delay{20};
 // A new socket refuses its group for a moment, until its writer has changed its mode.
 constexpr int most_refusals = 10;
 
-// An answer to either question, with zeros past its end. A refusal is a Reply.
-struct Answer {
-    OfferV2 bytes;
-    size_t length = 0;
-
-    [[nodiscard]] const Verdict &verdict() const noexcept { return bytes.ring.verdict; }
-
-    [[nodiscard]] Reply reply() const noexcept {
-        Reply reply;
-        std::memcpy(static_cast<void *>(&reply), &bytes, sizeof reply);
-        return reply;
-    }
-
-    /// Only a version 2 message may be longer than this library knows.
-    void require(size_t size_in_version_1, size_t size_in_version_2) const {
-        require_accepted(reply());
-        const bool whole = verdict().writer.version == 1 ? length == size_in_version_1
-                                                         : length >= size_in_version_2;
-        if (!whole || verdict().code != Verdict::accepted) {
-            fail_garbled();
-        }
-    }
-};
-
-template <class Question>
+template <class Answer, class Question>
 Answer ask(const PrivateFd &socket, const Question &question, int cancel_fd,
            std::span<Fd> fds = {}) {
     Answer answer;
-    answer.length = exchange(socket, std::as_bytes(std::span{&question, 1}),
-                             std::as_writable_bytes(std::span{&answer.bytes, 1}),
-                             {answer_limit, cancel_fd}, fds);
+    exchange(socket, std::as_bytes(std::span{&question, 1}),
+             std::as_writable_bytes(std::span{&answer, 1}), {answer_limit, cancel_fd}, fds);
     return answer;
-}
-
-OfferV2 ask_for_offer(const std::string &path, int cancel_fd, PrivateFd &socket, OfferedFds &fds) {
-    const sockaddr_un address = socket_address(path);
-    socket = connect_to(address);
-    Answer answer = ask(socket, Hello{.version = protocol_version}, cancel_fd, fds);
-    if (is_from_version_1(answer.verdict())) {
-        fds = {};
-        socket = {}; // first, so that this needs no more fds than the first try did
-        socket = connect_to(address);
-        answer = ask(socket, Hello{.version = 1}, cancel_fd, fds);
-    }
-    answer.require(sizeof(Offer), sizeof(OfferV2));
-    if (const uint64_t unknown = answer.bytes.required & ~known_features; unknown != 0) {
-        fail(GPUBUF_ERROR_PROTOCOL, "it needs protocol version 2 features (", hex_text(unknown),
-             ") that are newer than libgpubuf " GPUBUF_VERSION "; upgrade the reader");
-    }
-    return answer.bytes;
 }
 
 // Before joining, so that the writer does not have to wait for it.
@@ -82,39 +38,25 @@ void prepare_gpu(const RingMemory &memory, const gpubuf_reader_options &options)
     }
 }
 
-std::array<char, GPUBUF_MAX_NAME_SIZE> name_of(const gpubuf_reader_options &options) noexcept {
-    std::array<char, GPUBUF_MAX_NAME_SIZE> name{};
-    std::string_view{options.name != nullptr ? options.name : ""}.copy(name.data(),
-                                                                       name.size() - 1);
-    return name;
+Join request_for(const gpubuf_reader_options &options) noexcept {
+    Join request{static_cast<uint32_t>(options.mode), audience_of(options)};
+    std::string_view{options.name != nullptr ? options.name : ""}.copy(request.name.data(),
+                                                                       request.name.size() - 1);
+    return request;
 }
 
 Subscription join(const std::string &path, const gpubuf_reader_options &options, int cancel_fd) {
-    PrivateFd socket;
+    PrivateFd socket = connect_to(socket_address(path));
     OfferedFds fds;
-    const OfferV2 offer = ask_for_offer(path, cancel_fd, socket, fds);
-    const bool early = audience_of(options) == Audience::early;
-    if (early && (offer.features & feature_early) == 0) {
-        fail(GPUBUF_ERROR_UNSUPPORTED, "its writer is too old to serve an early reader; upgrade "
-                                       "the writer to gpubuf 0.2, or read whole frames");
-    }
+    const auto offer = ask<Offer>(socket, Hello{}, cancel_fd, fds);
     auto memory = map_offer(offer, std::move(fds));
     prepare_gpu(*memory, options);
 
-    const uint64_t unused = early ? 0 : uint64_t{feature_early};
-    const JoinV2 request{{static_cast<uint64_t>(options.mode)},
-                         offer.features & known_features & ~unused,
-                         name_of(options)};
-    const Answer answer = offer.ring.verdict.writer.version == 1
-                              ? ask(socket, request.join, cancel_fd)
-                              : ask(socket, request, cancel_fd);
-    answer.require(sizeof(Reply), sizeof(Reply));
-    const Admission admission = answer.reply().admission;
+    const Admission admission = ask<Reply>(socket, request_for(options), cancel_fd).admission;
     if (admission.reader_id >= GPUBUF_MAX_READERS) {
         fail_garbled();
     }
-    return {std::move(memory), admission, (request.features & feature_skipping) != 0,
-            std::move(socket)};
+    return {std::move(memory), admission, std::move(socket)};
 }
 
 [[noreturn]] void fail_to_read(const std::string &path, gpubuf_status code, const char *cause) {
@@ -138,17 +80,11 @@ Subscription join_here(const std::shared_ptr<Writer> &writer,
     PrivateFd writers_end{[&fds] { return std::move(fds[0]); }};
     PrivateFd readers_end{[&fds] { return std::move(fds[1]); }};
 
-    const ReaderProfile profile{.mode = static_cast<gpubuf_read_mode>(options.mode),
-                                .audience = audience_of(options),
-                                .pid = getpid(),
-                                .name = name_of(options),
-                                .has_cursor = true,
-                                .skippable = writer->skips_readers()};
-    const auto admission = writer->join(profile, writers_end);
+    const auto admission = writer->join({request_for(options), getpid()}, writers_end);
     if (!admission) {
         fail_full();
     }
-    return {writer->memory(), *admission, profile.skippable, std::move(readers_end), writer};
+    return {writer->memory(), *admission, std::move(readers_end), writer};
 }
 
 Subscription join_shared(const std::string &path, const gpubuf_reader_options &options) {

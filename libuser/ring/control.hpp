@@ -7,8 +7,7 @@
 // corrupt block makes the writer reuse a slot early, or keep it until the reader that had it
 // leaves. Joining resets the reader's shared state.
 //
-// Every protocol version has this layout, so it can only grow at the end. A ring with the feature
-// for early readers has an EarlyHeader and an EarlySlot for each slot there.
+// The block is a ControlHeader, and then a ControlSlot for each slot.
 #pragma once
 
 #include "os/mapping.hpp"
@@ -48,6 +47,10 @@ struct Record {
     uint64_t total_lost_to_stall;
     std::array<uint32_t, GPUBUF_MAX_PLANES> plane_shifts; // past the format's offsets
 };
+
+constexpr bool is_damaged(uint32_t flags) noexcept {
+    return (flags & GPUBUF_FRAME_DAMAGED) != 0;
+}
 
 /// A record and its sequence number in one cache line: all that a waiting reader has to fetch.
 class alignas(cache_line) Posting {
@@ -94,6 +97,19 @@ private:
     Words<std::atomic<uint64_t>> words_;
 };
 
+/// Frames go to early readers when they begin, and to the others when they are published. Each
+/// audience has its own postings, which number the frames that it was given from 0.
+enum class Audience : uint32_t { ordinary, early };
+
+template <class T> struct PerAudience {
+    T &operator[](Audience audience) noexcept { return each[static_cast<size_t>(audience)]; }
+    const T &operator[](Audience audience) const noexcept {
+        return each[static_cast<size_t>(audience)];
+    }
+
+    std::array<T, 2> each;
+};
+
 struct ControlHeader {
     // Written only when a reader sleeps or stops, so a publish finds them in its own cache.
     alignas(cache_line) Signal frame_published;
@@ -102,7 +118,8 @@ struct ControlHeader {
     std::atomic<ReaderSet> stopped;  // take no more frames, but may still hold some
 
     alignas(cache_line) Signal slot_released;
-    alignas(cache_line) std::atomic<uint64_t> published; // a moment behind the postings
+    alignas(cache_line) Signal frame_cut; // an early frame was abandoned, short or damaged
+    alignas(cache_line) PerAudience<std::atomic<uint64_t>> posted; // a moment behind the postings
 
     /// For a latest-frame reader: 1 + the slot on offer, or 0. Whoever swaps it out has the frame:
     /// the reader to keep, or the writer to withdraw.
@@ -110,9 +127,9 @@ struct ControlHeader {
         std::atomic<uint32_t> offer;
         std::atomic<uint64_t> stopped_at; // of any stopped reader: the first frame it never took
 
-        /// The first frame that an every-frame reader has not taken. Version 1 readers do not set
-        /// it. With a stall timeout both sides move it by compare-and-swap, and the side that moves
-        /// it past a frame has that frame. tests/model/skipping.pml is a model of this.
+        /// The first frame that an every-frame reader has not taken. With a stall timeout both
+        /// sides move it by compare-and-swap, and the side that moves it past a frame has that
+        /// frame. tests/model/skipping.pml is a model of this.
         std::atomic<uint64_t> cursor;
 
         /// The writer sets this in the cursor when it skips a reader of either mode, and the reader
@@ -126,57 +143,35 @@ struct ControlHeader {
 };
 
 struct ControlSlot {
-    /// For every-frame readers: frame n is at n % slot_count. Each unread frame holds a slot, so
-    /// the writer cannot lap a reader without moving its cursor first.
-    Posting in_order;
-    /// For latest-frame readers: the frame that is in this slot.
-    Posting contents;
-    alignas(cache_line) std::atomic<ReaderSet> released;
-    /// Only for alternate fields. It is not in the record, where version 1 refuses new flags.
-    std::atomic<uint32_t> bottom_field;
-};
-
-/// Frames go to early readers when they begin, and to the others when they are published. Each
-/// audience has its own postings, which number the frames that it was given from 0.
-enum class Audience { ordinary, early };
-
-struct EarlyHeader {
-    alignas(cache_line) std::atomic<uint64_t> begun; // as ControlHeader::published
-    alignas(cache_line) Signal frame_cut;            // a frame was abandoned, short or damaged
-};
-
-struct EarlySlot {
     enum Outcome : uint32_t { arriving, published, abandoned };
 
-    /// As in ControlSlot, but with what was known of the frame when it began.
-    Posting in_order;
-    Posting contents;
+    /// For every-frame readers: frame n is at n % slot_count. Each unread frame holds a slot, so
+    /// the writer cannot lap a reader without moving its cursor first.
+    PerAudience<Posting> in_order;
+    /// For latest-frame readers: the frame that is in this slot.
+    PerAudience<Posting> contents;
+    alignas(cache_line) std::atomic<ReaderSet> released;
 
-    /// Once this is `published`, ControlSlot::contents has the sequence number and the record.
+    /// The early postings have what was known of a frame when it began. Once this is `published`,
+    /// the ordinary `contents` has its sequence number and its final record.
     alignas(cache_line) std::atomic<uint32_t> outcome;
     std::atomic<uint64_t> expected_sequence;
 };
 
-static_assert(sizeof(EarlyHeader) == 2 * cache_line && sizeof(EarlySlot) == 3 * cache_line);
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
-static_assert(sizeof(Posting) == cache_line && sizeof(ControlSlot) == 3 * cache_line);
-static_assert(sizeof(ControlHeader) == 39 * cache_line);
+static_assert(sizeof(Posting) == cache_line && sizeof(ControlSlot) == 6 * cache_line);
+static_assert(sizeof(ControlHeader) == 40 * cache_line);
 
 class Control {
 public:
-    static constexpr size_t size_for(size_t slot_count, bool with_early = false) noexcept {
-        return sizeof(ControlHeader) + slot_count * sizeof(ControlSlot) +
-               (with_early ? sizeof(EarlyHeader) + slot_count * sizeof(EarlySlot) : 0);
+    static constexpr size_t size_for(size_t slot_count) noexcept {
+        return sizeof(ControlHeader) + slot_count * sizeof(ControlSlot);
     }
 
     /// Zeroes are a fresh ring.
-    Control(const Fd &fd, size_t slot_count, bool with_early)
-        : slot_count_{slot_count}, with_early_{with_early}, mapping_{
-                                                                fd,
-                                                                size_for(slot_count, with_early),
-                                                                PROT_READ | PROT_WRITE} {}
+    Control(const Fd &fd, size_t slot_count)
+        : slot_count_{slot_count}, mapping_{fd, size_for(slot_count), PROT_READ | PROT_WRITE} {}
 
-    [[nodiscard]] bool with_early() const noexcept { return with_early_; }
     [[nodiscard]] size_t slot_count() const noexcept { return slot_count_; }
 
     ControlHeader *operator->() const noexcept {
@@ -187,27 +182,6 @@ public:
         return reinterpret_cast<ControlSlot *>(mapping_.data() + sizeof(ControlHeader))[slot];
     }
 
-    /// These two, and the early audience, need with_early().
-    [[nodiscard]] EarlyHeader &early() const noexcept {
-        return *reinterpret_cast<EarlyHeader *>(mapping_.data() + size_for(slot_count_));
-    }
-
-    [[nodiscard]] EarlySlot &early(size_t slot) const noexcept {
-        return reinterpret_cast<EarlySlot *>(&early() + 1)[slot];
-    }
-
-    [[nodiscard]] Posting &in_order(Audience audience, size_t place) const noexcept {
-        return audience == Audience::early ? early(place).in_order : (*this)[place].in_order;
-    }
-
-    [[nodiscard]] Posting &contents(Audience audience, size_t slot) const noexcept {
-        return audience == Audience::early ? early(slot).contents : (*this)[slot].contents;
-    }
-
-    [[nodiscard]] std::atomic<uint64_t> &posted(Audience audience) const noexcept {
-        return audience == Audience::early ? early().begun : (*this)->published;
-    }
-
     /// (place + 1) % slot_count, without a division on the frame path.
     [[nodiscard]] size_t place_after(size_t place) const noexcept {
         return place + 1 < slot_count_ ? place + 1 : 0;
@@ -215,7 +189,6 @@ public:
 
 private:
     size_t slot_count_;
-    bool with_early_;
     Mapping mapping_;
 };
 

@@ -4,7 +4,31 @@
 #include "os/error.hpp"
 #include "ring/offer.hpp"
 
+#include <cstring>
+
 namespace gpubuf::impl {
+namespace {
+
+void check_verdict(const Verdict &verdict) {
+    if (const uint64_t version = verdict.writer.version; version != protocol_version) {
+        fail(GPUBUF_ERROR_PROTOCOL, "its writer has protocol version ", version,
+             ", and this library ", protocol_version, "; upgrade gpubuf in ",
+             version < protocol_version ? "the writer" : "this program");
+    }
+    switch (verdict.code) {
+    case Verdict::not_allowed:
+        fail(GPUBUF_ERROR_PERMISSION, "its writer refuses this user; have it share with a group");
+    case Verdict::out_of_fds:
+        fail(GPUBUF_ERROR_LIMIT, "its writer has too many open files to take more readers; raise "
+                                 "the writer's ulimit -n (RLIMIT_NOFILE)");
+    case Verdict::full:
+        fail_full();
+    default:
+        return;
+    }
+}
+
+} // namespace
 
 PrivateFd connect_to(const sockaddr_un &address) {
     PrivateFd socket = make_socket();
@@ -24,8 +48,8 @@ PrivateFd connect_to(const sockaddr_un &address) {
 }
 
 // A writer that refuses may have closed already, so the answer is read even if sending fails.
-size_t exchange(const PrivateFd &socket, std::span<const std::byte> question,
-                std::span<std::byte> answer, Patience patience, std::span<Fd> fds) {
+void exchange(const PrivateFd &socket, std::span<const std::byte> question,
+              std::span<std::byte> answer, Patience patience, std::span<Fd> fds) {
     const int error = send_bytes(socket.get(), question.data(), question.size());
     if (error != 0 && error != EPIPE && error != ECONNRESET && error != ENOTCONN) {
         fail_system(error, "cannot send to its writer");
@@ -52,37 +76,15 @@ size_t exchange(const PrivateFd &socket, std::span<const std::byte> question,
     if (received->length == 0) {
         fail(GPUBUF_ERROR_NO_WRITER, "its writer has just ended");
     }
-    if (received->length < sizeof(Verdict)) {
-        fail_garbled();
+    Verdict verdict;
+    std::memcpy(static_cast<void *>(&verdict), answer.data(), sizeof verdict);
+    if (received->length >= sizeof verdict && verdict.writer.magic == protocol_magic) {
+        check_verdict(verdict);
+        if (verdict.code == Verdict::accepted && received->length == answer.size()) {
+            return;
+        }
     }
-    return received->length;
-}
-
-bool is_from_version_1(const Verdict &verdict) noexcept {
-    return verdict.writer.magic == protocol_magic && verdict.writer.version == 1 &&
-           verdict.code == Verdict::wrong_version;
-}
-
-void require_accepted(const Reply &reply) {
-    const Verdict &verdict = reply.verdict;
-    if (verdict.writer.magic != protocol_magic) {
-        fail_garbled();
-    }
-    if (verdict.writer.version == 0 || verdict.writer.version > protocol_version ||
-        verdict.code == Verdict::wrong_version) {
-        fail(GPUBUF_ERROR_PROTOCOL, "its writer speaks protocol version ", verdict.writer.version,
-             ", and this library ", protocol_version, "; use one release of gpubuf for both");
-    }
-    if (verdict.code == Verdict::not_allowed) {
-        fail(GPUBUF_ERROR_PERMISSION, "its writer refuses this user; have it share with a group");
-    }
-    if (verdict.code == Verdict::full && reply.admission.reader_id != 0) {
-        fail(GPUBUF_ERROR_LIMIT, "its writer has too many open files to take more readers; raise "
-                                 "the writer's ulimit -n (RLIMIT_NOFILE)");
-    }
-    if (verdict.code == Verdict::full) {
-        fail_full();
-    }
+    fail_garbled();
 }
 
 void fail_full() {

@@ -48,9 +48,7 @@ void Link::hang_up() noexcept {
     if (!hung_up_.exchange(true)) {
         const Control &control = subscription_.memory->control;
         control->frame_published.wake();
-        if (control.with_early()) {
-            control.early().frame_cut.wake();
-        }
+        control->frame_cut.wake();
     }
 }
 

@@ -40,13 +40,8 @@ bool has_holes(const Fd &fd) {
     return fstat(fd.get(), &file) != 0 || file.st_blocks < file.st_size / block_size;
 }
 
-bool serves_early(const OfferV2 &offer) {
-    return (offer.features & feature_early) != 0;
-}
-
-bool has_sound_progress_words(const OfferV2 &whole) {
-    const Offer &offer = whole.ring;
-    const auto [first, step] = whole.progress;
+bool has_sound_progress_words(const Offer &offer) {
+    const auto [first, step] = offer.progress;
     return first == 0 || (first % cache_line == 0 && step % cache_line == 0 &&
                           first < offer.mapped_size && offer.mapped_size - first >= cache_line &&
                           step <= (offer.mapped_size - first - cache_line) /
@@ -55,12 +50,11 @@ bool has_sound_progress_words(const OfferV2 &whole) {
                           offer.format.frame_size <= ProgressWord::max_frame_size);
 }
 
-void check_offer(const OfferV2 &whole, const OfferedFds &fds) {
-    const Offer &offer = whole.ring;
+void check_offer(const Offer &offer, const OfferedFds &fds) {
     const auto &[frames, control, metadata] = fds;
     const auto slot_count = static_cast<size_t>(offer.slot_count);
-    const bool has_frames = (whole.features & feature_device_memory) != 0
-                                ? offer.backend == GPUBUF_BACKEND_DEVICE && frames
+    const bool has_frames = offer.backend == GPUBUF_BACKEND_DEVICE
+                                ? bool{frames}
                                 : offer.backend >= GPUBUF_BACKEND_MODULE &&
                                       offer.backend <= GPUBUF_BACKEND_PAGES &&
                                       can_map(frames, offer.mapped_size, false);
@@ -69,11 +63,11 @@ void check_offer(const OfferV2 &whole, const OfferedFds &fds) {
         offer.mapped_size <= SIZE_MAX && offer.stride <= offer.mapped_size / offer.slot_count &&
         offer.stride % page_size() == 0 && offer.format.frame_size <= offer.stride &&
         offer.segment_size != 0 && offer.segment_size <= offer.mapped_size && has_frames &&
-        can_map(control, Control::size_for(slot_count, serves_early(whole)), true) &&
-        has_sound_progress_words(whole) &&
-        ((whole.features & feature_metadata) == 0 ||
-         (whole.meta_size != 0 && whole.meta_size <= GPUBUF_MAX_META_SIZE &&
-          can_map(metadata, Metadata::size_for(slot_count, static_cast<size_t>(whole.meta_size)),
+        can_map(control, Control::size_for(slot_count), true) && has_sound_progress_words(offer) &&
+        offer.pace <= Pace::live &&
+        (offer.meta_size == 0 ||
+         (offer.meta_size <= GPUBUF_MAX_META_SIZE &&
+          can_map(metadata, Metadata::size_for(slot_count, static_cast<size_t>(offer.meta_size)),
                   false)));
     if (!sound) {
         fail_garbled();
@@ -94,8 +88,7 @@ Mapping map_to_read(const Fd &fd, size_t size) {
     return mapping;
 }
 
-std::shared_ptr<const Buffer> map_frames(const OfferV2 &whole, Fd fd) {
-    const Offer &offer = whole.ring;
+std::shared_ptr<const Buffer> map_frames(const Offer &offer, Fd fd) {
     const auto size = static_cast<size_t>(offer.slot_count * offer.stride);
     const auto segment_size = static_cast<size_t>(offer.segment_size);
     const auto mapped_size = static_cast<size_t>(offer.mapped_size);
@@ -106,24 +99,24 @@ std::shared_ptr<const Buffer> map_frames(const OfferV2 &whole, Fd fd) {
                   .id = offer.id,
                   .borrowed = true};
     if (offer.backend == GPUBUF_BACKEND_DEVICE) {
-        memory.on_device = std::make_unique<cuda::DeviceMemory>(fd, mapped_size, whole.gpu);
+        memory.on_device = std::make_unique<cuda::DeviceMemory>(fd, mapped_size, offer.gpu);
     } else {
         memory.mapping = map_to_read(fd, mapped_size);
         memory.fd = std::move(fd);
     }
     const size_t with_words =
-        std::min(mapped_size, whole.progress.offset(static_cast<size_t>(offer.slot_count) - 1) +
+        std::min(mapped_size, offer.progress.offset(static_cast<size_t>(offer.slot_count) - 1) +
                                   ProgressWord::room);
     return std::make_shared<const Buffer>(std::move(memory),
-                                          whole.progress ? std::max(size, with_words) : size);
+                                          offer.progress ? std::max(size, with_words) : size);
 }
 
-Metadata map_metadata(const OfferV2 &offer, const Fd &fd) {
-    if ((offer.features & feature_metadata) == 0) {
+Metadata map_metadata(const Offer &offer, const Fd &fd) {
+    if (offer.meta_size == 0) {
         return {};
     }
     const auto capacity = static_cast<size_t>(offer.meta_size);
-    const size_t size = Metadata::size_for(static_cast<size_t>(offer.ring.slot_count), capacity);
+    const size_t size = Metadata::size_for(static_cast<size_t>(offer.slot_count), capacity);
     return {std::make_unique<const Buffer>(Memory{.mapping = map_to_read(fd, size)}, size),
             capacity};
 }
@@ -139,7 +132,7 @@ void fail_garbled() {
     fail(GPUBUF_ERROR_PROTOCOL, "what answers there is no gpubuf ring, or a broken one");
 }
 
-std::shared_ptr<const RingMemory> map_offer(const OfferV2 &offer, OfferedFds fds) {
+std::shared_ptr<const RingMemory> map_offer(const Offer &offer, OfferedFds fds) {
     check_offer(offer, fds);
     auto &[frames, control, metadata] = fds;
     auto &rings = of_this_process<MappedRings>();
@@ -148,15 +141,15 @@ std::shared_ptr<const RingMemory> map_offer(const OfferV2 &offer, OfferedFds fds
 
     auto &known = rings.by_control_file[file_id(control)];
     auto memory = known.lock();
-    if (!memory || memory->buffer->was_reset() ||
-        memory->control.with_early() != serves_early(offer)) {
-        known = memory = std::make_shared<const RingMemory>(RingMemory{
-            .format = offer.ring.format,
-            .stride = static_cast<size_t>(offer.ring.stride),
-            .buffer = map_frames(offer, std::move(frames)),
-            .control = {control, static_cast<size_t>(offer.ring.slot_count), serves_early(offer)},
-            .metadata = map_metadata(offer, metadata),
-            .progress = offer.progress});
+    if (!memory || memory->buffer->was_reset()) {
+        known = memory = std::make_shared<const RingMemory>(
+            RingMemory{.format = offer.format,
+                       .stride = static_cast<size_t>(offer.stride),
+                       .buffer = map_frames(offer, std::move(frames)),
+                       .control = {control, static_cast<size_t>(offer.slot_count)},
+                       .metadata = map_metadata(offer, metadata),
+                       .progress = offer.progress,
+                       .pace = offer.pace});
     }
     return memory;
 }

@@ -11,7 +11,7 @@ namespace gpubuf::impl {
 using OfferedFds = std::array<Fd, max_passed_fds>;
 
 /// All of a process's readers of one ring share one mapping, and so one registration.
-std::shared_ptr<const RingMemory> map_offer(const OfferV2 &offer, OfferedFds fds);
+std::shared_ptr<const RingMemory> map_offer(const Offer &offer, OfferedFds fds);
 
 [[noreturn]] void fail_garbled();
 

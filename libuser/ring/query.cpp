@@ -7,7 +7,6 @@
 #include "ring/offer.hpp"
 
 #include <charconv>
-#include <cstring>
 #include <map>
 
 namespace gpubuf::impl {
@@ -67,10 +66,9 @@ gpubuf_ring_report query(const PrivateFd &socket, std::string_view path) {
 
     const Query question;
     QueryReply answer;
-    size_t length = 0;
     try {
-        length = exchange(socket, std::as_bytes(std::span{&question, 1}),
-                          std::as_writable_bytes(std::span{&answer, 1}), {report_limit});
+        exchange(socket, std::as_bytes(std::span{&question, 1}),
+                 std::as_writable_bytes(std::span{&answer, 1}), {report_limit});
     } catch (const Failure &failure) {
         if (failure.code() != GPUBUF_ERROR_TIMEOUT) {
             throw;
@@ -78,15 +76,7 @@ gpubuf_ring_report query(const PrivateFd &socket, std::string_view path) {
         report.flags = GPUBUF_REPORT_NO_ANSWER;
         return report;
     }
-    if (is_from_version_1(answer.verdict)) {
-        report.flags = GPUBUF_REPORT_OLD_WRITER;
-        return report;
-    }
-
-    Reply refusal;
-    std::memcpy(static_cast<void *>(&refusal), &answer, sizeof refusal);
-    require_accepted(refusal);
-    if (length < sizeof answer || answer.report.reader_count > GPUBUF_MAX_READERS) {
+    if (answer.report.reader_count > GPUBUF_MAX_READERS) {
         fail_garbled();
     }
     answer.report.pid = report.pid;

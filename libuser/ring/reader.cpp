@@ -64,14 +64,12 @@ Reader::SessionPtr Reader::open(Subscription subscription) {
 
 Reader::SessionPtr Reader::find(const gpubuf_frame &frame) const {
     const auto lock = lock_spinning(mutex_);
-    if (frame.struct_size >= sizeof frame) {
-        if (current_ && current_->epoch() == frame.epoch) {
-            return current_;
-        }
-        if (const auto old = std::ranges::find(retired_, frame.epoch, &Session::epoch);
-            old != retired_.end()) {
-            return *old;
-        }
+    if (current_ && current_->epoch() == frame.epoch) {
+        return current_;
+    }
+    if (const auto old = std::ranges::find(retired_, frame.epoch, &Session::epoch);
+        old != retired_.end()) {
+        return *old;
     }
     fail(GPUBUF_ERROR_INVALID, "this reader does not hold frame ", frame.sequence);
 }

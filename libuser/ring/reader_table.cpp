@@ -15,10 +15,10 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
     control_->mailboxes[id].offer = 0;
     control_->mailboxes[id].cursor = posted;
     control_->stopped &= ~reader_bit(id);
-    control_.posted(audience) = posted;
+    control_->posted[audience] = posted;
     for (size_t slot = 0; slot < control_.slot_count(); ++slot) {
         control_[slot].released &= ~reader_bit(id);
-        Posting &posting = control_.in_order(audience, slot);
+        Posting &posting = control_[slot].in_order[audience];
         if (posting.sequence() != Posting::none && posting.sequence() >= posted) {
             posting.post(Posting::none, {});
         }
@@ -30,7 +30,6 @@ void ReaderTable::add(size_t id, const ReaderProfile &profile, PrivateFd socket)
     all_ |= reader_bit(id);
     latest_ |= profile.mode == GPUBUF_READ_LATEST ? reader_bit(id) : 0;
     early_ |= profile.audience == Audience::early ? reader_bit(id) : 0;
-    skippable_ |= profile.skippable ? reader_bit(id) : 0;
     profiles_[id] = profile;
     sockets_[id] = std::move(socket);
 }
@@ -39,7 +38,6 @@ PrivateFd ReaderTable::remove(size_t id) noexcept {
     all_ &= ~reader_bit(id);
     latest_ &= ~reader_bit(id);
     early_ &= ~reader_bit(id);
-    skippable_ &= ~reader_bit(id);
     return std::move(sockets_[id]);
 }
 

@@ -3,20 +3,14 @@
 #pragma once
 
 #include "os/private_fd.hpp"
-#include "ring/control.hpp"
+#include "ring/protocol.hpp"
 
 #include <optional>
 
 namespace gpubuf::impl {
 
-/// What a reader says of itself when it joins.
-struct ReaderProfile {
-    gpubuf_read_mode mode;
-    Audience audience;
+struct ReaderProfile : Join {
     pid_t pid;
-    std::array<char, GPUBUF_MAX_NAME_SIZE> name;
-    bool has_cursor; // from version 2 on
-    bool skippable;
 };
 
 /// Guarded by the writer's lock.
@@ -26,7 +20,6 @@ public:
 
     [[nodiscard]] ReaderSet all() const noexcept { return all_; }
     [[nodiscard]] ReaderSet latest() const noexcept { return latest_; }
-    [[nodiscard]] ReaderSet skippable() const noexcept { return skippable_; }
     [[nodiscard]] const ReaderProfile &operator[](size_t id) const noexcept {
         return profiles_[id];
     }
@@ -65,7 +58,6 @@ private:
     ReaderSet all_ = 0;
     ReaderSet latest_ = 0;
     ReaderSet early_ = 0;
-    ReaderSet skippable_ = 0;
     std::array<PrivateFd, GPUBUF_MAX_READERS> sockets_;
     std::array<ReaderProfile, GPUBUF_MAX_READERS> profiles_{};
 };

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "ring/server.hpp"
 
-#include "format/tensor.hpp"
 #include "memory/dma.hpp"
 #include "os/new_fd.hpp"
 #include "ring/query.hpp"
@@ -42,47 +41,28 @@ PrivateFd open_read_only(const Memory &memory) {
     return duplicate(fd);
 }
 
-OfferV2 offer_of(const Writer &writer) {
-    const Memory &memory = writer.slots().buffer().memory();
-    OfferV2 offer{.ring = {.verdict = {.writer = {.version = protocol_version}},
-                           .slot_count = writer.slots().count(),
-                           .stride = writer.slots().stride(),
-                           .segment_size = memory.segment_size,
-                           .mapped_size = memory.mapping.size(),
-                           .id = memory.id,
-                           .backend = memory.backend,
-                           .node = memory.node,
-                           .format = writer.memory()->format},
-                  .meta_size = writer.memory()->metadata.capacity(),
-                  .progress = writer.memory()->progress};
-    if (memory.on_device) {
-        offer.ring.mapped_size = memory.on_device->size();
-        offer.gpu = cuda::uuid_of(memory.on_device->gpu());
-        offer.required = feature_device_memory;
-    }
-    offer.features = offer.required | feature_early |
-                     (writer.skips_readers() ? uint64_t{feature_skipping} : 0) |
-                     (offer.meta_size != 0 ? uint64_t{feature_metadata} : 0);
-    return offer;
+Offer offer_of(const Writer &writer) {
+    const RingMemory &ring = *writer.memory();
+    const Memory &memory = ring.buffer->memory();
+    return {.slot_count = ring.control.slot_count(),
+            .stride = ring.stride,
+            .segment_size = memory.segment_size,
+            .mapped_size = memory.on_device ? memory.on_device->size() : memory.mapping.size(),
+            .id = memory.id,
+            .backend = memory.backend,
+            .node = memory.node,
+            .format = ring.format,
+            .pace = ring.pace,
+            .meta_size = ring.metadata.capacity(),
+            .gpu = memory.on_device ? cuda::uuid_of(memory.on_device->gpu()) : cuda::Uuid{},
+            .progress = ring.progress};
 }
 
-int send_version_1(int socket, Offer offer, std::span<const int> fds) {
-    offer.verdict.writer.version = 1;
-    offer.format = without_tensor(offer.format);
-    std::ranges::fill(offer.format.reserved, 0); // or the reader could make no ring of that format
-    return send_bytes(socket, &offer, sizeof offer, fds.first(2));
-}
-
-// Every reader understands a refusal in version 1. Only a wrong version names the newest one.
-void refuse(int socket, Verdict::Code code) noexcept {
-    const uint64_t version = code == Verdict::wrong_version ? protocol_version : 1;
-    const Reply reply{.verdict = {.writer = {.version = version}, .code = code}};
+// Returns false, which ends the connection.
+bool refuse(int socket, Verdict::Code code) noexcept {
+    const Reply reply{.verdict = {.code = code}};
     send_bytes(socket, &reply, sizeof reply);
-}
-
-void refuse_for_lack_of_fds(int socket) noexcept {
-    const Reply reply{.verdict = {.code = Verdict::full}, .admission = {1, 0, 0, 0}};
-    send_bytes(socket, &reply, sizeof reply);
+    return false;
 }
 
 // Empty if no connection is waiting.
@@ -179,7 +159,7 @@ void Server::accept_one(int listener) {
         socket = accept_socket(listener);
     } catch (const Failure &) {
         spare_ = {};
-        refuse_for_lack_of_fds(accept_socket(listener).get());
+        refuse(accept_socket(listener).get(), Verdict::out_of_fds);
     }
     if (!socket) {
         return;
@@ -203,7 +183,7 @@ bool Server::advance(Connection &connection) {
         writer_.leave(*connection.reader_id);
         return false;
     }
-    return connection.version != 0 ? answer_join(connection) : answer_hello(connection);
+    return connection.offered ? answer_join(connection) : answer_hello(connection);
 }
 
 bool Server::answer_hello(Connection &connection) {
@@ -212,65 +192,48 @@ bool Server::answer_hello(Connection &connection) {
     if (!received) {
         return true;
     }
-    if (received->length == sizeof hello && hello.magic == Query::query_magic) {
-        QueryReply reply{.verdict = {.writer = {.version = protocol_version}}};
+    const bool is_query = hello.magic == Query::query_magic;
+    if (received->length != sizeof hello || (hello.magic != protocol_magic && !is_query) ||
+        hello.version != protocol_version) {
+        return refuse(connection.fd, Verdict::wrong_version);
+    }
+    if (is_query) {
+        QueryReply reply;
         report(reply.report);
         send_bytes(connection.fd, &reply, sizeof reply);
         return false;
     }
     if (!connection.may_join) {
-        refuse(connection.fd, Verdict::not_allowed);
-        return false;
+        return refuse(connection.fd, Verdict::not_allowed);
     }
 
-    const uint64_t oldest = offer_.required != 0 ? protocol_version : 1;
-    if (received->length != sizeof hello || hello.magic != protocol_magic ||
-        hello.version < oldest || hello.version > protocol_version) {
-        refuse(connection.fd, Verdict::wrong_version);
-        return false;
-    }
-
-    connection.version = hello.version;
-    const std::array all{frames_.get(), writer_.control_fd().get(), metadata_.get()};
-    const auto fds = std::span<const int>{all}.first(metadata_ ? 3 : 2);
-    const int error = hello.version == 1 ? send_version_1(connection.fd, offer_.ring, fds)
-                                         : send_bytes(connection.fd, &offer_, sizeof offer_, fds);
-    if (error == ETOOMANYREFS) {
-        refuse_for_lack_of_fds(connection.fd);
-    }
-    return error == 0;
+    connection.offered = true;
+    const std::array fds{frames_.get(), writer_.control_fd().get(), metadata_.get()};
+    const int error = send_bytes(connection.fd, &offer_, sizeof offer_,
+                                 std::span<const int>{fds}.first(metadata_ ? 3 : 2));
+    return error == ETOOMANYREFS ? refuse(connection.fd, Verdict::out_of_fds) : error == 0;
 }
 
 bool Server::answer_join(Connection &connection) {
-    JoinV2 request;
+    Join request;
     const auto received = receive_bytes(connection.fd, &request, sizeof request);
     if (!received) {
         return true;
     }
-    request.name.back() = '\0';
-    const auto [join, features, name] = request;
-    const bool whole = connection.version == 1 ? received->length == sizeof join
-                                               : received->length >= sizeof request;
-    if (!whole || join.mode > GPUBUF_READ_LATEST || (features & ~offer_.features) != 0 ||
-        (offer_.required & ~features) != 0) {
+    if (received->length != sizeof request || request.mode > GPUBUF_READ_LATEST ||
+        request.audience > Audience::early) {
         return false;
     }
+    request.name.back() = '\0';
 
     const auto welcome = [&connection](const Admission &admission) {
-        const Reply reply{{.writer = {.version = connection.version}}, admission};
+        const Reply reply{.admission = admission};
         send_bytes(connection.fd, &reply, sizeof reply);
     };
-    const ReaderProfile profile{.mode = static_cast<gpubuf_read_mode>(join.mode),
-                                .audience = (features & feature_early) != 0 ? Audience::early
-                                                                            : Audience::ordinary,
-                                .pid = peer_of(connection.fd).value_or(ucred{}).pid,
-                                .name = name,
-                                .has_cursor = connection.version != 1,
-                                .skippable = (features & feature_skipping) != 0};
-    const auto admission = writer_.join(profile, connection.socket, welcome);
+    const pid_t pid = peer_of(connection.fd).value_or(ucred{}).pid;
+    const auto admission = writer_.join({request, pid}, connection.socket, welcome);
     if (!admission) {
-        refuse(connection.fd, Verdict::full);
-        return false;
+        return refuse(connection.fd, Verdict::full);
     }
     connection.reader_id = static_cast<size_t>(admission->reader_id);
     return true;

@@ -29,7 +29,7 @@ private:
         PrivateFd socket; // the writer's, once the reader has joined
         int fd;
         bool may_join; // not through the abstract socket, which no folder's permissions protect
-        uint64_t version = 0; // once it has had the offer
+        bool offered = false;
         std::optional<size_t> reader_id{};
     };
 
@@ -44,7 +44,7 @@ private:
     Listener listener_;
     uint64_t id_;
     PrivateFd query_listener_; // see query.hpp; may be empty
-    OfferV2 offer_;
+    Offer offer_;
     PrivateFd frames_;   // read-only
     PrivateFd metadata_; // likewise, if the ring has any
     PollableFlag stopping_;

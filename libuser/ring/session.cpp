@@ -2,7 +2,6 @@
 #include "ring/session.hpp"
 
 #include "format/format.hpp"
-#include "format/video.hpp"
 #include "os/error.hpp"
 #include "os/trace.hpp"
 
@@ -18,9 +17,9 @@ namespace {
 
 Session::Session(Subscription subscription, const gpubuf_reader_options &options, uint64_t epoch,
                  const gpubuf_format &format)
-    : latest_{options.mode == GPUBUF_READ_LATEST}, audience_{audience_of(options)}, spin_{spin_of(
-                                                                                        options)},
-      epoch_{epoch}, format_{format}, link_{std::move(subscription)}, skippable_{link_->skippable},
+    : latest_{options.mode == GPUBUF_READ_LATEST}, audience_{audience_of(options)},
+      spin_{spin_of(options)}, epoch_{epoch}, format_{format}, link_{std::move(subscription)},
+      skippable_{memory().pace != Pace::waits},
       mailbox_{control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)]},
       holds_{link_, options}, next_sequence_{link_->admission.first_sequence},
       next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
@@ -34,7 +33,7 @@ bool Session::has_frame() const noexcept {
     // In this order, and at least rather than equal: another thread may be taking frames meanwhile.
     const uint64_t wanted = next_sequence_.load(std::memory_order_acquire);
     const Posting &posting =
-        control().in_order(audience_, next_place_.load(std::memory_order_relaxed));
+        control()[next_place_.load(std::memory_order_relaxed)].in_order[audience_];
     return static_cast<int64_t>(posting.sequence() - wanted) >= 0;
 }
 
@@ -141,7 +140,7 @@ bool Session::take_offer(gpubuf_frame &frame) {
     if (slot >= control().slot_count()) {
         fail_corrupt();
     }
-    const Posting &posting = control().contents(audience_, slot);
+    const Posting &posting = control()[slot].contents[audience_];
     const uint64_t number = posting.sequence();
     deliver(number, posting.record(), frame);
     return true;
@@ -164,7 +163,7 @@ bool Session::take_in_order(gpubuf_frame &frame) {
             return false;
         }
 
-        const Posting &posting = control().in_order(audience_, next_place_);
+        const Posting &posting = control()[next_place_].in_order[audience_];
         const uint64_t number = posting.sequence();
         const Record record = posting.record();
         if (skippable_ && !mailbox_.cursor.compare_exchange_strong(wanted, wanted + 1)) {
@@ -191,7 +190,7 @@ void Session::check(const Record &record) const {
         }
     }
     if (record.slot >= control().slot_count() || record.bytes_used > format.frame_size ||
-        (record.flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
+        (record.flags & ~frame_flags_of(format)) != 0) {
         fail_corrupt();
     }
 }
@@ -203,15 +202,6 @@ void Session::describe(const Record &record, bool published, gpubuf_frame &frame
         frame.planes[i].offset = format.planes[i].offset + record.plane_shifts[i];
     }
     frame.flags = record.flags;
-    if (published && has_alternate_fields(format) &&
-        control()[static_cast<size_t>(frame.slot_index)].bottom_field != 0) {
-        frame.flags |= GPUBUF_FRAME_BOTTOM_FIELD;
-    }
-    // The writer does this too, for older readers, unless it is older itself.
-    if (record.bytes_used != format.frame_size &&
-        !covers(record.bytes_used, {frame.planes, format.plane_count})) {
-        frame.flags |= GPUBUF_FRAME_DAMAGED;
-    }
     frame.timestamp_ns = record.timestamp_ns;
     frame.bytes_used = record.bytes_used;
     const auto meta =
@@ -232,14 +222,14 @@ void Session::describe(const Record &record, bool published, gpubuf_frame &frame
 void Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame) {
     check(record);
     const bool early = audience_ == Audience::early;
-    const bool arriving = early && control().early(record.slot).outcome != EarlySlot::published;
+    const bool arriving = early && control()[record.slot].outcome != ControlSlot::published;
     std::optional<Record> outcome;
     frame.sequence = number;
     if (arriving) {
-        frame.sequence = control().early(record.slot).expected_sequence;
+        frame.sequence = control()[record.slot].expected_sequence;
     } else if (early) {
-        frame.sequence = control()[record.slot].contents.sequence();
-        check(outcome.emplace(control()[record.slot].contents.record()));
+        frame.sequence = control()[record.slot].contents[Audience::ordinary].sequence();
+        check(outcome.emplace(control()[record.slot].contents[Audience::ordinary].record()));
     }
     if (number < next_sequence_ || number == Posting::none ||
         !holds_.begin(record.slot, frame.sequence)) {
@@ -276,7 +266,8 @@ bool Session::wait_published(gpubuf_frame &frame, int64_t timeout_ns) {
         throw;
     }
 
-    const Posting &posting = control()[static_cast<size_t>(frame.slot_index)].contents;
+    const Posting &posting =
+        control()[static_cast<size_t>(frame.slot_index)].contents[Audience::ordinary];
     const uint64_t sequence = posting.sequence();
     const Record record = posting.record();
     check(record);
@@ -346,7 +337,7 @@ gpubuf_reader_stats Session::stats() const noexcept {
     const Admission &admission = link_->admission;
     const uint64_t cursor = skippable_ && !latest_ ? mailbox_.cursor & ~Mailbox::skipped : 0;
     const uint64_t next = std::max<uint64_t>(cursor, next_sequence_);
-    const uint64_t end = std::max<uint64_t>(control().posted(audience_), next);
+    const uint64_t end = std::max<uint64_t>(control()->posted[audience_], next);
     // A latest-frame reader will get the last of the unseen frames, or a newer one.
     const uint64_t unseen = end - next;
     const uint64_t pending = stopped_ || (latest_ && mailbox_.offer == 0) ? 0

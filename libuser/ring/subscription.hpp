@@ -18,6 +18,7 @@ struct RingMemory {
     Control control;
     Metadata metadata;
     ProgressLayout progress;
+    Pace pace;
 
     [[nodiscard]] ProgressWord progress_word(size_t slot) const noexcept {
         return ProgressWord{buffer->host(progress.offset(slot))};
@@ -37,7 +38,6 @@ class Writer;
 struct Subscription {
     std::shared_ptr<const RingMemory> memory;
     Admission admission{};
-    bool skippable = false;           // see feature_skipping
     PrivateFd socket{};               // carries wake-up bytes, and hangs up when a side dies
     std::shared_ptr<Writer> writer{}; // if it is in this process
 };

@@ -2,7 +2,6 @@
 #include "ring/writer.hpp"
 
 #include "format/format.hpp"
-#include "format/video.hpp"
 #include "memory/memfd.hpp"
 #include "os/error.hpp"
 #include "os/trace.hpp"
@@ -72,7 +71,7 @@ std::shared_ptr<const Slots> make_slots(const gpubuf_format &format, size_t coun
 
 // The last seal keeps one reader from sealing it against the next.
 Fd make_control_fd(size_t slot_count) {
-    Fd fd = make_memfd("control", Control::size_for(slot_count, true));
+    Fd fd = make_memfd("control", Control::size_for(slot_count));
     checked(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SEAL), "cannot seal a memfd");
     return fd;
 }
@@ -118,9 +117,8 @@ struct Contents {
 // Past `bytes_used` a slot still has an earlier frame, so a picture that ends early is damaged.
 Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &options) {
     const bool empty = (options.flags & GPUBUF_PUBLISH_EMPTY) != 0;
-    const uint32_t field = has_alternate_fields(format) ? GPUBUF_FRAME_BOTTOM_FIELD : 0;
-    const uint32_t flags = options.flags & ~(GPUBUF_PUBLISH_EMPTY | GPUBUF_PUBLISH_KEEP | field);
-    if (options.bytes_used > format.frame_size || (flags & ~GPUBUF_FRAME_DAMAGED) != 0) {
+    const uint32_t flags = options.flags & ~(GPUBUF_PUBLISH_EMPTY | GPUBUF_PUBLISH_KEEP);
+    if (options.bytes_used > format.frame_size || (flags & ~frame_flags_of(format)) != 0) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish ", options.bytes_used, " bytes with flags ",
              hex_text(options.flags), ": a frame has at most ", format.frame_size,
              ", and the flags are GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_EMPTY, GPUBUF_PUBLISH_KEEP "
@@ -133,7 +131,7 @@ Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &
         return {format.frame_size, flags};
     }
     const bool whole = covers(options.bytes_used, {format.planes, format.plane_count});
-    return {options.bytes_used, whole ? flags : GPUBUF_FRAME_DAMAGED};
+    return {options.bytes_used, whole ? flags : flags | GPUBUF_FRAME_DAMAGED};
 }
 
 } // namespace
@@ -147,10 +145,11 @@ Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memo
           .format = format,
           .stride = slots_->stride(),
           .buffer = {slots_, &slots_->buffer()},
-          .control = {control_fd_.of("this ring"), slot_count, true},
+          .control = {control_fd_.of("this ring"), slot_count},
           .metadata = make_metadata(slot_count, static_cast<size_t>(options.meta_size)),
           .progress = wants_progress(format, memory, options) ? progress_layout(format, *slots_)
-                                                              : ProgressLayout{}}},
+                                                              : ProgressLayout{},
+          .pace = options.stall_timeout_ns > 0 ? Pace::skips : Pace::waits}},
       default_gpu_{std::max(memory.gpu, 0)}, camera_{(options.flags & camera_flag) != 0},
       stall_timeout_{std::clamp<int64_t>(options.stall_timeout_ns, 0, longest_stall_timeout_ns)},
       states_{control(), (options.flags & GPUBUF_RING_IN_ORDER) != 0},
@@ -287,7 +286,7 @@ void Writer::take_back(size_t slot) noexcept {
 
 void Writer::publish(size_t slot, const gpubuf_publish_options &options,
                      const PlaneShifts &shifts) {
-    control()[ordinary_.next_place].in_order.prepare();
+    control()[ordinary_.next_place].in_order[Audience::ordinary].prepare();
     const auto [bytes_used, flags] = contents_of(memory_->format, options);
     const auto meta = meta_of(options, memory_->metadata.capacity());
 
@@ -315,15 +314,12 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
     SlotTable::State &state = states_[slot];
     if (state.arriving) {
         // The waits for a damaged frame end by their cancel words, once the readers know of that.
-        if (flags == 0) {
+        if (!is_damaged(flags)) {
             memory_->progress_word(slot).store(bytes_used);
         }
         --arriving_;
     }
     memory_->metadata.write(slot, meta);
-    if (has_alternate_fields(memory_->format)) {
-        control()[slot].bottom_field = options.flags & GPUBUF_FRAME_BOTTOM_FIELD;
-    }
     const Record record{.slot = static_cast<uint32_t>(slot),
                         .flags = flags,
                         .timestamp_ns =
@@ -413,7 +409,7 @@ bool Writer::post(const Record &record) noexcept {
     if (state.arriving) {
         finish_early(record);
     } else if (readers_.of(Audience::early) != 0) {
-        post_early(record, EarlySlot::published);
+        post_early(record, ControlSlot::published);
     }
     return freed || readers_.listening() == 0 || readers_.of(Audience::early) != 0 || camera_ ||
            skips_readers();
@@ -423,20 +419,20 @@ bool Writer::post(const Record &record) noexcept {
 bool Writer::post_to(Audience audience, const Record &record) noexcept {
     auto &[posted, next_place, newest_slot] = channel(audience);
     const ReaderSet readers = readers_.of(audience);
-    control().in_order(audience, next_place).post(posted, record);
+    control()[next_place].in_order[audience].post(posted, record);
     next_place.store(control().place_after(next_place), std::memory_order_relaxed);
     states_[record.slot].given |= readers;
 
     ReaderSet untaken = 0;
     const ReaderSet latest = readers & readers_.latest();
     if (latest != 0 || readers_.of(Audience::early) != 0) {
-        control().contents(audience, record.slot).post(posted, record);
+        control()[record.slot].contents[audience].post(posted, record);
     }
     if (latest != 0) {
         untaken = readers_.offer(latest, record.slot);
         states_[std::exchange(newest_slot, record.slot)].given &= ~untaken;
     }
-    control().posted(audience).store(++posted, std::memory_order_release);
+    control()->posted[audience].store(++posted, std::memory_order_release);
 
     if ((control()->polling & readers) != 0) {
         readers_.wake(control()->polling.fetch_and(~readers) & readers);

@@ -3,7 +3,7 @@
 //
 // A frame that streams are still writing waits in the commit queue, and the completion thread posts
 // it when their fences have passed. The GPU itself never writes the control block. So readers of
-// every kind and version get such a frame as they get any other, and a killed writer delivers
+// every kind get such a frame as they get any other, and a killed writer delivers
 // nothing more, although its queued kernels may still run.
 //
 // writer_early.cpp has the part that serves early readers, and writer_stalls.cpp the part that
@@ -139,7 +139,7 @@ private:
 
     bool post(const Record &record) noexcept;
     bool post_to(Audience audience, const Record &record) noexcept;
-    void post_early(const Record &record, EarlySlot::Outcome outcome) noexcept;
+    void post_early(const Record &record, ControlSlot::Outcome outcome) noexcept;
     void finish_early(const Record &record) noexcept;
     void cut(size_t slot) noexcept;
     void set_end(gpubuf_status status, std::string_view message) noexcept;

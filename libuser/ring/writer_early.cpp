@@ -47,7 +47,7 @@ void Writer::begin(size_t slot, int64_t timestamp_ns) {
                     .total_lost_at_source = lost_at_source_,
                     .total_lost_to_stall = lost_to_stall_,
                     .plane_shifts = {}},
-                   EarlySlot::arriving);
+                   ControlSlot::arriving);
         lock.unlock();
         control()->frame_published.notify();
         control()->slot_released.notify(); // an offer may have been withdrawn
@@ -82,11 +82,11 @@ void Writer::abandon(size_t slot) {
     }
 }
 
-void Writer::post_early(const Record &record, EarlySlot::Outcome outcome) noexcept {
+void Writer::post_early(const Record &record, ControlSlot::Outcome outcome) noexcept {
     SlotTable::State &state = states_[record.slot];
     state.given_early = readers_.of(Audience::early);
     state.early_number = early_.posted;
-    EarlySlot &shared = control().early(record.slot);
+    ControlSlot &shared = control()[record.slot];
     shared.expected_sequence = state.sequence;
     shared.outcome = outcome;
     post_to(Audience::early, record);
@@ -96,9 +96,9 @@ void Writer::post_early(const Record &record, EarlySlot::Outcome outcome) noexce
 void Writer::finish_early(const Record &record) noexcept {
     states_[record.slot].arriving = false;
     if (states_[record.slot].given_early != 0) {
-        control().early(record.slot).outcome = EarlySlot::published;
-        if (record.bytes_used != memory_->format.frame_size || record.flags != 0) {
-            control().early().frame_cut.notify();
+        control()[record.slot].outcome = ControlSlot::published;
+        if (record.bytes_used != memory_->format.frame_size || is_damaged(record.flags)) {
+            control()->frame_cut.notify();
         }
     }
 }
@@ -115,8 +115,8 @@ void Writer::cut(size_t slot) noexcept {
     if (early_.newest_slot == slot) {
         state.given &= ~readers_.withdraw(state.given_early & readers_.latest());
     }
-    control().early(slot).outcome = EarlySlot::abandoned;
-    control().early().frame_cut.notify();
+    control()[slot].outcome = ControlSlot::abandoned;
+    control()->frame_cut.notify();
     control()->frame_published.notify();
 }
 

@@ -46,14 +46,14 @@ bool Writer::note_stall() noexcept {
         stall_.since = Clock::now();
     }
     stall_.next_skip = Clock::time_point::max();
-    if (readers_.skippable() == 0) {
+    if (!skips_readers()) {
         return false;
     }
 
     const auto kept = states_.count_kept();
     const auto now = Clock::now();
     bool any = false;
-    for_each_reader(readers_.skippable() & readers_.listening(),
+    for_each_reader(readers_.listening(),
                     [&](size_t id) { any |= skip_if_late(id, kept[id], now); });
     return any;
 }
@@ -108,15 +108,14 @@ bool Writer::skip(size_t reader_id, uint64_t cursor) noexcept {
 
 gpubuf_reader_info Writer::describe(size_t reader_id, uint32_t kept) const noexcept {
     const ReaderProfile &profile = readers_[reader_id];
-    const uint64_t cursor = profile.has_cursor ? control()->mailboxes[reader_id].cursor.load() : 0;
+    const uint64_t cursor = control()->mailboxes[reader_id].cursor;
     const bool listening = (readers_.listening() & reader_bit(reader_id)) != 0;
     const uint64_t unread = listening ? posted_to(reader_id) - first_unread(reader_id, cursor) : 0;
 
     gpubuf_reader_info info{};
-    info.flags = ((cursor & Mailbox::skipped) != 0 ? GPUBUF_READER_INFO_SKIPPED : 0) |
-                 (profile.has_cursor ? 0 : GPUBUF_READER_INFO_OLD);
+    info.flags = (cursor & Mailbox::skipped) != 0 ? GPUBUF_READER_INFO_SKIPPED : 0;
     info.pid = profile.pid;
-    info.mode = profile.mode;
+    info.mode = static_cast<int32_t>(profile.mode);
     info.pending = static_cast<uint32_t>(std::min<uint64_t>(unread, kept));
     info.held = kept - info.pending;
     info.skipped = frames_skipped_[reader_id];

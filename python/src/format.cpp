@@ -21,12 +21,7 @@ Format described(Format format, const FrameRate &rate, const std::string &metada
 }
 
 nb::str letters_of(const Format &format) {
-    std::string letters;
-    for (uint32_t rest = format.fourcc & ~impl::big_endian_bit; rest != 0; rest >>= 8) {
-        letters += static_cast<char>(rest);
-    }
-    return decode(letters.substr(0, letters.find_last_not_of(' ') + 1) +
-                  ((format.fourcc & impl::big_endian_bit) != 0 ? "-BE" : ""));
+    return decode(impl::fourcc_name(format.fourcc));
 }
 
 std::optional<std::pair<uint32_t, uint32_t>> rate_of(const Format &format) {
@@ -42,21 +37,42 @@ Format make_tensor(const std::vector<int64_t> &shape, nb::handle dtype) {
     return tensor_format(lengths, dtype_of(dtype));
 }
 
-// All that a format says, for comparing, hashing and pickling. A C writer may leave anything after
-// the metadata's end and in the planes that it does not use.
+// All that a format says, for comparing, hashing and pickling. Pickles are stored, so this layout
+// must stay.
+struct State {
+    std::array<std::byte, offsetof(Format, tensor)> picture;
+    int32_t dtype;
+    uint32_t dimensions;
+    std::array<uint32_t, GPUBUF_MAX_DIMENSIONS> shape;
+    gpubuf_video video;
+    std::array<uint32_t, 7> zeros;
+};
+static_assert(sizeof(State) == 448);
+
+// A C writer may leave anything after the metadata's end and in the planes that it does not use.
 nb::bytes state_of(Format format) {
     std::fill(format.metadata + std::strlen(format.metadata), std::end(format.metadata), '\0');
     std::fill(format.planes + format.plane_count, std::end(format.planes), gpubuf_plane{});
-    return nb::bytes{&format, sizeof format};
+    State state{{}, format.tensor.dtype, format.tensor.dimensions, {}, format.video, {}};
+    std::memcpy(&state.picture, &format, sizeof state.picture);
+    std::copy_n(format.tensor.shape, state.dimensions, state.shape.begin());
+    return nb::bytes{&state, sizeof state};
 }
 
-Format format_from(const nb::bytes &state) {
+Format format_from(const nb::bytes &bytes) {
+    State state{};
     Format format{};
-    std::memcpy(&format, state.data(), std::min(state.size(), sizeof format));
-    if (state.size() != sizeof format || format.plane_count > GPUBUF_MAX_PLANES ||
+    std::memcpy(&state, bytes.data(), std::min(bytes.size(), sizeof state));
+    std::memcpy(&format, &state.picture, sizeof state.picture);
+    if (bytes.size() != sizeof state || format.plane_count > GPUBUF_MAX_PLANES ||
         std::ranges::count(format.metadata, '\0') == 0) {
         fail("this is not a pickled Format");
     }
+    if (state.dimensions != 0) {
+        const auto shape = std::span{state.shape}.first(std::min<size_t>(state.dimensions, 4));
+        format.tensor = tensor_format({shape.begin(), shape.end()}, DType{state.dtype}).tensor;
+    }
+    format.video = state.video;
     return format;
 }
 
@@ -172,6 +188,7 @@ void bind_format(nb::module_ &module) {
             "metadata", [](const Format &self) { return decode(self.metadata); },
             "The writer's own text for its readers, of up to 255 bytes.");
     def_value(type);
+    type.def("__str__", to_string);
     type.def("__repr__", [](const Format &self) {
         if (tensor_of(self)) {
             const Layout layout = layout_of(self.planes[0], self);

@@ -57,10 +57,7 @@ plan_guest() {
     targets+=(test-programs kmod-test-programs)
     packages[guest]=''
     [[ $2 == debug ]] || downloads[$2]=''
-    case $1 in
-    i386) packages[i386]='' goals[$build/tests/ioctl-i386]='' ;;
-    released | released-module) goals[release-guard]='' ;;
-    esac
+    [[ $1 != i386 ]] || packages[i386]='' goals[$build/tests/ioctl-i386]=''
 }
 
 # plan_guests KIND SERIES...
@@ -100,7 +97,6 @@ plan() {
         packages[sanitizers]='' goals[sanitized-commands]='' goals[thread-sanitized]=''
         ;;
     installs) plan_place installs && goals[wheel]='' packages[deb]='' ;;
-    release) plan_guest released 6.12 && plan_guest released-module 6.12 && plan_place release ;;
     long) plan_guests long ${GPUBUF_KERNELS:-6.1 6.12} && workers=1 ;;
     arm64 | arm64-rest)
         plan_place "$1"

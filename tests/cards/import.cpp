@@ -227,11 +227,3 @@ TEST(iommu_makes_a_scattered_dmabuf_one_range_within_32_bits) {
     assert_int_equal(ioctl(file, GPUBUF_IOC_ATTACH_DMABUF, &wanted), -1);
     assert_true(errno == EXDEV || errno == ENOMEM);
 }
-
-TEST(released_module_is_named_as_the_reason_that_a_dmabuf_is_refused) {
-    bind_driver(wide_card);
-    assert_int_equal(query().features & GPUBUF_FEATURE_IMPORT, 0);
-    const Scattered scattered{2};
-    assert_error(GPUBUF_ERROR_UNSUPPORTED, "module is too old",
-                 [&] { Attachment(scattered.dmabuf, 0, wide_card, 64); });
-}

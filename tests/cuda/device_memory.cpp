@@ -98,10 +98,6 @@ TEST(device_memory_has_no_host_address_and_says_what_to_do) {
     assert_contains(gpubuf_last_error(), "use on(stream)");
     slot.publish();
 
-    gpubuf_frame from_release_0_1{};
-    from_release_0_1.struct_size = offsetof(gpubuf_frame, meta);
-    assert_int_equal(gpubuf_reader_next(reader.handle(), 0, &from_release_0_1),
-                     GPUBUF_ERROR_UNSUPPORTED);
     const Frame frame = reader.next().value();
     refused([&] { (void)frame.host(); });
     refused([&] { (void)frame.bytes(); });
@@ -144,15 +140,6 @@ TEST(a_device_frame_outlives_its_killed_writer_and_is_read_only) {
     assert_true(stage.finds(bytes, 7));
     app::launch(stage.stream, {.to = const_cast<uint8_t *>(bytes), .from = bytes, .size = 1});
     assert_int_equal(app::finish(stage.stream), cuda::illegal_address);
-}
-
-TEST(a_version_1_reader_of_device_memory_gets_its_version_error) {
-    const SocketPath path;
-    const Ring ring = make_ring(2, device_memory);
-    ring.share(path);
-    const Handshake old{path, 1};
-    assert_true(old.answer[1] == 2 && old.answer[2] == impl::Verdict::wrong_version);
-    assert_int_equal(old.fds[0], -1);
 }
 
 TEST(a_reader_on_another_gpu_is_told_where_the_ring_is) {

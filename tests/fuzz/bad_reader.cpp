@@ -8,11 +8,10 @@
 namespace {
 
 using namespace fuzz;
+using gpubuf::impl::Audience;
 using gpubuf::impl::Hello;
 using gpubuf::impl::Join;
-using gpubuf::impl::JoinV2;
 using gpubuf::impl::Offer;
-using gpubuf::impl::OfferV2;
 using gpubuf::impl::Reply;
 using gpubuf::impl::Verdict;
 
@@ -24,24 +23,22 @@ public:
     void speak(Choices &choices, const gpubuf::Ring &ring) {
         const bool says_hello = (stage_ == connected) != (choices.below(8) == 7);
         Message message =
-            says_hello      ? Message::like(Hello{.version = 1 + choices.below(2)}, choices)
-            : version_ == 1 ? Message::like(Join{choices.below(2)}, choices)
-                            : Message::like(JoinV2{{choices.below(2)}, choices.below(4)}, choices);
+            says_hello ? Message::like(Hello{}, choices)
+                       : Message::like(Join{choices.flag(), Audience{choices.flag()}}, choices);
         for (size_t count = choices.below(Message::max_fds + 1); count != 0; --count) {
             message.fds.emplace_back(eventfd(0, 0));
         }
         message.send(socket_);
         if (stage_ == connected) {
-            version_ = read_as<Hello>(message.bytes).version;
-            hear_offer((version_ == 1 || version_ == 2) &&
-                       message.bytes == bytes_of(Hello{.version = version_}));
+            if (message.bytes == bytes_of(gpubuf::impl::Query{})) {
+                stage_ = past_talking;
+            } else {
+                hear_offer(message.bytes == bytes_of(Hello{}));
+            }
         } else if (stage_ == offered) {
-            const auto [join, features, name] = read_as<JoinV2>(message.bytes);
-            const size_t size = message.bytes.size();
-            hear_reply((version_ == 1 ? size == sizeof(Join) : size >= sizeof(JoinV2)) &&
-                           join.mode <= GPUBUF_READ_LATEST &&
-                           (features &
-                            ~(gpubuf::impl::feature_metadata | gpubuf::impl::feature_early)) == 0,
+            const auto join = read_as<Join>(message.bytes);
+            hear_reply(message.bytes.size() == sizeof join && join.mode <= GPUBUF_READ_LATEST &&
+                           join.audience <= Audience::early,
                        ring);
         }
     }
@@ -59,11 +56,10 @@ private:
     void hear_offer(bool asked_well) {
         const Message answer = Message::receive(socket_);
         const auto offer = read_as<Offer>(answer.bytes);
-        REQUIRE(bytes_of(offer.verdict.writer) ==
-                bytes_of(Hello{.version = asked_well ? version_ : 2}));
+        REQUIRE(bytes_of(offer.verdict.writer) == bytes_of(Hello{}));
         if (asked_well) {
-            REQUIRE(answer.bytes.size() == (version_ == 1 ? sizeof(Offer) : sizeof(OfferV2)));
-            REQUIRE(answer.fds.size() == (version_ == 1 ? 2U : 3U));
+            REQUIRE(answer.bytes.size() == sizeof(Offer));
+            REQUIRE(answer.fds.size() == 3);
             REQUIRE(offer.verdict.code == Verdict::accepted && offer.slot_count == slot_count);
         } else {
             REQUIRE(offer.verdict.code == Verdict::wrong_version && answer.fds.empty());
@@ -88,7 +84,6 @@ private:
     }
 
     enum { connected, offered, past_talking } stage_ = connected;
-    uint64_t version_ = 1;
     Fd socket_ = open_socket(connect);
 };
 

@@ -12,28 +12,21 @@ namespace {
 using namespace fuzz;
 using gpubuf::impl::Control;
 using gpubuf::impl::Offer;
-using gpubuf::impl::OfferV2;
 using gpubuf::impl::Reply;
 using gpubuf::impl::Verdict;
 
 constexpr size_t offered_slots = 3;
 
-Offer sound_offer() {
+Offer sound_offer(bool tensor) {
     const auto page = static_cast<uint64_t>(getpagesize());
     return {.slot_count = offered_slots,
             .stride = page,
             .segment_size = page,
             .mapped_size = offered_slots * page,
             .backend = GPUBUF_BACKEND_PAGES,
-            .format = small_picture()};
-}
-
-OfferV2 sound_offer_v2() {
-    OfferV2 offer{
-        .ring = sound_offer(), .features = gpubuf::impl::feature_metadata, .meta_size = meta_size};
-    offer.ring.verdict.writer.version = 2;
-    offer.ring.format = gpubuf::tensor_format({2, 3, 4}, gpubuf::DType::float32);
-    return offer;
+            .format =
+                tensor ? gpubuf::tensor_format({2, 3, 4}, gpubuf::DType::float32) : small_picture(),
+            .meta_size = tensor ? meta_size : 0};
 }
 
 // With no pages behind it. It is never so long that filling it would harm this machine, unless it
@@ -84,23 +77,21 @@ Fd file_of_kind(size_t kind, uint64_t size) {
 
 struct Script {
     std::vector<Message> messages; // the offer, the reply, and what a reader takes for wake-ups
-    bool is_old = false;           // so it refuses the first connection, which is version 2
     bool hangs_up = false;
     bool is_sound = true;
 
-    explicit Script(Choices &choices) : is_old{choices.flag()} {
-        const Bytes sound = is_old ? bytes_of(sound_offer()) : bytes_of(sound_offer_v2());
-        messages.push_back(is_old ? Message::like(sound_offer(), choices)
-                                  : Message::like(sound_offer_v2(), choices));
+    explicit Script(Choices &choices) {
+        const bool tensor = choices.flag();
+        const Bytes sound = bytes_of(sound_offer(tensor));
+        messages.push_back(Message::like(sound_offer(tensor), choices));
         messages.push_back(Message::like(Reply{}, choices));
-        const auto offer = read_as<OfferV2>(messages[0].bytes);
-        is_old |= bytes_of(offer.ring.verdict) == bytes_of(Verdict{.code = Verdict::wrong_version});
+        const auto offer = read_as<Offer>(messages[0].bytes);
 
         const uint64_t meta_stride = (offer.meta_size + 16 + 63) / 64 * 64;
-        const uint64_t sizes[Message::max_fds] = {offer.ring.mapped_size,
-                                                  Control::size_for(offer.ring.slot_count),
-                                                  offer.ring.slot_count * meta_stride, 1};
-        const size_t sound_count = is_old ? 2 : 3;
+        const uint64_t sizes[Message::max_fds] = {offer.mapped_size,
+                                                  Control::size_for(offer.slot_count),
+                                                  offer.slot_count * meta_stride, 1};
+        const size_t sound_count = tensor ? 3 : 2;
         const size_t fd_count =
             (choices.below(Message::max_fds + 1) + sound_count) % (Message::max_fds + 1);
         for (size_t i = 0; i < fd_count; ++i) {
@@ -132,10 +123,6 @@ struct Script {
     }
 
     [[nodiscard]] Fd play(const Fd &listener) const {
-        if (is_old) {
-            Message{bytes_of(Reply{{.code = Verdict::wrong_version}})}.send(
-                Fd{accept(listener.get(), nullptr, nullptr)});
-        }
         Fd connection{accept(listener.get(), nullptr, nullptr)};
         REQUIRE(connection);
         for (const Message &message : messages) {
@@ -151,11 +138,11 @@ struct Script {
 void check_refusal(const gpubuf::Error &error, const Script &script) {
     REQUIRE(!script.is_sound);
     require_cause(error.what(), {socket_path().c_str()});
-    const std::optional<Reply> full = script.first_saying(Verdict::full);
     if (error.code() == GPUBUF_ERROR_PERMISSION && script.first_saying(Verdict::not_allowed)) {
         require_cause(error.what(), {"refuses this user"});
-    } else if (error.code() == GPUBUF_ERROR_LIMIT && full) {
-        require_cause(error.what(), {full->admission.reader_id != 0 ? "open files" : "32 readers"});
+    } else if (error.code() == GPUBUF_ERROR_LIMIT &&
+               (script.first_saying(Verdict::full) || script.first_saying(Verdict::out_of_fds))) {
+        require_cause(error.what(), {"open files", "32 readers"});
     } else if (error.code() == GPUBUF_ERROR_NO_WRITER) {
         require_cause(error.what(), {"has just ended"});
     } else if (!script.messages.empty() &&
@@ -190,8 +177,8 @@ void read_frames(gpubuf::Reader &reader, const Script &script, Choices &choices)
         const uint64_t sequence = admission.first_sequence + count;
         gpubuf::impl::Record record{};
         record.slot = static_cast<uint32_t>((slots - 1 + count) % slots);
-        control[sequence % slots].in_order.post(sequence, record);
-        control[record.slot].contents.post(sequence, record);
+        control[sequence % slots].in_order.each[0].post(sequence, record);
+        control[record.slot].contents.each[0].post(sequence, record);
         control->mailboxes[admission.reader_id].offer = record.slot + 1;
         if (fds.size() > 2) {
             const auto length = static_cast<uint32_t>(choices.number(meta_size));

@@ -101,7 +101,7 @@ public:
 
     void scribble(Choices &choices) {
         if (!std::exchange(joined_, true)) {
-            Message{bytes_of(gpubuf::impl::Join{choices.below(2)})}.send(socket_);
+            Message{bytes_of(gpubuf::impl::Join{choices.flag()})}.send(socket_);
             REQUIRE(Message::receive(socket_).bytes.size() == sizeof(gpubuf::impl::Reply));
         }
         control_.scribble(choices);

@@ -133,14 +133,14 @@ public:
         const auto of = [](auto &field) { return std::as_writable_bytes(std::span{&field, 1}); };
         auto &slot = (*this)[choices.below(slots_)];
         auto &mailbox = header_->mailboxes[choices.below(8)];
-        const std::span<std::byte> targets[] = {of(slot.in_order),
-                                                of(slot.contents),
+        const std::span<std::byte> targets[] = {of(slot.in_order.each[0]),
+                                                of(slot.contents.each[0]),
                                                 of(slot.released),
                                                 of(mailbox.offer),
                                                 of(mailbox.stopped_at),
                                                 of(header_->stopped),
                                                 of(header_->polling),
-                                                of(header_->published),
+                                                of(header_->posted),
                                                 of(header_->end_status),
                                                 of(header_->end_message),
                                                 of(header_->slot_released),
@@ -172,7 +172,8 @@ inline void check_bounds(const gpubuf_frame &frame, const gpubuf::Reader &reader
     const size_t stride = memory.size() / slots;
     REQUIRE(frame.slot_index < slots && frame.host == memory.data() + frame.slot_index * stride);
     REQUIRE(stride % getpagesize() == 0 && format.frame_size <= stride);
-    REQUIRE(frame.bytes_used <= format.frame_size && (frame.flags & ~GPUBUF_FRAME_DAMAGED) == 0);
+    REQUIRE(frame.bytes_used <= format.frame_size &&
+            (frame.flags & ~(GPUBUF_FRAME_DAMAGED | GPUBUF_FRAME_BOTTOM_FIELD)) == 0);
 
     const auto *pixels = static_cast<const volatile char *>(frame.host);
     (void)(pixels[0] + pixels[format.frame_size - 1]);

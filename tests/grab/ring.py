@@ -28,16 +28,17 @@ Format = struct(
     (U64, "frame_size"),
     (Plane * 4, "planes"),
     (c.c_char * 256, "metadata"),
-    (U32 * 16, "reserved"),
+    (U64 * 7, "tensor_and_video"),
 )
 Slot = struct((c.c_void_p, "host device"), (c.c_size_t, "size offset index"))
-Publish = struct((U32, "size flags"), (U64, "timestamp used lost_at_source lost_to_stall"))
+Publish = struct((U32, "size flags"), (U64, "timestamp used lost_at_source lost_to_stall meta meta_size"))
 Stats = struct((U32, "size readers"), (U64, "slots in_use published lost_at_source lost_to_stall"))
 Frame = struct(
     (U32, "size flags"),
     (U64, "sequence timestamp used dropped lost_at_source lost_to_stall slot"),
     (c.c_void_p, "host"),
     (Plane * 4, "planes"),
+    (U64, "meta meta_size format buffer epoch"),
 )
 
 

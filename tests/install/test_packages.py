@@ -6,7 +6,7 @@ from fnmatch import filter as matching
 from .installed import VERSION, run
 
 CONTENTS = {
-    "libgpubuf0": "./usr/lib/*/libgpubuf.so.0",
+    "libgpubuf1": "./usr/lib/*/libgpubuf.so.1",
     "libgpubuf-dev": "./usr/include/gpubuf/device.cuh",
     "gpubuf-tools": "./usr/bin/gpubuf",
     "gstreamer1.0-gpubuf": "./usr/lib/*/gstreamer-1.0/libgstgpubuf.so",

@@ -58,35 +58,20 @@ TEST(null_arguments_are_errors_or_harmless) {
     assert_null(gpubuf_backend_name(-1));
 }
 
-TEST(structs_from_a_newer_release_work_while_their_new_fields_are_unused) {
-    struct {
-        gpubuf_memory_options options = GPUBUF_MEMORY_OPTIONS_INIT;
-        uint64_t newer = 0;
-    } in;
-    struct {
-        gpubuf_buffer_info info{};
-        uint64_t newer = 7;
-    } out;
-    in.options.struct_size = sizeof in;
-    out.info.struct_size = sizeof out;
-
+TEST(a_struct_of_another_size_is_refused) {
     gpubuf_buffer *buffer = nullptr;
-    assert_int_equal(gpubuf_buffer_create(1, &in.options, &buffer), GPUBUF_OK);
-    assert_int_equal(gpubuf_buffer_get_info(buffer, &out.info), GPUBUF_OK);
-    assert_int_equal(out.info.segment_size, page);
-    assert_int_equal(out.newer, 0);
-    out.info.struct_size = 0;
-    assert_invalid(gpubuf_buffer_get_info(buffer, &out.info), "struct_size");
-    gpubuf_buffer_destroy(buffer);
-
-    in.newer = 1;
-    assert_int_equal(gpubuf_buffer_create(1, &in.options, &buffer), GPUBUF_ERROR_UNSUPPORTED);
-    assert_null(buffer);
-    in.options.struct_size = 8;
-    assert_invalid(gpubuf_buffer_create(1, &in.options, &buffer), "_INIT");
-    in.options.struct_size = sizeof in.options;
-    in.options.flags = 1U << 20;
-    assert_invalid(gpubuf_buffer_create(1, &in.options, &buffer), "flags in 0x100000");
+    const Buffer sound{1};
+    for (const int more : {-8, 8}) {
+        gpubuf_memory_options options = GPUBUF_MEMORY_OPTIONS_INIT;
+        options.struct_size += more;
+        assert_invalid(gpubuf_buffer_create(1, &options, &buffer), "_INIT");
+        gpubuf_buffer_info info{};
+        info.struct_size = static_cast<uint32_t>(sizeof info + more);
+        assert_invalid(gpubuf_buffer_get_info(sound.handle(), &info), "struct_size");
+    }
+    gpubuf_memory_options options = GPUBUF_MEMORY_OPTIONS_INIT;
+    options.flags = 1U << 20;
+    assert_invalid(gpubuf_buffer_create(1, &options, &buffer), "flags in 0x100000");
 }
 
 TEST(each_thread_has_its_own_message) {

@@ -127,7 +127,7 @@ TEST(a_scribbled_frame_has_neither_unknown_flags_nor_a_sequence_that_wraps) {
     std::array readers{shared.ring.reader(), shared.ring.reader({.mode = ReadMode::latest})};
     impl::Record record{};
     record.flags = GPUBUF_FRAME_DAMAGED << 1;
-    shared.slot[0].in_order.post(0, record);
+    shared.slot[0].in_order[impl::Audience::ordinary].post(0, record);
     assert_corrupt(readers[0]);
     shared.header.mailboxes[1].offer = 1; // a slot that nothing was ever posted in
     assert_corrupt(readers[1]);

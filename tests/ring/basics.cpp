@@ -222,9 +222,9 @@ TEST(a_reader_that_leaves_gives_back_its_slots_and_its_id) {
 TEST(misuse_of_a_ring_is_refused_and_harmless) {
     assert_error(GPUBUF_ERROR_INVALID, "2 to 4096", [] { make_ring(1); });
     assert_error(GPUBUF_ERROR_INVALID, "frame_size", [] { Ring(raw_format(0), 2); });
-    Format newer = raw_format(1);
-    newer.reserved[15] = 1;
-    assert_error(GPUBUF_ERROR_UNSUPPORTED, "reserved", [&] { Ring(newer, 2); });
+    Format unknown = raw_format(1);
+    unknown.video.range = 3;
+    assert_error(GPUBUF_ERROR_INVALID, "range 3", [&] { Ring(unknown, 2); });
     Ring ring = make_ring();
     Reader reader = ring.reader();
     RingSlot slot = ring.acquire();

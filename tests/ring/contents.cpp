@@ -60,7 +60,7 @@ TEST(metadata_past_the_limit_is_refused_and_the_slot_is_kept) {
 
 TEST(a_reader_cannot_write_the_metadata) {
     const TensorRing shared;
-    const int fd = Handshake{shared.path, 2}.fds[2];
+    const int fd = Handshake{shared.path}.fds[2];
     assert_true(mmap(nullptr, page, PROT_READ, MAP_SHARED, fd, 0) != MAP_FAILED);
     assert_true(mmap(nullptr, page, PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED);
     assert_int_equal(pwrite(fd, "x", 1, 0), -1);
@@ -87,7 +87,7 @@ TEST(a_bad_tensor_is_refused) {
     };
     refused("not 0", {});
     refused("not 5", {1, 1, 1, 1, 1});
-    refused("as in 2 x 0", {2, 0});
+    refused("as in (2, 0)", {2, 0});
     refused("overflows", {uint64_t{1} << 30});
     refused("overflows", {uint64_t{1} << 62});
     refused("overflows", {65536, 65536, 1});
@@ -95,29 +95,17 @@ TEST(a_bad_tensor_is_refused) {
     refused("no dtype 14", {1}, DType{14});
 
     Format larger_than_its_plane = tensor_format({2, 2}, DType::int8);
-    ++larger_than_its_plane.reserved[2];
-    assert_false(tensor_of(larger_than_its_plane).has_value());
-    assert_error(GPUBUF_ERROR_UNSUPPORTED, "reserved", [&] { Ring(larger_than_its_plane, 2); });
+    ++larger_than_its_plane.tensor.shape[0];
+    assert_error(GPUBUF_ERROR_INVALID, "does not match", [&] { Ring(larger_than_its_plane, 2); });
 }
 
-TEST(a_version_1_reader_gets_a_tensor_as_raw_bytes_and_no_metadata) {
-    const TensorRing shared;
-    const Forgery old{shared.path};
-    const Format raw = raw_format(120);
-    assert_int_equal(old.offer.verdict.writer.version, 1);
-    assert_memory_equal(&old.offer.format, &raw, sizeof raw);
-    assert_int_equal(Handshake{shared.path}.length, sizeof(impl::Offer));
-    assert_int_equal(Handshake{shared.path}.fds[2], -1);
-}
-
-TEST(a_later_writers_features_are_ignored_unless_it_requires_them) {
-    const TensorRing shared;
-    Forgery later{shared.path, 2};
-    later.length += 64;
-    later.extended.features = uint64_t{1} << 40;
-    assert_true(tensor_of(later.join().format()).has_value());
-    later.extended.required = later.extended.features;
-    assert_error(GPUBUF_ERROR_PROTOCOL, "upgrade the reader", [&] { (void)later.join(); });
+TEST(a_format_has_one_text_form) {
+    assert_string_equal(to_string(make_format(fourcc("Y16 "), 64, 48)).c_str(), "64x48 Y16");
+    assert_string_equal(to_string(tensor_format({3, 4}, DType::int8)).c_str(), "int8 (3, 4)");
+    Format other = raw_format(100);
+    assert_string_equal(to_string(other).c_str(), "100 bytes");
+    other.fourcc = fourcc("\x1b[2J");
+    assert_string_equal(to_string(other).c_str(), "0x0 \\x1b[2J");
 }
 
 TEST(a_compressed_format_cannot_be_converted) {

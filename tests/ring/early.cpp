@@ -270,15 +270,14 @@ TEST(progress_words_never_take_a_ring_past_its_cap_or_bytes_from_an_sdk) {
     assert_int_equal(std::count(lent, lent + page, 'x'), page);
 }
 
-TEST(an_early_reader_refuses_an_old_writer_and_a_word_outside_the_buffer) {
+TEST(an_early_reader_refuses_a_word_outside_the_buffer) {
     const SocketPath path;
     const Ring ring = make_ring();
     ring.share(path);
-    assert_error(GPUBUF_ERROR_UNSUPPORTED, "too old", [&] { (void)Forgery{path}.join(early); });
     for (const uint64_t offset :
          {uint64_t{2}, uint64_t{page}, uint64_t{4 * page}, UINT64_MAX - 63}) {
-        Forgery forgery{path, 2};
-        forgery.extended.progress.first = offset;
+        Forgery forgery{path};
+        forgery.offer.progress.first = offset;
         forgery.assert_refused();
     }
 }
@@ -354,11 +353,11 @@ TEST(a_scribbled_control_block_leads_no_early_reader_out_of_bounds) {
         const Handshake peer{path};
         const Fd frames{peer.fds[0]};
         const Fd control{peer.fds[1]};
-        const Mapping block{control, impl::Control::size_for(slots, true)};
+        const Mapping block{control, impl::Control::size_for(slots)};
         const auto scribble = [&] {
             constexpr size_t first = sizeof(impl::ControlHeader);
             for (int count = 0; count < 20; ++count) {
-                block.data()[first + random() % (impl::Control::size_for(slots, true) - first)] =
+                block.data()[first + random() % (impl::Control::size_for(slots) - first)] =
                     static_cast<std::byte>(random());
             }
         };

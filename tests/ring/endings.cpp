@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Writers that fail, frames that end early, and objects that have been released or moved from.
-#include "handshake.hpp"
+#include "frames.hpp"
 
 using namespace gpubuf;
 using namespace test;
@@ -52,24 +52,12 @@ TEST(an_empty_frame_has_no_bytes) {
 }
 
 TEST(a_picture_that_ends_inside_its_planes_is_damaged) {
-    const SocketPath path;
     const size_t last_byte = 64 * 11 + 60; // the last row needs no padding
     Ring ring{make_format(fourcc("NV12"), 60, 8, 64), 2};
-    ring.share(path);
     Reader reader = ring.reader();
-    const Handshake peer{path};
-    const Mapping block{peer.fds[1], impl::Control::size_for(2)};
-    auto *slots = reinterpret_cast<impl::ControlSlot *>(block.data() + sizeof(impl::ControlHeader));
-
-    uint64_t sequence = 0;
     for (const size_t used : {size_t{1}, size_t{64} * 8, last_byte - 1, last_byte, size_t{0}}) {
         const bool cut = used != 0 && used < last_byte;
         ring.acquire().publish({.bytes_used = used});
-        // The writer marks it for older readers, and the reader marks an older writer's.
-        impl::Posting &posting = slots[sequence % 2].in_order;
-        impl::Record record = posting.record();
-        assert_int_equal(std::exchange(record.flags, 0), cut ? GPUBUF_FRAME_DAMAGED : 0);
-        posting.post(sequence++, record);
         assert_int_equal(reader.next()->damaged(), cut);
     }
     ring.acquire().publish({.empty = true});

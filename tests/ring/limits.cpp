@@ -68,8 +68,10 @@ TEST(a_handshake_message_that_is_too_long_is_refused_by_both_sides) {
             assert_return_code(read(socket, words.data(), 3 * sizeof words[0]), errno);
             return words;
         };
-        assert_int_equal(answer_to(socket_at(path, connect), {Handshake::magic, 1})[2], 1);
-        assert_int_equal(answer_to(Handshake{path}.socket, {GPUBUF_READ_EVERY})[0], 0);
+        assert_int_equal(
+            answer_to(socket_at(path, connect), {Handshake::magic, impl::protocol_version})[2], 1);
+        assert_int_equal(
+            answer_to(Handshake{path}.socket, std::vector<uint64_t>(sizeof(impl::Join) / 8))[0], 0);
         assert_int_equal(ring.stats().readers, 0);
 
         Forgery longer{path};

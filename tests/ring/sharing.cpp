@@ -180,10 +180,12 @@ TEST(another_protocol_version_is_refused_by_both_sides) {
     const SocketPath path;
     const Ring ring = make_ring();
     ring.share(path);
-    const Handshake newer{path, 3};
-    assert_true(newer.answer[0] == Handshake::magic && newer.answer[1] == 2 &&
-                newer.answer[2] == 1);
-    assert_int_equal(newer.fds[0], -1);
+    constexpr uint64_t ours = impl::protocol_version;
+    for (const uint64_t version : {ours - 1, ours + 1}) {
+        const Handshake other{path, version};
+        assert_true(other.answer[0] == Handshake::magic && other.answer[1] == ours &&
+                    other.answer[2] == 1 && other.fds[0] == -1);
+    }
 
     const Fd listener = socket_at(path + "-other", bind);
     assert_return_code(listen(listener, 1), errno);
@@ -194,8 +196,9 @@ TEST(another_protocol_version_is_refused_by_both_sides) {
         }};
         assert_error(GPUBUF_ERROR_PROTOCOL, cause, [&] { Reader{path + "-other"}; });
     };
-    refused({Handshake::magic, 3, 1}, "version 3, and this library 2");
-    refused({Handshake::magic, 1, 0}, "no gpubuf ring");
+    refused({Handshake::magic, ours - 1, 1}, "upgrade gpubuf in the writer");
+    refused({Handshake::magic, ours + 1, 1}, "upgrade gpubuf in this program");
+    refused({Handshake::magic, ours, 0}, "no gpubuf ring");
     refused({7, 7, 7}, "no gpubuf ring");
 }
 

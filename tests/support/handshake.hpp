@@ -39,7 +39,7 @@ struct Handshake {
     ssize_t length = 0;
     std::array<int, 3> fds{-1, -1, -1}; // the frames, the control block and the metadata
 
-    explicit Handshake(const std::string &path, uint64_t version = 1)
+    explicit Handshake(const std::string &path, uint64_t version = gpubuf::impl::protocol_version)
         : socket{socket_at(path, connect)} {
         const std::array hello{magic, version};
         assert_int_equal(write(socket, hello.data(), sizeof hello), sizeof hello);
@@ -58,15 +58,13 @@ struct Handshake {
 /// A writer that passes on a real ring's offer, after a test has changed it.
 struct Forgery {
     std::string path;
-    gpubuf::impl::OfferV2 extended;
-    gpubuf::impl::Offer &offer = extended.ring;
+    gpubuf::impl::Offer offer;
     size_t length = 0;
     std::array<int, 2> fds{};
 
-    explicit Forgery(const std::string &real_path, uint64_t version = 1)
-        : path{real_path + "-forged"} {
-        const Handshake real{real_path, version};
-        std::memcpy(static_cast<void *>(&extended), real.answer.data(), sizeof extended);
+    explicit Forgery(const std::string &real_path) : path{real_path + "-forged"} {
+        const Handshake real{real_path};
+        std::memcpy(static_cast<void *>(&offer), real.answer.data(), sizeof offer);
         length = static_cast<size_t>(real.length);
         fds = {real.fds[0], real.fds[1]};
     }
@@ -85,8 +83,8 @@ struct Forgery {
 
 private:
     void answer(const Fd &socket) const {
-        std::vector<char> message(std::max(length, sizeof extended));
-        std::memcpy(message.data(), &extended, sizeof extended);
+        std::vector<char> message(std::max(length, sizeof offer));
+        std::memcpy(message.data(), &offer, sizeof offer);
         iovec bytes{message.data(), length};
         alignas(cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {};
         const msghdr header{nullptr, 0, &bytes, 1, control, sizeof control, 0};

@@ -38,7 +38,7 @@ def as_nobody(*groups: int) -> dict[str, Any]:
     """Runs a copy, because this user may be unable to enter the repository."""
     folder = Path("/dev/shm/gpubuf-tool")
     if not folder.exists():
-        files = [TOOL, BUILD / "libgpubuf.so.0"]
+        files = [TOOL, BUILD / "libgpubuf.so.1"]
         subprocess.run(["install", "-D", "-t", folder, *files], check=True)
     return {"program": folder / TOOL.name, "user": NOBODY, "group": NOBODY, "extra_groups": groups}
 

@@ -16,16 +16,10 @@ namespace tool {
 namespace {
 
 using gpubuf::impl::Fd;
+using gpubuf::impl::fourcc_name;
 
 template <size_t size> std::string driver_text(const uint8_t (&bytes)[size]) {
     return {std::begin(bytes), std::ranges::find(bytes, 0)};
-}
-
-// As --pixel-format and Python take it.
-std::string code_of(uint32_t fourcc) {
-    std::string name = gpubuf::impl::fourcc_name(fourcc);
-    std::erase(name, ' ');
-    return name;
 }
 
 gpubuf::Fraction per_second(v4l2_fract interval) {
@@ -71,7 +65,7 @@ void add_settings(const Fd &node, uint32_t type, CameraInfo &camera) {
     v4l2_format format{};
     format.type = type;
     if (node.control(VIDIOC_G_FMT, &format) == 0) { // both forms start with the same fields
-        camera.fourcc = code_of(format.fmt.pix.pixelformat);
+        camera.fourcc = fourcc_name(format.fmt.pix.pixelformat);
         camera.size = {format.fmt.pix.width, format.fmt.pix.height};
     }
     v4l2_streamparm parameters{};
@@ -106,7 +100,7 @@ std::optional<CameraInfo> examine(const std::string &path) {
                                                       : V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE;
     add_settings(node, format.type, camera);
     for (; node.control(VIDIOC_ENUM_FMT, &format) == 0; ++format.index) {
-        camera.formats.push_back({code_of(format.pixelformat), driver_text(format.description),
+        camera.formats.push_back({fourcc_name(format.pixelformat), driver_text(format.description),
                                   (format.flags & V4L2_FMT_FLAG_COMPRESSED) != 0,
                                   gpubuf::impl::pixel_format_of(format.pixelformat).has_value(),
                                   sizes_of(node, format.pixelformat)});

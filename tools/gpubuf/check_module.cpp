@@ -43,16 +43,11 @@ Finding unreachable() {
             in_container() ? container_fix() : reload, Outcome::missing};
 }
 
-Finding version(const std::optional<gpubuf::ModuleInfo> &info) {
+Finding version() {
     const std::string loaded = first_line("/sys/module/gpubuf/version");
     Finding finding{"module", text::format("version {}, with library {}",
                                            loaded.empty() ? "unknown" : loaded, gpubuf_version())};
-    if (info && info->abi_version != GPUBUF_ABI_VERSION) {
-        finding.detail +=
-            text::format("; its ABI is {}, not {}", info->abi_version, GPUBUF_ABI_VERSION);
-        finding.fix = reload;
-        finding.outcome = Outcome::failed;
-    } else if (!loaded.empty() && loaded != gpubuf_version()) {
+    if (!loaded.empty() && loaded != gpubuf_version()) {
         finding.detail += "; an upgrade takes effect when the module is loaded again";
         finding.fix = reload;
     }
@@ -144,7 +139,7 @@ Finding reserve(const gpubuf::ModuleInfo &info) {
 void check_module(Diagnosis &diagnosis, size_t size) {
     try {
         const gpubuf::ModuleInfo &info = diagnosis.module.emplace(gpubuf::module_info());
-        diagnosis.add(version(info));
+        diagnosis.add(version());
         diagnosis.add({"access", text::format("{} can open {}", user_name(geteuid()), device)});
         diagnosis.add(caps(info, size));
         diagnosis.add(reserve(info));
@@ -153,7 +148,7 @@ void check_module(Diagnosis &diagnosis, size_t size) {
         if (error.code() == GPUBUF_ERROR_UNSUPPORTED) {
             diagnosis.add(exists("/sys/module/gpubuf") ? unreachable() : not_loaded());
         } else if (error.code() == GPUBUF_ERROR_PERMISSION) {
-            diagnosis.add(version(std::nullopt));
+            diagnosis.add(version());
             diagnosis.add(no_permission());
         } else {
             diagnosis.add({"module", error.what(), reload, Outcome::failed});

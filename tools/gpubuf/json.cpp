@@ -97,8 +97,7 @@ Json describe(const gpubuf::ReaderInfo &reader) {
             {"held", reader.held},
             {"pending", reader.pending},
             {"skipped", reader.skipped},
-            {"stalling", (reader.flags & GPUBUF_READER_INFO_STALLING) != 0},
-            {"skippable", (reader.flags & GPUBUF_READER_INFO_OLD) == 0}};
+            {"stalling", (reader.flags & GPUBUF_READER_INFO_STALLING) != 0}};
 }
 
 Json describe(const WatchedRing &ring) {

@@ -20,7 +20,7 @@ struct WatchedRing {
 
     /// Otherwise only the path is known, and perhaps the writer's PID.
     [[nodiscard]] bool has_counts() const {
-        return !error && (report.flags & (GPUBUF_REPORT_NO_ANSWER | GPUBUF_REPORT_OLD_WRITER)) == 0;
+        return !error && (report.flags & GPUBUF_REPORT_NO_ANSWER) == 0;
     }
 
     [[nodiscard]] std::span<const gpubuf::ReaderInfo> readers() const {

@@ -23,18 +23,11 @@ bool is_stalling(const gpubuf::ReaderInfo &reader) {
     return (reader.flags & GPUBUF_READER_INFO_STALLING) != 0;
 }
 
-bool is_old(const gpubuf::ReaderInfo &reader) {
-    return (reader.flags & GPUBUF_READER_INFO_OLD) != 0;
-}
-
 std::string cause_of_stall(const WatchedRing &ring) {
     const auto &report = ring.report;
     const auto readers = ring.readers();
     const auto holds_slots = [](const auto &reader) {
         return is_stalling(reader) && reader.pending == 0;
-    };
-    const auto cannot_be_skipped = [](const auto &reader) {
-        return is_stalling(reader) && is_old(reader);
     };
     if (std::ranges::none_of(readers, is_stalling)) {
         return report.slots_acquired == 0
@@ -48,9 +41,6 @@ std::string cause_of_stall(const WatchedRing &ring) {
     }
     if (report.stall_timeout_ns == 0) {
         return "The ring has no stall timeout, so it waits for its slowest reader.";
-    }
-    if (std::ranges::any_of(readers, cannot_be_skipped)) {
-        return "It must wait for the reader of gpubuf 0.1.";
     }
     return text::format("It skips a stalling reader after {:g} s.",
                         seconds(report.stall_timeout_ns));
@@ -99,10 +89,6 @@ std::vector<std::string> notes_on(const WatchedRing &ring) {
         return {
             text::format("Its writer, PID {}, does not answer. It may be stopped.", report.pid)};
     }
-    if ((report.flags & GPUBUF_REPORT_OLD_WRITER) != 0) {
-        return {text::format("Its writer, PID {}, uses gpubuf 0.1, which gives no report.",
-                             report.pid)};
-    }
 
     std::vector<std::string> notes;
     if ((report.flags & GPUBUF_REPORT_ENDED) != 0) {
@@ -112,13 +98,6 @@ std::vector<std::string> notes_on(const WatchedRing &ring) {
         notes.push_back(text::format("The writer has had no free slot for {:.1f} s.",
                                      seconds(report.stalled_ns)));
         notes.push_back(cause_of_stall(ring));
-    }
-    for (const gpubuf::ReaderInfo &reader : ring.readers()) {
-        if (report.stall_timeout_ns != 0 && is_old(reader)) {
-            notes.push_back(text::format(
-                "Reader {} uses gpubuf 0.1 (protocol version 1), and cannot be skipped.",
-                reader.pid));
-        }
     }
     return notes;
 }

@@ -60,7 +60,6 @@ typedef struct gpubuf_buffer_info {
     uint64_t segment_size;       /* bytes */
     uint64_t segment_count;
     int32_t gpu; /* where device memory is; 0 on other backends */
-    uint32_t reserved;
 } gpubuf_buffer_info;
 
 /*

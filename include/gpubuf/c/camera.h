@@ -78,8 +78,7 @@ typedef struct gpubuf_control {
     int64_t step;
     int64_t default_value;
     uint32_t flags; /* GPUBUF_CONTROL_* */
-    uint32_t reserved;
-    char name[32]; /* as v4l2-ctl writes it, such as "exposure_time_absolute" */
+    char name[32];  /* as v4l2-ctl writes it, such as "exposure_time_absolute" */
 } gpubuf_control;
 
 /*

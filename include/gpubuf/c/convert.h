@@ -18,7 +18,6 @@ typedef struct gpubuf_converter gpubuf_converter;
                                             */
 #define GPUBUF_CONVERT_LETTERBOX (1U << 2) /* keep the picture's shape, centred between bars */
 
-/* This struct never grows. */
 typedef struct gpubuf_rect {
     uint32_t x;
     uint32_t y;
@@ -67,7 +66,7 @@ const gpubuf_format *gpubuf_converter_format(const gpubuf_converter *converter);
 
 /*
  * The point (x, y) of the output is (x * scale_x + offset_x, y * scale_y + offset_y) in the frame.
- * In both, (0, 0) is the top left corner of the first pixel. This struct never grows.
+ * In both, (0, 0) is the top left corner of the first pixel.
  */
 typedef struct gpubuf_mapping {
     double scale_x;
@@ -78,7 +77,7 @@ typedef struct gpubuf_mapping {
 
 int gpubuf_converter_get_mapping(const gpubuf_converter *converter, gpubuf_mapping *mapping);
 
-/* Memory for a tensor. This struct never grows. */
+/* Memory for a tensor. */
 typedef struct gpubuf_array {
     gpubuf_tensor tensor;
     int64_t strides[GPUBUF_MAX_DIMENSIONS]; /* in elements; all zeros for no padding */

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-#define GPUBUF_VERSION "0.2.0"
+#define GPUBUF_VERSION "0.3.0"
 
 typedef enum gpubuf_status {
     GPUBUF_OK = 0,
@@ -29,9 +29,10 @@ typedef enum gpubuf_status {
     GPUBUF_ERROR_NO_DEVICE = -13,   /* no such card or camera, or it has gone */
     GPUBUF_ERROR_UNREACHABLE = -14, /* the card cannot address this memory */
     GPUBUF_ERROR_NO_WRITER = -15,   /* no ring is shared there, or its writer has died */
-    GPUBUF_ERROR_PROTOCOL = -16,    /* the ring has another protocol version, or is corrupt */
-    GPUBUF_END = -17,               /* the stream of frames has ended normally */
-    GPUBUF_ERROR_INCOMPLETE = -18   /* the bytes of a frame that were waited for will never come */
+    GPUBUF_ERROR_PROTOCOL =
+        -16,          /* a ring or the module has another version, or a ring is corrupt */
+    GPUBUF_END = -17, /* the stream of frames has ended normally */
+    GPUBUF_ERROR_INCOMPLETE = -18 /* the bytes of a frame that were waited for will never come */
 } gpubuf_status;
 
 /*

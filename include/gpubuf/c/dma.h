@@ -47,7 +47,7 @@ int gpubuf_attachment_create(const gpubuf_buffer *buffer, const char *card, unsi
  * The sync calls do nothing for it: around the CPU's own accesses, use DMA_BUF_IOCTL_SYNC.
  *
  * Errors: INVALID if `fd` is not a dma-buf; PERMISSION if it is read-only; UNREACHABLE if a slot is
- * split, or the exporter refuses the card; UNSUPPORTED without the module, or with its release 0.1;
+ * split, or the exporter refuses the card; UNSUPPORTED without the module;
  * those of gpubuf_attachment_create().
  */
 int gpubuf_attachment_create_dmabuf(int fd, size_t slot_size, const char *card,
@@ -69,7 +69,6 @@ void gpubuf_attachment_destroy(gpubuf_attachment *attachment);
 int gpubuf_attachment_bus_addr(const gpubuf_attachment *attachment, size_t offset,
                                uint64_t *bus_addr);
 
-/* This struct never grows. */
 typedef struct gpubuf_bus_range {
     uint64_t bus_addr;
     uint64_t size;

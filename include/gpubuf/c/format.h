@@ -18,7 +18,7 @@ extern "C" {
 #define GPUBUF_FOURCC(a, b, c, d)                                                                  \
     ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
 
-/* `height` rows of `width` pixels, each of `channels` numbers. This struct never grows. */
+/* `height` rows of `width` pixels, each of `channels` numbers. */
 typedef struct gpubuf_plane {
     uint64_t offset; /* of the first pixel, from the start of the frame */
     uint32_t width;
@@ -32,30 +32,6 @@ typedef struct gpubuf_fraction {
     uint32_t numerator;
     uint32_t denominator;
 } gpubuf_fraction;
-
-/* This struct never grows, so a program built with any release can copy all of it. */
-typedef struct gpubuf_format {
-    uint32_t fourcc; /* 0 for data that is not an image */
-    uint32_t width;
-    uint32_t height;
-    uint32_t plane_count;
-    gpubuf_fraction frame_rate; /* frames a second; 0/0 if unknown */
-    uint64_t frame_size;        /* the largest size of a frame, in bytes */
-    gpubuf_plane planes[GPUBUF_MAX_PLANES];
-    char metadata[256];    /* the writer's own NUL-terminated text, for its readers */
-    uint32_t reserved[16]; /* 0, or as the library gave them */
-} gpubuf_format;
-
-/*
- * Fills in `format` with V4L2's layout for a picture, in which each plane directly follows the
- * previous one. `pitch` is the first plane's bytes per row, or 0 for no padding.
- *
- * Errors: INVALID if the width or height is not 1 to 65,536, or the pitch does not suit the width;
- * UNSUPPORTED if the library does not know the pixel format. In that case, zero the struct and fill
- * it in yourself.
- */
-int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
-                       gpubuf_format *format);
 
 /* The matrix between Y'CbCr and R'G'B'. */
 typedef enum gpubuf_encoding {
@@ -87,18 +63,12 @@ typedef enum gpubuf_field_order {
     GPUBUF_FIELDS_BOTTOM_ONLY = 8
 } gpubuf_field_order;
 
-/* How a picture's samples and rows are to be understood. This struct never grows. */
+/* How a picture's samples and rows are to be understood. */
 typedef struct gpubuf_video {
     int32_t encoding;    /* a gpubuf_encoding */
     int32_t range;       /* a gpubuf_range */
     int32_t field_order; /* a gpubuf_field_order */
 } gpubuf_video;
-
-/* A camera's format has what its driver says. In a new format, all three are unknown. */
-int gpubuf_format_get_video(const gpubuf_format *format, gpubuf_video *video);
-
-/* Errors: INVALID for a value that is not in its enum, or a tensor's format. */
-int gpubuf_format_set_video(gpubuf_format *format, const gpubuf_video *video);
 
 /* The type of a tensor's elements, in the host's byte order. */
 typedef enum gpubuf_dtype {
@@ -122,12 +92,43 @@ const char *gpubuf_dtype_name(int dtype);
 
 #define GPUBUF_MAX_DIMENSIONS 4
 
-/* This struct never grows. */
 typedef struct gpubuf_tensor {
     int32_t dtype; /* a gpubuf_dtype */
     uint32_t dimensions;
     uint64_t shape[GPUBUF_MAX_DIMENSIONS];
 } gpubuf_tensor;
+
+/* What the bytes of a ring's frames mean. */
+typedef struct gpubuf_format {
+    uint32_t fourcc; /* 0 for data that is not an image */
+    uint32_t width;
+    uint32_t height;
+    uint32_t plane_count;
+    gpubuf_fraction frame_rate; /* frames a second; 0/0 if unknown */
+    uint64_t frame_size;        /* the largest size of a frame, in bytes */
+    gpubuf_plane planes[GPUBUF_MAX_PLANES];
+    char metadata[256];   /* the writer's own NUL-terminated text, for its readers */
+    gpubuf_tensor tensor; /* all zeros unless gpubuf_format_init_tensor() made the format */
+    gpubuf_video video;   /* all unknown in a new format; a camera's has what its source says */
+    uint32_t padding;
+} gpubuf_format;
+
+/*
+ * Fills in `format` with V4L2's layout for a picture, in which each plane directly follows the
+ * previous one. `pitch` is the first plane's bytes per row, or 0 for no padding.
+ *
+ * Errors: INVALID if the width or height is not 1 to 65,536, or the pitch does not suit the width;
+ * UNSUPPORTED if the library does not know the pixel format. In that case, zero the struct and fill
+ * it in yourself.
+ */
+int gpubuf_format_init(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t pitch,
+                       gpubuf_format *format);
+
+/* These get and set format->video. */
+int gpubuf_format_get_video(const gpubuf_format *format, gpubuf_video *video);
+
+/* Errors: INVALID for a value that is not in its enum, or a tensor's format. */
+int gpubuf_format_set_video(gpubuf_format *format, const gpubuf_video *video);
 
 /*
  * Fills in `format` for a tensor in row-major order with no padding. The format has one plane,
@@ -139,8 +140,13 @@ typedef struct gpubuf_tensor {
 int gpubuf_format_init_tensor(int dtype, size_t dimensions, const uint64_t *shape,
                               gpubuf_format *format);
 
-/* Gets a format's type and shape. If it is not a tensor's, every field is 0. */
+/* Gets format->tensor. */
 int gpubuf_format_get_tensor(const gpubuf_format *format, gpubuf_tensor *tensor);
+
+#define GPUBUF_FORMAT_TEXT_SIZE 128 /* with the NUL */
+
+/* Writes a format for people to read: "1920x1080 NV12", "float16 (3, 224, 224)" or "100 bytes". */
+int gpubuf_format_get_text(const gpubuf_format *format, char text[GPUBUF_FORMAT_TEXT_SIZE]);
 
 #ifdef __cplusplus
 }

@@ -22,7 +22,6 @@ typedef struct gpubuf_gpu_info {
     char pci_address[32]; /* as lspci -D and sysfs write it */
     char name[256];
     int32_t dmabuf_export; /* 1 if its own memory can be a dma-buf, for a card to write */
-    uint32_t reserved;
 } gpubuf_gpu_info;
 
 /* Initializes the CUDA driver, but creates no context. Errors: CUDA errors. */

@@ -22,13 +22,15 @@ typedef struct gpubuf_module_info {
     uint64_t reserve_free;
 } gpubuf_module_info;
 
-/* Errors: UNSUPPORTED if the module is not loaded; PERMISSION without access to /dev/gpubuf. */
+/*
+ * Errors: UNSUPPORTED if the module is not loaded; PERMISSION without access to /dev/gpubuf;
+ * PROTOCOL if the module is too old or too new for this library.
+ */
 int gpubuf_module_get_info(gpubuf_module_info *info);
 
 /*
  * One of the module's buffers. Users choose `owner_name` and `label`, which can hold any bytes, so
- * escape them before printing. This struct never grows, because C++ code built with different
- * releases shares one instantiation of std::vector for it.
+ * escape them before printing.
  */
 typedef struct gpubuf_module_entry {
     uint32_t struct_size;

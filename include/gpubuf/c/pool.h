@@ -13,7 +13,6 @@ typedef struct gpubuf_pool gpubuf_pool;
 
 #define GPUBUF_MAX_SLOTS 4096
 
-/* This struct never grows. */
 typedef struct gpubuf_slot {
     void *host;    /* page-aligned; NULL in device memory */
     void *device;  /* for the pool's GPU; NULL in host memory made with GPUBUF_NO_GPU */

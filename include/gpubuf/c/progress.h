@@ -94,7 +94,7 @@ int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int
 int gpubuf_reader_wait_on(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
                           int gpu, uint64_t bytes);
 
-/* A kernel's argument, for gpubuf::Progress in <gpubuf/device.cuh>. It never grows. */
+/* A kernel's argument, for gpubuf::Progress in <gpubuf/device.cuh>. */
 typedef struct gpubuf_progress {
     const void *data;       /* the frame's device pointer */
     const uint32_t *word;   /* the progress word */

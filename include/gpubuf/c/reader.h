@@ -62,11 +62,10 @@ int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *o
  * Joins a ring that gpubuf_ring_share() has shared at `path`.
  *
  * Errors: NO_WRITER if no writer is running there; PERMISSION if this user may not connect;
- * LIMIT if the writer is out of fds; PROTOCOL if the socket is not a ring's, or the ring needs a
- * newer library; TIMEOUT if the writer does not reply in 10 s, or none starts within wait_ns;
- * INVALID if the path is not 1 to 107 bytes long; NO_GPU if the ring is in the memory of a GPU that
- * this process does not see; UNSUPPORTED for an early reader if the writer is gpubuf 0.1; those of
- * gpubuf_reader_create().
+ * LIMIT if the writer is out of fds; PROTOCOL if the socket is not a ring's, or its writer has
+ * another protocol version; TIMEOUT if the writer does not reply in 10 s, or none starts within
+ * wait_ns; INVALID if the path is not 1 to 107 bytes long; NO_GPU if the ring is in the memory of a
+ * GPU that this process does not see; those of gpubuf_reader_create().
  */
 int gpubuf_reader_connect(const char *path, const gpubuf_reader_options *options,
                           gpubuf_reader **reader);

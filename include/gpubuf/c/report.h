@@ -15,20 +15,14 @@ extern "C" {
 /* It has lost frames to the stall timeout, and has not asked for a frame since. */
 #define GPUBUF_READER_INFO_SKIPPED (1U << 1)
 
-/*
- * It uses gpubuf 0.1, so the stall timeout does not apply to it. If it reads every frame, those
- * that it holds count as pending.
- */
-#define GPUBUF_READER_INFO_OLD (1U << 2)
-
-/* This struct never grows. Escape `name` before printing it: it can hold any bytes. */
+/* Escape `name` before printing it: it can hold any bytes. */
 typedef struct gpubuf_reader_info {
     uint32_t flags;   /* GPUBUF_READER_INFO_* */
     int32_t pid;      /* in the writer's PID namespace; 0 if it has none there */
     int32_t mode;     /* a gpubuf_read_mode */
     uint32_t held;    /* frames that it has taken, and whose slots it has not given back */
     uint32_t pending; /* frames that it has not taken yet */
-    uint32_t reserved[5];
+    uint32_t padding;
     uint64_t skipped; /* frames that it has lost to the stall timeout */
     char name[GPUBUF_MAX_NAME_SIZE];
 } gpubuf_reader_info;
@@ -36,9 +30,9 @@ typedef struct gpubuf_reader_info {
 #define GPUBUF_REPORT_CAMERA (1U << 0) /* a gpubuf_camera writes the ring */
 #define GPUBUF_REPORT_ENDED (1U << 1)
 
-/* With either of these, only `id`, `pid` and `path` are known. */
-#define GPUBUF_REPORT_NO_ANSWER (1U << 2)  /* within a second: the writer may be stopped */
-#define GPUBUF_REPORT_OLD_WRITER (1U << 3) /* it uses gpubuf 0.1 */
+/* The writer gave no answer in a second, and may be stopped. Only `id`, `pid` and `path` are known.
+ */
+#define GPUBUF_REPORT_NO_ANSWER (1U << 2)
 
 /* A ring at one moment. Escape `path` before printing it. */
 typedef struct gpubuf_ring_report {
@@ -55,7 +49,7 @@ typedef struct gpubuf_ring_report {
     uint32_t slot_count;
     uint32_t slots_in_use;   /* as in gpubuf_ring_stats */
     uint32_t slots_acquired; /* by the writer itself */
-    uint32_t reserved;
+    uint32_t padding;
     uint32_t reader_count; /* with stopped readers only if they still hold frames */
     gpubuf_reader_info readers[GPUBUF_MAX_READERS];
     char path[4096]; /* of its socket; empty if it is not shared */
@@ -74,7 +68,8 @@ int gpubuf_ring_query(const char *path, gpubuf_ring_report *report);
 /*
  * Replaces `report` with that of the shared ring whose id follows report->id. Set the id to 0 to
  * start. After the last ring, the call succeeds and sets the id to 0. It finds the rings in this
- * network namespace whose writers admit this user, except those of gpubuf 0.1. It needs /proc.
+ * network namespace whose writers admit this user and have this library's protocol version. It
+ * needs /proc.
  */
 int gpubuf_ring_query_next(gpubuf_ring_report *report);
 

@@ -22,7 +22,7 @@ typedef struct gpubuf_ring gpubuf_ring;
  * NULL.
  *
  * Errors: INVALID for a bad slot count or an inconsistent format, such as a plane outside the
- * frame; UNSUPPORTED if format->reserved is neither all 0 nor a tensor's; those of
+ * frame; those of
  * gpubuf_pool_create().
  */
 int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
@@ -148,7 +148,7 @@ int gpubuf_ring_release(gpubuf_ring *ring, size_t index);
 /*
  * Ends the stream, without waiting. After all of the published frames, readers get GPUBUF_END if
  * `status` is GPUBUF_OK. Otherwise they get `status` as an error, with `message` truncated to 255
- * bytes. GPUBUF_ERROR_INCOMPLETE is changed to GPUBUF_ERROR_SYSTEM, which older readers know.
+ * bytes. GPUBUF_ERROR_INCOMPLETE, which is about one frame, becomes GPUBUF_ERROR_SYSTEM.
  * Frames that have begun are abandoned. Only the first call has any effect.
  *
  * Errors: INVALID if `status` is GPUBUF_ERROR_TIMEOUT, or is not a gpubuf_status.

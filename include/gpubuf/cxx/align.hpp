@@ -8,7 +8,6 @@
 #include <vector>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 /// See gpubuf_aligner_create. Must not outlive its readers.
 class Aligner {
@@ -63,5 +62,4 @@ private:
     bool ended_ = false; // accessed atomically; a std::atomic would not move
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -11,7 +11,6 @@
 #include <string_view>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 // On one line, because nvcc warns about a line that starts with `module`.
 enum class Backend { automatic, module, hugetlb, thp, pages, foreign, device };
@@ -140,5 +139,4 @@ private:
     }
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

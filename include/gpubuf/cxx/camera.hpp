@@ -5,7 +5,6 @@
 #include <gpubuf/cxx/ring.hpp>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 enum class Transport {
     automatic = GPUBUF_TRANSPORT_AUTO,
@@ -87,5 +86,4 @@ private:
     detail::EndOnException end_on_exception_{gpubuf_camera_ring(handle())};
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -7,7 +7,6 @@
 #include <array>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 using Array = gpubuf_array;
 using Rect = gpubuf_rect;
@@ -54,7 +53,7 @@ public:
     }
 
     /// Describes format().frame_size bytes at `data` as an output, such as one entry of a batch.
-    [[nodiscard]] Array array(void *data) const { return array_of(format(), data); }
+    [[nodiscard]] Array array(void *data) const { return {format().tensor, {}, data}; }
 
     void operator()(const Frame &frame, const Array &out) const {
         detail::check(gpubuf_convert(handle(), frame.holder(), &frame.frame_, &out));
@@ -67,23 +66,18 @@ public:
 
     /// These two fill a slot of a ring that has format().
     void operator()(const Frame &frame, RingSlot &out) const {
-        (*this)(frame, array_of(*gpubuf_ring_format(out.owner()), out.host().data()));
+        (*this)(frame, Array{gpubuf_ring_format(out.owner())->tensor, {}, out.host().data()});
     }
 
     void operator()(Frame &frame, RingSlot &out, Stream stream, int gpu = no_gpu) const {
         void *data = out.on(stream, gpu).data();
-        (*this)(frame, array_of(*gpubuf_ring_format(out.owner()), data), stream, gpu);
+        (*this)(frame, Array{gpubuf_ring_format(out.owner())->tensor, {}, data}, stream, gpu);
     }
 
     [[nodiscard]] gpubuf_converter *handle() const noexcept { return handle_.get(); }
 
 private:
-    static Array array_of(const Format &format, void *data) {
-        return {detail::get<gpubuf_tensor>(gpubuf_format_get_tensor, &format), {}, data};
-    }
-
     detail::Handle<gpubuf_converter, gpubuf_converter_destroy> handle_;
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -10,16 +10,8 @@
 #include <stdexcept>
 #include <string>
 
-// The inline namespace of every C++ type except Error. A program exports the inline functions that
-// it uses, and the dynamic loader merges functions that have the same name. Each release that
-// changes these headers therefore changes this name, so that a plug-in built with another release
-// keeps the code that matches its own class layouts. Do not forward-declare the classes.
-#define GPUBUF_CXX_ABI abi2
-
 namespace gpubuf {
 
-/// The same type in every release, so that a host can catch what an older plug-in throws. It can
-/// therefore never gain a field.
 class Error : public std::runtime_error {
 public:
     Error(gpubuf_status code, const std::string &message)
@@ -30,8 +22,6 @@ public:
 private:
     gpubuf_status code_;
 };
-
-inline namespace GPUBUF_CXX_ABI {
 
 using Stream = gpubuf_stream;
 
@@ -120,5 +110,4 @@ inline uint64_t parse_size(const std::string &text) {
     return detail::get<uint64_t>(gpubuf_parse_size, text.c_str());
 }
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 /// A range of a buffer, exported as a dma-buf. Owns the fd, which keeps the memory allocated.
 class DmaBuf {
@@ -87,5 +86,4 @@ private:
     detail::Handle<gpubuf_attachment, gpubuf_attachment_destroy> handle_;
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -9,7 +9,6 @@
 #include <vector>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 using Format = gpubuf_format;
 using Fraction = gpubuf_fraction;
@@ -41,6 +40,13 @@ inline Format raw_format(uint64_t size) noexcept {
     return format;
 }
 
+/// See gpubuf_format_get_text.
+inline std::string to_string(const Format &format) {
+    char text[GPUBUF_FORMAT_TEXT_SIZE];
+    detail::check(gpubuf_format_get_text(&format, text));
+    return text;
+}
+
 /// See gpubuf_encoding, gpubuf_range and gpubuf_field_order.
 enum class Encoding { unknown, bt601, bt709, bt2020, smpte240m };
 enum class Range { unknown, limited, full };
@@ -64,7 +70,7 @@ struct Video {
 };
 
 inline Video video_of(const Format &format) {
-    const auto video = detail::get<gpubuf_video>(gpubuf_format_get_video, &format);
+    const gpubuf_video &video = format.video;
     return {static_cast<Encoding>(video.encoding), static_cast<Range>(video.range),
             static_cast<FieldOrder>(video.field_order)};
 }
@@ -107,8 +113,8 @@ inline Format tensor_format(const std::vector<uint64_t> &shape, DType dtype) {
 
 /// Empty if the format is not a tensor's.
 inline std::optional<Tensor> tensor_of(const Format &format) {
-    const auto tensor = detail::get<gpubuf_tensor>(gpubuf_format_get_tensor, &format);
-    if (tensor.dimensions == 0) {
+    const gpubuf_tensor &tensor = format.tensor;
+    if (tensor.dimensions == 0 || tensor.dimensions > GPUBUF_MAX_DIMENSIONS) {
         return std::nullopt;
     }
     return Tensor{{tensor.shape, tensor.shape + tensor.dimensions},
@@ -175,5 +181,4 @@ public:
     }
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

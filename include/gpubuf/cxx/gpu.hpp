@@ -5,7 +5,6 @@
 #include <gpubuf/cxx/buffer.hpp>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 using GpuInfo = gpubuf_gpu_info;
 
@@ -18,5 +17,4 @@ inline void self_test(const BufferView &buffer, int gpu = 0) {
     detail::check(gpubuf_buffer_self_test(buffer.handle(), gpu));
 }
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

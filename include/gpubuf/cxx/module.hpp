@@ -7,7 +7,6 @@
 #include <vector>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 using ModuleInfo = gpubuf_module_info;
 using ModuleEntry = gpubuf_module_entry;
@@ -26,5 +25,4 @@ inline std::vector<ModuleEntry> module_entries() {
     return entries;
 }
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

@@ -10,7 +10,6 @@
 #include <utility>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 /// A slot's addresses, size and index. Does not own the slot.
 class SlotView {
@@ -127,5 +126,4 @@ private:
     detail::Handle<gpubuf_pool, gpubuf_pool_destroy> handle_;
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

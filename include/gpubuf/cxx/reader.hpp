@@ -11,7 +11,6 @@
 #include <utility>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 enum class ReadMode { every = GPUBUF_READ_EVERY, latest = GPUBUF_READ_LATEST };
 
@@ -275,5 +274,4 @@ private:
     bool ended_ = false; // accessed atomically; a std::atomic would not move
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

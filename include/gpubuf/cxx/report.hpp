@@ -7,12 +7,9 @@
 #include <vector>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 using ReaderInfo = gpubuf_reader_info;
-
-/// A type of this release's own, because the C struct can grow.
-struct RingReport : gpubuf_ring_report {};
+using RingReport = gpubuf_ring_report;
 
 /// Asks the writer of the ring that is shared at `path`. See gpubuf_ring_query.
 inline RingReport query_ring(const std::string &path) {
@@ -31,5 +28,4 @@ inline std::vector<RingReport> query_rings() {
     return all;
 }
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

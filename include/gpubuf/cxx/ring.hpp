@@ -12,7 +12,6 @@
 #include <vector>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 using RingStats = gpubuf_ring_stats;
 
@@ -258,5 +257,4 @@ private:
     gpubuf_ring *ring_;
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf

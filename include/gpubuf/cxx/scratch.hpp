@@ -7,7 +7,6 @@
 #include <type_traits>
 
 namespace gpubuf {
-inline namespace GPUBUF_CXX_ABI {
 
 class Scratch {
 public:
@@ -28,5 +27,4 @@ private:
     detail::Handle<gpubuf_scratch, gpubuf_scratch_destroy> handle_;
 };
 
-} // namespace GPUBUF_CXX_ABI
 } // namespace gpubuf
