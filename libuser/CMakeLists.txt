@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # libgpubuf: gpubuf::gpubuf and gpubuf::static, as find_package(gpubuf) also names them.
 
-gpubuf_glob(sources *.cpp */*.cpp)
+gpubuf_glob(sources *.cpp */*.cpp ring/*/*.cpp)
 add_library(gpubuf_objects OBJECT ${sources})
 target_include_directories(gpubuf_objects PRIVATE . ../include)
 target_compile_options(gpubuf_objects PRIVATE "${warnings}" -fno-semantic-interposition)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "buffer.hpp"
 
+#include "base/error.hpp"
 #include "memory/numa.hpp"
-#include "os/error.hpp"
 
 namespace gpubuf::impl {
 namespace {

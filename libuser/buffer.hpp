@@ -2,9 +2,9 @@
 // Host memory and its GPU registration, or device memory.
 #pragma once
 
+#include "base/new_fd.hpp"
 #include "cuda/registration.hpp"
 #include "memory/memory.hpp"
-#include "os/new_fd.hpp"
 
 #include <mutex>
 #include <optional>

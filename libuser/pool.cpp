@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pool.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 #include "os/trace.hpp"
 
 namespace gpubuf::impl {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "scratch.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "size.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -127,7 +127,7 @@ uint64_t parse_size(std::string_view text) {
             refuse(concat("is longer than ", max_length, " bytes"));
         }
         return parse(trim(text));
-    } catch (const Failure &failure) {
+    } catch (const Error &failure) {
         fail(failure.code(), "the size ", quote(text, shown), " ", failure.what());
     }
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "slots.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 namespace gpubuf::impl {
 namespace {

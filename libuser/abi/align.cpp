@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
-#include "ring/aligner.hpp"
+#include "align/aligner.hpp"
 
 using namespace gpubuf::impl;
 

@@ -21,7 +21,7 @@ int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
         }
         try {
             return new ParentOnly<Camera>{node, wanted, read_memory_options(memory)};
-        } catch (const Failure &failure) {
+        } catch (const gpubuf::Error &failure) {
             fail(failure.code(), "cannot capture from ", quote(node), ": ", failure.what());
         }
     });

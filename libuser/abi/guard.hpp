@@ -2,7 +2,7 @@
 // What every C entry point shares: argument checks, and exceptions as codes.
 #pragma once
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 #include "os/thread.hpp"
 
 #include <cstring>
@@ -23,7 +23,7 @@ template <class Body> int guarded_briefly(Body body) {
         } else {
             return body();
         }
-    } catch (const Failure &failure) {
+    } catch (const Error &failure) {
         return report(failure.code(), failure.what());
     } catch (const std::bad_alloc &) {
         return report(GPUBUF_ERROR_NO_MEMORY, "the library is out of heap memory",

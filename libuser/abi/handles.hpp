@@ -3,9 +3,9 @@
 #pragma once
 
 #include "abi/guard.hpp"
-#include "os/process.hpp"
-#include "ring/reader.hpp"
-#include "ring/ring.hpp"
+#include "base/process.hpp"
+#include "ring/reader/reader.hpp"
+#include "ring/writer/ring.hpp"
 #include "scratch.hpp"
 
 GPUBUF_HANDLE(scratch, ParentOnly<Scratch>);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
-#include "ring/client.hpp"
+#include "ring/socket/client.hpp"
 
 using namespace gpubuf::impl;
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
-#include "ring/query.hpp"
+#include "ring/socket/query.hpp"
 
 using namespace gpubuf::impl;
 

@@ -17,12 +17,12 @@ constexpr std::array memory_types{V4L2_MEMORY_MMAP, V4L2_MEMORY_DMABUF, V4L2_MEM
                                   V4L2_MEMORY_MMAP};
 
 // The driver would not take memory that it said it could use.
-struct Refused : Failure {
-    explicit Refused(const Failure &failure) : Failure{failure} {}
+struct Refused : Error {
+    explicit Refused(const Error &failure) : Error{failure} {}
 };
 
 // Whether another kind of memory could do better.
-bool is_about_memory(const Failure &failure) {
+bool is_about_memory(const Error &failure) {
     return failure.code() == GPUBUF_ERROR_UNSUPPORTED || failure.code() == GPUBUF_ERROR_SYSTEM ||
            failure.code() == GPUBUF_ERROR_PERMISSION || failure.code() == GPUBUF_ERROR_NO_MEMORY;
 }
@@ -80,7 +80,7 @@ void Camera::choose_transport(const gpubuf_camera_options &options,
         try {
             return transport == GPUBUF_TRANSPORT_DMABUF ? prepare_dmabuf(count, memory)
                                                         : prepare(transport, count, memory);
-        } catch (const Failure &failure) {
+        } catch (const Error &failure) {
             if (named || !is_about_memory(failure)) {
                 throw;
             }
@@ -111,7 +111,7 @@ void Camera::prepare_dmabuf(uint32_t slot_count, gpubuf_memory_options memory) {
     }
     try {
         prepare(GPUBUF_TRANSPORT_DMABUF, slot_count, memory);
-    } catch (const Failure &failure) {
+    } catch (const Error &failure) {
         throw Refused{failure};
     }
 }
@@ -148,7 +148,7 @@ void Camera::prepare(gpubuf_transport transport, uint32_t slot_count,
     while (const auto slot = writer().acquire(0)) {
         try {
             queue(*slot);
-        } catch (const Failure &failure) {
+        } catch (const Error &failure) {
             throw Refused{failure};
         }
     }
@@ -242,7 +242,7 @@ Thread Camera::run(const char *name, void (Camera::*loop)()) {
     return Thread(name, [this, loop] {
         try {
             (this->*loop)();
-        } catch (const Failure &failure) {
+        } catch (const Error &failure) {
             writer().end(failure.code(), concat(quote(path_), ": ", failure.what()));
         } catch (const std::exception &error) {
             writer().end(GPUBUF_ERROR_SYSTEM, error.what());

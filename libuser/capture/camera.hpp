@@ -5,7 +5,7 @@
 
 #include "capture/driver_buffers.hpp"
 #include "capture/input.hpp"
-#include "ring/ring.hpp"
+#include "ring/writer/ring.hpp"
 
 namespace gpubuf::impl {
 

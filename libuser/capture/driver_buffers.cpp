@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/driver_buffers.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 #include <sys/mman.h>
 

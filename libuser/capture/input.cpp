@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/input.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 namespace gpubuf::impl {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/mode.hpp"
-#include "ring/writer.hpp"
+#include "ring/writer/writer.hpp"
 
 namespace gpubuf::impl {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "capture/mode.hpp"
 
+#include "base/error.hpp"
 #include "base/pixel_formats.hpp"
 #include "format/format.hpp"
-#include "os/error.hpp"
 
 namespace gpubuf::impl {
 namespace {

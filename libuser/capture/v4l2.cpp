@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/v4l2.hpp"
 
-#include "os/new_fd.hpp"
+#include "base/new_fd.hpp"
 
 #include <fcntl.h>
 

@@ -2,7 +2,7 @@
 // A V4L2 capture node and its queue, with the single- and multi-planar forms made alike.
 #pragma once
 
-#include "os/private_fd.hpp"
+#include "base/private_fd.hpp"
 
 #include <gpubuf/gpubuf.h>
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "convert/converter.hpp"
 
+#include "base/error.hpp"
 #include "convert/run.hpp"
 #include "format/format.hpp"
-#include "os/error.hpp"
 
 namespace gpubuf::impl {
 namespace {

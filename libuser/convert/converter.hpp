@@ -3,7 +3,7 @@
 #pragma once
 
 #include "convert/plan.hpp"
-#include "ring/session.hpp"
+#include "ring/reader/session.hpp"
 
 namespace gpubuf::impl {
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "convert/plan.hpp"
 
+#include "base/error.hpp"
 #include "format/format.hpp"
-#include "os/error.hpp"
 
 #include <array>
 #include <cmath>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/context.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 #include <map>
 #include <mutex>

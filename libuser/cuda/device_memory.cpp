@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/device_memory.hpp"
 
+#include "base/new_fd.hpp"
 #include "os/mapping.hpp"
-#include "os/new_fd.hpp"
 
 namespace gpubuf::impl::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "base/process.hpp"
 #include "cuda/users.hpp"
-#include "os/process.hpp"
 
 #include <span>
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/driver.hpp"
 
-#include "os/new_fd.hpp"
-#include "os/process.hpp"
+#include "base/new_fd.hpp"
+#include "base/process.hpp"
 
 #include <array>
 #include <exception>
@@ -75,7 +75,7 @@ void start() {
             initialize(library);
             started_in = &origin;
             return nullptr;
-        } catch (const Failure &) {
+        } catch (const Error &) {
             return std::current_exception();
         }
     }();

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/fences.hpp"
 
+#include "base/error.hpp"
 #include "cuda/users.hpp"
-#include "os/error.hpp"
 #include "os/wait.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/kernels.hpp"
 
-#include "os/process.hpp"
+#include "base/process.hpp"
 
 #include <map>
 #include <mutex>

@@ -2,8 +2,8 @@
 // Host memory pinned for every GPU at once.
 #pragma once
 
+#include "base/process.hpp"
 #include "cuda/users.hpp"
-#include "os/process.hpp"
 
 namespace gpubuf::impl::cuda {
 

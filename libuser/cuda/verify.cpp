@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cuda/verify.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 #include <memory>

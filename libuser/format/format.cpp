@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "format/format.hpp"
 
+#include "base/error.hpp"
 #include "base/pixel_formats.hpp"
-#include "os/error.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "memory/budget.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 #include "os/mapping.hpp"
 #include "size.hpp"
 
@@ -48,7 +48,7 @@ Cap share_of_ram(unsigned percent) {
 Cap fixed_size(const char *setting) {
     try {
         return {parse_size(setting), std::nullopt};
-    } catch (const Failure &failure) {
+    } catch (const Error &failure) {
         fail(failure.code(), "GPUBUF_PROCESS_MAX_SIZE: ", failure.what());
     }
 }

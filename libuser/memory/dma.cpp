@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "memory/dma.hpp"
 
+#include "base/new_fd.hpp"
 #include "memory/module.hpp"
-#include "os/new_fd.hpp"
 
 #include <algorithm>
 #include <array>

@@ -2,8 +2,8 @@
 // Memory for devices: dma-bufs, and cards that are driven from user space.
 #pragma once
 
+#include "base/private_fd.hpp"
 #include "memory/memory.hpp"
-#include "os/private_fd.hpp"
 
 #include <gpubuf/uapi.h>
 

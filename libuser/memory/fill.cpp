@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "memory/fill.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 #include "os/thread.hpp"
 
 #include <algorithm>

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "memory/memfd.hpp"
 
+#include "base/new_fd.hpp"
 #include "memory/fill.hpp"
 #include "memory/numa.hpp"
 #include "memory/room.hpp"
-#include "os/new_fd.hpp"
 
 #include <bit>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "memory/memory.hpp"
 
+#include "base/error.hpp"
 #include "memory/memfd.hpp"
 #include "memory/module.hpp"
 #include "memory/numa.hpp"
-#include "os/error.hpp"
 #include "os/trace.hpp"
 
 #include <gpubuf/uapi.h>
@@ -82,7 +82,7 @@ Memory allocate_from(gpubuf_backend backend, const Request &request, size_t tail
             longer.segment_count = request.size() / longer.segment_size +
                                    round_up(tail, longer.segment_size) / longer.segment_size;
             return allocate_from(backend, longer);
-        } catch (const Failure &) {
+        } catch (const Error &) {
             // The request alone may fit a cap or a reserve. If not, its own error is the one to
             // give.
         }
@@ -98,7 +98,7 @@ Memory allocate_best(const Request &request, size_t tail) {
             Memory memory = allocate_from(backend, request, tail);
             memory.fallback_reason = reasons;
             return memory;
-        } catch (const Failure &failure) {
+        } catch (const Error &failure) {
             // Falling back is never a way round a cap.
             if (backend == GPUBUF_BACKEND_PAGES || failure.code() == GPUBUF_ERROR_LIMIT ||
                 failure.code() == GPUBUF_ERROR_INVALID || needs_module(request) != nullptr) {
@@ -167,7 +167,7 @@ Memory allocate(const Request &request, size_t tail) {
                                    ? memory.mapping.size() / request.segment_size
                                    : request.segment_count;
         return memory;
-    } catch (const Failure &failure) {
+    } catch (const Error &failure) {
         fail(failure.code(), "cannot allocate ", describe(request), ": ", failure.what());
     }
 }

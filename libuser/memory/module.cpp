@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "memory/module.hpp"
 
+#include "base/new_fd.hpp"
 #include "memory/room.hpp"
-#include "os/new_fd.hpp"
 
 #include <algorithm>
 #include <vector>

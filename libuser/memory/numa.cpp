@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "memory/numa.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 #include "os/procfs.hpp"
 
 #include <algorithm>

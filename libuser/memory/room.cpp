@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "memory/room.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
+#include "base/process.hpp"
 #include "os/mapping.hpp"
-#include "os/process.hpp"
 #include "os/procfs.hpp"
 
 #include <algorithm>
@@ -130,7 +130,7 @@ Claim::Claim(size_t charged, size_t mapped) : charged_{charged}, mapped_{mapped}
             }
             limits_.require(claims.charged + charged, claims.mapped + mapped);
             break;
-        } catch (const Failure &) {
+        } catch (const Error &) {
             if (claims.mapped == 0) {
                 throw;
             }

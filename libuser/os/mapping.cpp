@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "os/mapping.hpp"
 
-#include "os/error.hpp"
+#include "base/error.hpp"
 #include "os/procfs.hpp"
 
 #include <sys/mman.h>

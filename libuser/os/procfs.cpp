@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "os/procfs.hpp"
 
-#include "os/new_fd.hpp"
+#include "base/new_fd.hpp"
 
 #include <array>
 #include <charconv>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "os/socket.hpp"
 
-#include "os/new_fd.hpp"
+#include "base/new_fd.hpp"
 #include "os/thread.hpp"
 
 #include <array>

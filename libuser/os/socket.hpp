@@ -2,7 +2,7 @@
 // Unix sockets that carry whole messages, and fds with them.
 #pragma once
 
-#include "os/private_fd.hpp"
+#include "base/private_fd.hpp"
 #include "os/wait.hpp"
 
 #include <optional>

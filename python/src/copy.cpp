@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "copy.hpp"
 
+#include "base/process.hpp"
 #include "context.hpp"
 #include "cuda/events.hpp"
-#include "os/process.hpp"
 
 #include <list>
 

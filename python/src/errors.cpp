@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The library's errors as Python's exceptions.
 #include "binding.hpp"
-#include "os/error.hpp"
 
 namespace gpubuf::python {
 namespace {
@@ -21,8 +20,6 @@ void translate(const std::exception_ptr &thrown, void * /*payload*/) {
         std::rethrow_exception(thrown);
     } catch (const Error &error) {
         set_error(error.code(), error.what());
-    } catch (const impl::Failure &failure) {
-        set_error(failure.code(), failure.what());
     }
 }
 

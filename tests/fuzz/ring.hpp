@@ -4,7 +4,7 @@
 
 #include "fuzz.hpp"
 
-#include "ring/protocol.hpp"
+#include "ring/shared/protocol.hpp"
 
 #include <gpubuf/gpubuf.hpp>
 

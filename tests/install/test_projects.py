@@ -61,7 +61,7 @@ def test_editors_get_each_files_flags(tmp_path: Path) -> None:
     make(REPO, f"BUILD={tmp_path}", "configured", "QUICK=1", flags)
     entries = json.loads((tmp_path / "compile_commands.json").read_text())
     commands = {entry["file"]: entry["command"] for entry in entries}
-    for file in "libuser/ring/writer.cpp", "tools/grab/main.cpp", "tests/ring/basics.cpp":
+    for file in "libuser/ring/writer/writer.cpp", "tools/grab/main.cpp", "tests/ring/basics.cpp":
         assert f"-I{REPO}/docs -isystem {REPO}/man -Inowhere" in commands[f"{REPO}/{file}"]
 
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A Spin model of a writer that skips a stuck reader: libuser/ring/writer_stalls.cpp, and
+ * A Spin model of a writer that skips a stuck reader: libuser/ring/writer/stalls.cpp, and
  * take_in_order() and take_offer() in session.cpp.
  *
  * Each statement is one access to shared memory, and Spin tries every order of them, so the reader

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "ring/protocol.hpp"
+#include "ring/shared/protocol.hpp"
 
 #include "frames.hpp"
 

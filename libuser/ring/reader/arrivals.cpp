@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: MIT
+#include "ring/reader/arrivals.hpp"
+
+#include "base/error.hpp"
+#include "cuda/word_wait.hpp"
+#include "os/trace.hpp"
+
+#include <charconv>
+#include <cstdlib>
+
+namespace gpubuf::impl {
+namespace {
+
+// DMA wakes no futex, so a thread that waits for bytes looks again at these intervals.
+constexpr std::chrono::microseconds first_look_interval{20};
+constexpr std::chrono::microseconds longest_look_interval{1000};
+
+// The watcher is woken when a frame is cut. It also looks this often, so that a progress word that
+// is overwritten after the publish cannot keep a kernel waiting.
+constexpr std::chrono::nanoseconds watch_interval = std::chrono::milliseconds{50};
+
+constexpr size_t relay_stride = 128;
+
+uint64_t kernel_wait_limit_ns() {
+    const char *setting = secure_getenv("GPUBUF_KERNEL_WAIT_SECONDS");
+    const std::string_view text{setting != nullptr ? setting : ""};
+    uint32_t seconds = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
+    if (!text.empty() && (error != std::errc{} || end != text.end())) {
+        fail(GPUBUF_ERROR_INVALID, "GPUBUF_KERNEL_WAIT_SECONDS is ", quote(text),
+             ": give a whole number of seconds");
+    }
+    return std::chrono::nanoseconds{std::chrono::seconds{seconds}}.count();
+}
+
+} // namespace
+
+Arrivals::Arrivals(const Link &link, const gpubuf_reader_options &options)
+    : link_{link}, early_{audience_of(options) == Audience::early}, spin_{spin_of(options)},
+      trap_after_ns_{early_ ? kernel_wait_limit_ns() : 0},
+      arrivals_(memory().control.slot_count()) {
+    arriving_.reserve(early_ ? arrivals_.size() : 0);
+    if (early_ && options.gpu != GPUBUF_NO_GPU && memory().progress) {
+        words_in(cuda::Context::primary(options.gpu));
+    }
+}
+
+Arrivals::~Arrivals() {
+    stop();
+    watcher_.join();
+}
+
+void Arrivals::open(size_t slot) noexcept {
+    const auto lock = lock_spinning(mutex_);
+    arrivals_[slot].count = {.bytes = 0, .end = End::none};
+    arrivals_[slot].frames = std::max(arrivals_[slot].frames + 1, 1U);
+    arriving_.push_back(slot);
+    if (cancel_words_ != nullptr) {
+        __atomic_store_n(&cancel_words_[slot], 0, __ATOMIC_RELAXED);
+    }
+}
+
+void Arrivals::release(size_t slot) noexcept {
+    if (in_use_) {
+        const auto lock = lock_spinning(mutex_);
+        if (const auto &fate = arrivals_[slot].fate) {
+            fate->released = true;
+        }
+    }
+}
+
+void Arrivals::close(size_t slot) noexcept {
+    if (in_use_) {
+        const auto lock = lock_spinning(mutex_);
+        std::erase(arriving_, slot);
+        if (const auto fate = std::exchange(arrivals_[slot].fate, nullptr)) {
+            fate->closed = true;
+        }
+    }
+}
+
+void Arrivals::stop() noexcept {
+    if (early_ && !stopped_.exchange(true)) {
+        update_all();
+        memory().control->frame_cut.wake();
+    }
+}
+
+// With the lock held. Returns whether the count has an end.
+bool Arrivals::update(size_t slot) noexcept {
+    auto &[count, frames, fate] = arrivals_[slot];
+    if (count.end != End::none) {
+        return true;
+    }
+    const Control &control = memory().control;
+    const uint64_t frame_size = memory().format.frame_size;
+
+    // In this order, so that a frame that was published before the writer went is not missed.
+    const End otherwise = stopped_                   ? End::stopped
+                          : control->end_status != 0 ? End::abandoned
+                          : link_.hung_up()          ? End::writer_died
+                                                     : End::none;
+    const uint32_t outcome = control[slot].outcome;
+    if (outcome == ControlSlot::published) {
+        const Record record = control[slot].contents[Audience::ordinary].record();
+        count = {std::min(record.bytes_used, frame_size), End::published, is_damaged(record.flags)};
+    } else if (!memory().progress) {
+        count.end = End::abandoned; // no sound writer begins such a frame
+    } else {
+        count = {std::clamp(memory().progress_word(slot).load(), count.bytes, frame_size),
+                 outcome == ControlSlot::arriving ? otherwise : End::abandoned};
+    }
+
+    if (count.end != End::none && fate) {
+        settle(*fate, count);
+        __atomic_store_n(&cancel_words_[slot],
+                         GPUBUF_PROGRESS_CANCELLED | static_cast<uint32_t>(count.bytes),
+                         __ATOMIC_RELEASE);
+    }
+    return count.end != End::none;
+}
+
+// Returns whether the reader has stopped.
+bool Arrivals::update_all() noexcept {
+    const bool stopped = stopped_;
+    const auto lock = lock_spinning(mutex_);
+    std::erase_if(arriving_, [this](size_t slot) { return update(slot); });
+    return stopped;
+}
+
+void Arrivals::settle(Fate &fate, Count count) const noexcept {
+    fate.last_count = count.bytes;
+    fate.damaged = count.damaged;
+    fate.partial = count.end != End::published && count.bytes != memory().format.frame_size;
+}
+
+void Arrivals::watch() noexcept {
+    Signal &frame_cut = memory().control->frame_cut;
+    while (!frame_cut.wait(Deadline{watch_interval.count()}, [this] { return update_all(); })) {
+    }
+}
+
+Arrivals::Count Arrivals::look(const gpubuf_frame &frame) noexcept {
+    if (!early_) {
+        return {frame.bytes_used, End::published, is_damaged(frame.flags)};
+    }
+    const auto lock = lock_spinning(mutex_);
+    update(static_cast<size_t>(frame.slot_index));
+    return arrivals_[frame.slot_index].count;
+}
+
+uint64_t Arrivals::arrived(const gpubuf_frame &frame) noexcept {
+    return look(frame).bytes;
+}
+
+void Arrivals::require_within_frame(uint64_t bytes) const {
+    if (bytes > memory().format.frame_size) {
+        fail(GPUBUF_ERROR_INVALID, "cannot wait for ", bytes, " bytes: a frame has at most ",
+             memory().format.frame_size);
+    }
+}
+
+void Arrivals::fail_incomplete(const gpubuf_frame &frame, Count count) {
+    {
+        const auto lock = lock_spinning(mutex_);
+        if (const auto &fate = arrivals_[frame.slot_index].fate) {
+            fate->reported = true;
+        }
+    }
+    fail(GPUBUF_ERROR_INCOMPLETE, "the frame is incomplete, with ", count.bytes, " of ",
+         memory().format.frame_size, " bytes: ",
+         count.end == End::published   ? "it was published short"
+         : count.end == End::abandoned ? "its writer abandoned it"
+         : count.end == End::stopped   ? "the reader has been stopped"
+                                       : "its writer has died");
+}
+
+bool Arrivals::wait_bytes(const gpubuf_frame &frame, uint64_t bytes, int64_t timeout_ns) {
+    require_within_frame(bytes);
+    Count count;
+    const auto known = [&] {
+        count = look(frame);
+        return count.bytes >= bytes || count.end != End::none;
+    };
+    if (!known()) {
+        const TraceRange range{"wait for rows"};
+        const Deadline deadline{timeout_ns};
+        for (const Deadline limit = deadline.within(spin_); !limit.passed() && !known();) {
+        }
+        auto interval = first_look_interval;
+        while (!memory().control->frame_published.wait(deadline.within(interval), known)) {
+            if (deadline.passed()) {
+                return false;
+            }
+            interval = std::min(interval + interval / 8, longest_look_interval);
+        }
+    }
+    if (count.bytes < bytes) {
+        fail_incomplete(frame, count);
+    }
+    return true;
+}
+
+bool Arrivals::wait_published(const gpubuf_frame &frame, int64_t timeout_ns) {
+    Count count;
+    const auto known = [&] {
+        count = look(frame);
+        return count.end != End::none;
+    };
+    const Deadline deadline{timeout_ns};
+    for (const Deadline limit = deadline.within(spin_); !limit.passed() && !known();) {
+    }
+    if (!memory().control->frame_published.wait(deadline, known)) {
+        return false;
+    }
+    if (count.end != End::published) {
+        fail_incomplete(frame, count);
+    }
+    return true;
+}
+
+Arrivals::GpuWords Arrivals::words_in(const cuda::Context &context) {
+    const std::lock_guard preparing{preparing_};
+    if (!cancel_buffer_) {
+        gpubuf_memory_options options = GPUBUF_MEMORY_OPTIONS_INIT;
+        options.backend = GPUBUF_BACKEND_PAGES;
+        options.label = "cancel words";
+        cancel_buffer_.emplace(arrivals_.size() * sizeof(uint32_t), options);
+        const std::lock_guard lock{mutex_};
+        cancel_words_ = reinterpret_cast<uint32_t *>(cancel_buffer_->host());
+    }
+    const std::byte *words = cancel_buffer_->device(context);
+    if (!watcher_) {
+        try {
+            relays_.emplace(arrivals_.size() * relay_stride, context.gpu());
+        } catch (const Error &) {
+            // Without them each block polls for itself, which is only slower.
+        }
+        watcher_ = Thread{"gpubuf-cancel", [this] { watch(); }};
+    }
+    const bool relayed = relays_ && relays_->gpu() == context.gpu();
+    return {reinterpret_cast<const uint32_t *>(words),
+            relayed ? static_cast<std::byte *>(relays_->device_pointer(context)) : nullptr};
+}
+
+void Arrivals::tied(const gpubuf_frame &frame, const Tie &tie) noexcept {
+    const Fate *fate = nullptr;
+    if (in_use_) {
+        const auto lock = lock_spinning(mutex_);
+        fate = arrivals_[frame.slot_index].fate.get();
+    }
+    StreamInputs::on_tie(tie, fate);
+}
+
+gpubuf_progress Arrivals::progress(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
+                                   std::optional<uint64_t> bytes) {
+    const auto slot = static_cast<size_t>(frame.slot_index);
+    const GpuWords words =
+        look(frame).end == End::none ? words_in(tie.context.value()) : GpuWords{};
+
+    auto lock = lock_spinning(mutex_);
+    in_use_ = true;
+    const Count count = early_ ? arrivals_[slot].count : look(frame);
+    auto &fate = arrivals_[slot].fate;
+    if (!fate) {
+        fate = std::make_shared<Fate>();
+    }
+    if (count.end != End::none) {
+        settle(*fate, count);
+    }
+    const Input input{.fate = fate, .bytes = bytes.value_or(0), .whole = !bytes};
+    const uint32_t tag = arrivals_[slot].frames;
+    lock.unlock();
+    StreamInputs::add(tie, input);
+
+    if (count.end != End::none) {
+        return {data, nullptr, nullptr, nullptr, 0, count.bytes, count.bytes, 0};
+    }
+    return {.data = data,
+            .word = reinterpret_cast<const uint32_t *>(data - slot * memory().stride +
+                                                       memory().progress.offset(slot)),
+            .cancel = words.cancel + slot,
+            .relay = words.relays != nullptr
+                         ? reinterpret_cast<uint64_t *>(words.relays + slot * relay_stride)
+                         : nullptr,
+            .relay_tag = tag,
+            .arrived = count.bytes,
+            .limit = memory().format.frame_size,
+            .trap_after_ns = trap_after_ns_};
+}
+
+void Arrivals::wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
+                       std::optional<uint64_t> bytes) {
+    const gpubuf_progress state = progress(frame, tie, data, bytes);
+    if (const uint64_t least = bytes.value_or(state.limit);
+        state.word != nullptr && state.arrived < least) {
+        cuda::queue_word_wait(tie.context.value(), tie.stream,
+                              {.word = reinterpret_cast<uintptr_t>(state.word),
+                               .cancel = reinterpret_cast<uintptr_t>(state.cancel),
+                               .least = least,
+                               .trap_after_ns = state.trap_after_ns});
+    }
+}
+
+} // namespace gpubuf::impl

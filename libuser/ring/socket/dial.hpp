@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+// Putting a question to a ring's writer, through its socket.
+#pragma once
+
+#include "os/socket.hpp"
+#include "ring/shared/protocol.hpp"
+
+namespace gpubuf::impl {
+
+/// Throws GPUBUF_ERROR_NO_WRITER if nothing listens there.
+PrivateFd connect_to(const sockaddr_un &address);
+
+struct Patience {
+    std::chrono::seconds limit;
+    int cancel_fd = -1; // the wait also ends when this is readable
+};
+
+/// Sends one message, and receives one that fills `answer` and starts with a Verdict. Throws the
+/// reason for a refusal, or GPUBUF_ERROR_TIMEOUT if no answer comes.
+void exchange(const PrivateFd &socket, std::span<const std::byte> question,
+              std::span<std::byte> answer, Patience patience, std::span<Fd> fds = {});
+
+[[noreturn]] void fail_full();
+
+} // namespace gpubuf::impl
