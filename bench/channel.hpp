@@ -35,9 +35,6 @@ std::unique_ptr<Channel> make_ring_channel(bool spin);
 std::unique_ptr<Channel> make_word_channel(bool spin);
 std::unique_ptr<Channel> make_eventfd_channel(size_t readers);
 
-/// Null where iceoryx is not installed.
-std::unique_ptr<Channel> make_iceoryx_channel(bool spin);
-
 /// Zeroed memory that forked children share.
 std::shared_ptr<void> share_bytes(size_t size);
 

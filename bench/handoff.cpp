@@ -57,7 +57,8 @@ void measure_handoff(Report &report) {
                      {"a word that the CPU polls", [&] { return microseconds(by_word); }}},
                     10, 200),
          true});
-    report.ratios.push_back({"handoff_vs_event", handoff.advantage(1), 0.8});
+    report.ratios.push_back({"handoff_vs_bare", handoff.advantage(2), 0.85});
+    report.other_ratios.push_back({"handoff_vs_event", handoff.advantage(1)});
 }
 
 } // namespace bench

@@ -15,7 +15,7 @@ namespace bench {
 namespace {
 
 constexpr size_t most_readers = 8;
-constexpr size_t most_channels = 4;
+constexpr size_t most_channels = 3;
 constexpr size_t rounds = 200;
 constexpr size_t publishes = 20;
 constexpr unsigned limit_seconds = 120; // for a process whose partner has died
@@ -144,20 +144,12 @@ void compare(Report &report, size_t readers, bool spin) {
     if (!spin) {
         channels.push_back(make_eventfd_channel(readers));
     }
-    const size_t bare_count = channels.size();
-    if (auto iceoryx = make_iceoryx_channel(spin)) {
-        channels.push_back(std::move(iceoryx));
-    } else {
-        report.skipped.push_back(work + " by iceoryx: it is not installed");
-    }
 
     const Measurement result =
         report.add({work, "ns", Better::lower, run(channels, readers, spin), true});
     report.other_ratios.push_back(
-        {key + "bare", std::min(result.advantage(1), result.advantage(bare_count - 1)), 1 / 1.2});
-    if (channels.size() > bare_count) {
-        report.other_ratios.push_back({key + "iceoryx", result.advantage(bare_count)});
-    }
+        {key + "bare", std::min(result.advantage(1), result.advantage(channels.size() - 1)),
+         1 / 1.2});
 }
 
 } // namespace

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""The converter, beside PyTorch's operators, NPP, and a copy followed by the same kernel."""
+"""The converter, beside PyTorch's operators, and a copy followed by the same kernel."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from python_npp import has_npp, rgb_from_yuyv
 from torch.nn import functional
 
 import gpubuf
@@ -15,7 +14,6 @@ MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FORMATS = {"YUYV": "YUYV", "NV12": "NV12", "12-bit Bayer": "pRCC"}
 OPERATORS = "a copy and PyTorch's operators"
 STAGED = "a copy and the same kernel"
-NPP = "a copy, NPP, and one PyTorch operator"
 Operators = Callable[[torch.Tensor], torch.Tensor]
 Work = Callable[[], torch.Tensor]
 
@@ -37,14 +35,6 @@ def gain_and_bias(white: int) -> tuple[torch.Tensor, torch.Tensor]:
     gain = [1 / white / one for one in STD]
     bias = [-mean / std for mean, std in zip(MEAN, STD, strict=True)]
     return constant(gain).view(3, 1, 1), constant(bias).view(3, 1, 1)
-
-
-def npp_for(frame: tuple[int, int], size: tuple[int, int]) -> Operators:
-    """For YUYV alone: NPP has no packed Bayer, and its NV12 calls use other matrices."""
-    convert = rgb_from_yuyv(frame, size)
-    gain, bias = gain_and_bias(255)
-    out = torch.empty((3, *size[::-1]), dtype=torch.float16, device="cuda")
-    return lambda data: torch.addcmul(bias, convert(data), gain, out=out)
 
 
 def operators_for(fourcc: str, width: int, height: int, size: tuple[int, int]) -> Operators:
@@ -142,8 +132,6 @@ def contenders(name: str, width: int, height: int, size: tuple[int, int]) -> Con
         OPERATORS: after_a_copy(operators_for(form.fourcc, width, height, size)),
         STAGED: after_a_copy(lambda _: convert(staged_frame, out, stream)),
     }
-    if name == "YUYV" and has_npp():
-        peers[NPP] = after_a_copy(npp_for((width, height), size))
     expected = ours().clone()
     for peer, work in peers.items():
         out.zero_()

@@ -7,7 +7,6 @@ NVCC ?= $(shell command -v nvcc)
 NVCCFLAGS ?= -O2 -arch=all-major
 CMOCKA_CFLAGS ?= $(shell pkg-config --cflags cmocka 2>/dev/null)
 CMOCKA_LIBS ?= -lcmocka
-ICEORYX_PREFIX ?= /usr
 
 # It needs nanobind, and for the wheel scikit-build-core. scripts/install-deps puts them in the venv.
 PYTHON ?= $(firstword $(wildcard $(VENV)/bin/python) python3)
@@ -44,7 +43,7 @@ CMAKE_SETTINGS = -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=$(if $(QUICK),ON,OF
 	$(call setting,CMAKE_AR,$(call program,$(AR))) \
 	$(call setting,GPUBUF_NVCC,$(call program,$(NVCC))) \
 	$(call setting,GPUBUF_NVCC_FLAGS,$(filter-out $(if $(QUICK),-arch=all-major),$(NVCCFLAGS))) \
-	$(foreach name,WERROR CMOCKA_CFLAGS CMOCKA_LIBS ICEORYX_PREFIX INSTRUMENT, \
+	$(foreach name,WERROR CMOCKA_CFLAGS CMOCKA_LIBS INSTRUMENT, \
 		$(call setting,GPUBUF_$(name),$($(name)))) \
 	$(call setting,Python_EXECUTABLE,$(abspath $(shell command -v $(PYTHON)))) \
 	$(INSTALL_SETTINGS)

@@ -6,16 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mcap.reader import NonSeekingReader, SeekingReader
-from mcap.writer import CompressionType, IndexType, Writer
-from mcap_ros2.decoder import DecoderFactory
-from mcap_ros2.writer import Writer as RosWriter
 from rig import Sample, pixels, record, replay
-from rosbags import rosbag2
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
 
 from gpubuf import Format
+
+try:
+    from mcap.reader import NonSeekingReader, SeekingReader
+    from mcap.writer import CompressionType, IndexType, Writer
+    from mcap_ros2.decoder import DecoderFactory
+    from mcap_ros2.writer import Writer as RosWriter
+    from rosbags import rosbag2
+    from rosbags.highlevel import AnyReader
+    from rosbags.typesys import Stores, get_typestore
+except ModuleNotFoundError as missing:
+    pytest.skip(f"{missing.name} is not installed", allow_module_level=True)
 
 IMAGE = "sensor_msgs/msg/Image"
 STORE = get_typestore(Stores.ROS2_HUMBLE)

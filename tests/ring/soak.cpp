@@ -125,9 +125,8 @@ void await_more(const SharedCount &count, uint64_t more) {
     }
 }
 
-} // namespace
-
-TEST(a_million_frames_survive_a_thousand_stops_and_a_hundred_restarts) {
+// There are a thousand frames for each stop, and a restart after every tenth.
+void soak(uint64_t stops) {
     allow_seconds(600);
     const SocketPath path;
     const Board board;
@@ -145,7 +144,7 @@ TEST(a_million_frames_survive_a_thousand_stops_and_a_hundred_restarts) {
     Child writer = start_writer();
     std::mt19937 random{1};
     std::vector<double> waits_ms;
-    for (uint64_t stop = 1; stop <= 1000; ++stop) {
+    for (uint64_t stop = 1; stop <= stops; ++stop) {
         await_more(board.published,
                    std::max(stop * 1000, *board.published + 100) - *board.published);
         std::this_thread::sleep_for(std::chrono::microseconds{random() % 500});
@@ -169,13 +168,24 @@ TEST(a_million_frames_survive_a_thousand_stops_and_a_hundred_restarts) {
     *board.finish = 1;
     writer.assert_succeeds();
     std::ranges::for_each(readers, &Child::assert_succeeds);
-    assert_true(*board.writers == 101 && *board.published >= 1'000'000);
+    assert_true(*board.writers == stops / 10 + 1 && *board.published >= 1000 * stops);
 
     std::ranges::sort(waits_ms);
     print_message(
         "the healthy reader's longest wait in a stop, with a timeout of %d ms: median %.1f, "
         "99%% %.1f, worst %.1f ms\n",
-        static_cast<int>(soak_timeout.count()), waits_ms[500], waits_ms[990], waits_ms.back());
+        static_cast<int>(soak_timeout.count()), waits_ms[stops / 2], waits_ms[stops * 99 / 100],
+        waits_ms.back());
+}
+
+} // namespace
+
+TEST(frames_survive_stops_and_restarts) {
+    soak(40);
+}
+
+TEST(a_million_frames_survive_a_thousand_stops_and_a_hundred_restarts) {
+    soak(1000);
 }
 
 // A signal handler that sleeps stops a thread. ThreadSanitizer runs it at the next atomic

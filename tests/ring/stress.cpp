@@ -75,12 +75,9 @@ void end_and_check_slots(Ring &ring, const SharedCount &total) {
     assert_int_equal(ring.stats().slots_in_use, 0);
 }
 
-} // namespace
-
-TEST(a_million_frames_and_a_thousand_kills_tear_nothing) {
+void kill_readers(unsigned kills) {
     allow_seconds(600);
-    constexpr uint64_t frames = 1'000'000;
-    constexpr unsigned kills = 1000;
+    const uint64_t frames = uint64_t{1000} * kills;
     const SocketPath path;
     const SharedCount total;
     Ring ring = make_ring(slot_count);
@@ -128,6 +125,16 @@ TEST(a_million_frames_and_a_thousand_kills_tear_nothing) {
     }
     end_and_check_slots(ring, total);
     std::ranges::for_each(stayers, &Child::assert_succeeds);
+}
+
+} // namespace
+
+TEST(kills_tear_nothing) {
+    kill_readers(40);
+}
+
+TEST(a_million_frames_and_a_thousand_kills_tear_nothing) {
+    kill_readers(1000);
 }
 
 TEST(threads_that_join_stall_and_leave_tear_nothing) {
