@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "caps.hpp"
 
-#include <pixel_formats.hpp>
-
 #include <cstring>
 
 namespace gst {
@@ -11,54 +9,24 @@ namespace {
 constexpr const char *raw = "video/x-raw";
 constexpr const char *bayer = "video/x-bayer";
 
-struct Name {
-    const char *media_type;
-    const char *format;
-    std::string_view fourccs; // five characters apart; the first is what the name means
-};
-
-constexpr Name names[] = {
-    {raw, "GRAY8", "GREY"},        {raw, "GRAY16_LE", "Y16  Y10  Y12  Y14  Y012 Z16 "},
-    {raw, "GRAY16_BE", "Y16\xa0"}, {raw, "YUY2", "YUYV"},
-    {raw, "UYVY", "UYVY"},         {raw, "YVYU", "YVYU"},
-    {raw, "VYUY", "VYUY"},         {raw, "NV12", "NV12 NM12"},
-    {raw, "NV21", "NV21 NM21"},    {raw, "NV16", "NV16 NM16"},
-    {raw, "NV61", "NV61 NM61"},    {raw, "NV24", "NV24"},
-    {raw, "I420", "YU12 YM12"},    {raw, "YV12", "YV12 YM21"},
-    {raw, "Y42B", "422P YM16"},    {raw, "Y444", "YM24"},
-    {raw, "Y41B", "411P"},         {raw, "P010_10LE", "P010"},
-    {raw, "RGB", "RGB3"},          {raw, "BGR", "BGR3"},
-    {raw, "RGBx", "XB24"},         {raw, "BGRx", "XR24 BGR4"},
-    {raw, "xRGB", "BX24 RGB4"},    {raw, "xBGR", "RX24"},
-    {raw, "RGBA", "AB24"},         {raw, "BGRA", "AR24"},
-    {raw, "ARGB", "BA24"},         {raw, "ABGR", "RA24"},
-    {bayer, "bggr", "BA81"},       {bayer, "gbrg", "GBRG"},
-    {bayer, "grbg", "GRBG"},       {bayer, "rggb", "RGGB"},
-};
-
 // In the order of gpubuf::Encoding, with the primaries and the transfer function that go with each.
 constexpr const char *colorimetries[] = {nullptr, GST_VIDEO_COLORIMETRY_BT601,
                                          GST_VIDEO_COLORIMETRY_BT709, GST_VIDEO_COLORIMETRY_BT2020,
                                          GST_VIDEO_COLORIMETRY_SMPTE240M};
 
-uint32_t fourcc_at(const Name &name, size_t at) {
-    return GST_READ_UINT32_LE(&name.fourccs[at]);
+const char *media_type_of(const gpubuf::PixelFormat &pixels) {
+    return pixels.model == GPUBUF_MODEL_BAYER ? bayer : raw;
 }
 
-const Name &name_of(uint32_t fourcc) {
-    for (const Name &name : names) {
-        for (size_t at = 0; at < name.fourccs.size(); at += 5) {
-            if (fourcc_at(name, at) == fourcc) {
-                return name;
-            }
-        }
+const gpubuf::PixelFormat &pixels_of(const gpubuf::Format &format) {
+    const gpubuf::PixelFormat *pixels = gpubuf::find_pixel_format(format.fourcc);
+    if (pixels == nullptr || *pixels->gstreamer == '\0') {
+        throw gpubuf::Error{GPUBUF_ERROR_UNSUPPORTED,
+                            format.fourcc == 0
+                                ? "the ring has tensors or raw bytes, and no pictures"
+                                : "GStreamer has no caps for " + gpubuf::to_string(format)};
     }
-    const std::unique_ptr<char, decltype(&g_free)> code{
-        g_strescape(gpubuf::impl::fourcc_name(fourcc).c_str(), nullptr), g_free};
-    throw gpubuf::Error{GPUBUF_ERROR_UNSUPPORTED,
-                        fourcc == 0 ? "the ring has tensors or raw bytes, and no pictures"
-                                    : std::string{"GStreamer has no caps for the pixel format "} +
-                                          code.get()};
+    return *pixels;
 }
 
 GstVideoColorimetry colorimetry_of(size_t encoding) {
@@ -102,20 +70,25 @@ gpubuf::Video video_in(const GstVideoInfo &info) {
 
 Owned<GstCaps> known_caps() {
     Owned<GstCaps> caps{gst_caps_new_empty()};
-    for (const Name &name : names) {
+    for (const gpubuf::PixelFormat &pixels : gpubuf::pixel_formats()) {
+        if (gpubuf::find_pixel_format(&gpubuf::PixelFormat::gstreamer, pixels.gstreamer) !=
+            &pixels) {
+            continue;
+        }
         gst_caps_append(caps.get(),
-                        gst_caps_new_simple(name.media_type, "format", G_TYPE_STRING, name.format,
-                                            "width", GST_TYPE_INT_RANGE, 1, 65536, "height",
-                                            GST_TYPE_INT_RANGE, 1, 65536, "framerate",
+                        gst_caps_new_simple(media_type_of(pixels), "format", G_TYPE_STRING,
+                                            pixels.gstreamer, "width", GST_TYPE_INT_RANGE, 1, 65536,
+                                            "height", GST_TYPE_INT_RANGE, 1, 65536, "framerate",
                                             GST_TYPE_FRACTION_RANGE, 0, 1, G_MAXINT, 1, nullptr));
     }
     return Owned<GstCaps>{gst_caps_simplify(caps.release())};
 }
 
 std::optional<GstVideoFormat> video_format_of(const gpubuf::Format &format) {
-    const Name &name = name_of(format.fourcc);
-    return name.media_type == raw ? std::optional{gst_video_format_from_string(name.format)}
-                                  : std::nullopt;
+    const gpubuf::PixelFormat &pixels = pixels_of(format);
+    return media_type_of(pixels) == raw
+               ? std::optional{gst_video_format_from_string(pixels.gstreamer)}
+               : std::nullopt;
 }
 
 Owned<GstCaps> caps_for(const gpubuf::Format &format) {
@@ -133,7 +106,7 @@ Owned<GstCaps> caps_for(const gpubuf::Format &format) {
     }
     if (!video_format) {
         return Owned<GstCaps>{
-            gst_caps_new_simple(bayer, "format", G_TYPE_STRING, name_of(format.fourcc).format,
+            gst_caps_new_simple(bayer, "format", G_TYPE_STRING, pixels_of(format).gstreamer,
                                 "width", G_TYPE_INT, info.width, "height", G_TYPE_INT, info.height,
                                 "framerate", GST_TYPE_FRACTION, info.fps_n, info.fps_d, nullptr)};
     }
@@ -154,18 +127,18 @@ Owned<GstCaps> caps_for(const gpubuf::Format &format) {
 gpubuf::Format format_for(const GstCaps *caps) {
     const GstStructure *fields = gst_caps_get_structure(caps, 0);
     const char *wanted = gst_structure_get_string(fields, "format");
-    const auto *name = std::ranges::find_if(
-        names, [&](const Name &one) { return g_strcmp0(one.format, wanted) == 0; });
+    const auto *pixels =
+        gpubuf::find_pixel_format(&gpubuf::PixelFormat::gstreamer, wanted != nullptr ? wanted : "");
     GstVideoInfo info;
-    if (name == std::end(names) || !gst_video_info_from_caps(&info, caps)) {
+    if (pixels == nullptr || !gst_video_info_from_caps(&info, caps)) {
         throw gpubuf::Error{GPUBUF_ERROR_INVALID, "the caps are incomplete, or too large"};
     }
 
-    gpubuf::Format format = gpubuf::make_format(fourcc_at(*name, 0), info.width, info.height);
+    gpubuf::Format format = gpubuf::make_format(pixels->fourcc, info.width, info.height);
     if (info.fps_n != 0) {
         format.frame_rate = {static_cast<uint32_t>(info.fps_n), static_cast<uint32_t>(info.fps_d)};
     }
-    if (name->media_type == bayer) {
+    if (pixels->model == GPUBUF_MODEL_BAYER) {
         format.planes[0].pitch = GST_ROUND_UP_4(format.width);
         format.frame_size = uint64_t{format.planes[0].pitch} * format.height;
         return format;

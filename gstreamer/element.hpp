@@ -17,6 +17,7 @@ GstDebugCategory *debug_category();
 struct Unref {
     void operator()(GstCaps *caps) const noexcept { gst_caps_unref(caps); }
     void operator()(GstBuffer *buffer) const noexcept { gst_buffer_unref(buffer); }
+    void operator()(GstQuery *query) const noexcept { gst_query_unref(query); }
     void operator()(void *object) const noexcept { gst_object_unref(object); }
 };
 

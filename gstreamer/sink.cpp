@@ -34,11 +34,21 @@ private:
         open(format);
     }
 
+    [[nodiscard]] bool is_upstream_live() const {
+        const Owned<GstQuery> query{gst_query_new_latency()};
+        gboolean live = false;
+        if (gst_pad_peer_query(GST_BASE_SINK_PAD(element_), query.get())) {
+            gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
+        }
+        return live != 0;
+    }
+
     void open(const gpubuf::Format &format) {
-        gpubuf::Ring ring{format,
-                          properties.value<guint>("slots"),
-                          {.label = "gpubufsink"},
-                          {.stall_timeout = properties.seconds("stall-timeout")}};
+        gpubuf::Ring ring{
+            format,
+            properties.value<guint>("slots"),
+            {.label = "gpubufsink"},
+            {.stall_timeout = properties.seconds("stall-timeout"), .live = is_upstream_live()}};
         ring.share(properties.path(), properties.text("group"));
         ring_ = std::make_shared<SharedRing>(std::move(ring));
         awaited_readers_ = properties.value<guint>("wait-for-readers");

@@ -3,13 +3,22 @@
 
 gpubuf_glob(sources *.cpp */*.cpp ring/*/*.cpp)
 add_library(gpubuf_objects OBJECT ${sources})
-target_include_directories(gpubuf_objects PRIVATE . ../include)
-target_compile_options(gpubuf_objects PRIVATE "${warnings}" -fno-semantic-interposition)
+target_include_directories(gpubuf_objects PRIVATE . ../include ../sources)
 target_compile_options(gpubuf_objects PRIVATE -ffp-contract=off) # see convert/pixel.hpp
-set_target_properties(gpubuf_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  UNITY_BUILD_BATCH_SIZE 12 # so that a change to one file stays quick to test
-  CXX_VISIBILITY_PRESET default) # the version script hides what is not public
+
+# The sources of frames can see only the public API, and the helpers of base/.
+gpubuf_glob(sources ../sources/*.cpp ../sources/*/*.cpp)
+add_library(gpubuf_sources OBJECT ${sources})
+target_include_directories(gpubuf_sources PRIVATE ../sources ../include base)
+target_compile_options(gpubuf_sources PRIVATE -fopenmp-simd) # needs no OpenMP runtime
+
+foreach(objects gpubuf_objects gpubuf_sources)
+  target_compile_options(${objects} PRIVATE "${warnings}" -fno-semantic-interposition)
+  set_target_properties(${objects} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    UNITY_BUILD_BATCH_SIZE 12 # so that a change to one file stays quick to test
+    CXX_VISIBILITY_PRESET default) # the version script hides what is not public
+endforeach()
 
 # For NVTX's header, which gives profilers the library's ranges.
 if(GPUBUF_NVCC)
@@ -18,8 +27,8 @@ if(GPUBUF_NVCC)
   target_include_directories(gpubuf_objects SYSTEM PRIVATE ${toolkit}/include)
 endif()
 
-add_library(gpubuf_shared SHARED $<TARGET_OBJECTS:gpubuf_objects>)
-add_library(gpubuf_static STATIC $<TARGET_OBJECTS:gpubuf_objects>)
+add_library(gpubuf_shared SHARED $<TARGET_OBJECTS:gpubuf_objects> $<TARGET_OBJECTS:gpubuf_sources>)
+add_library(gpubuf_static STATIC $<TARGET_OBJECTS:gpubuf_objects> $<TARGET_OBJECTS:gpubuf_sources>)
 add_library(gpubuf::gpubuf ALIAS gpubuf_shared)
 add_library(gpubuf::static ALIAS gpubuf_static)
 

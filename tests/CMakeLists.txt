@@ -57,7 +57,7 @@ test_program(long long-tests guest-only gpubuf::gpubuf)
 test_objects(library-tests library/*.cpp)
 test_objects(process-tests process/*.cpp)
 test_objects(ring-tests ring/*.cpp)
-test_objects(race-tests ring/basics.cpp ring/early.cpp ring/soak.cpp ring/stress.cpp)
+test_objects(race-tests ring/basics.cpp ring/early.cpp ring/live.cpp ring/soak.cpp ring/stress.cpp)
 test_objects(camera-tests camera/*.cpp)
 
 test_program(library library-tests gpubuf::gpubuf)
@@ -99,6 +99,10 @@ if(TARGET gstgpubuf)
   test_program(gstreamer gpubuf::gpubuf PkgConfig::gstreamer_core)
   target_sources(test-gstreamer PRIVATE gstreamer/elements.cpp)
   add_dependencies(test-gstreamer gstgpubuf)
+else()
+  set(skip "#!/bin/sh\necho '1..1\nok 1 # SKIP elements\n# skipping: needs the headers of GStreamer'\n")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/skip-gstreamer "${skip}")
+  add_custom_target(test-gstreamer install -m 755 skip-gstreamer gstreamer)
 endif()
 
 # ---- Instrumented builds ----
@@ -113,13 +117,9 @@ endif()
 
 add_custom_target(test-programs)
 add_dependencies(test-programs gpubuf gpubuf-grab examples python-package test-library test-ring
-  test-process test-cuda)
+  test-process test-cuda test-gstreamer)
 if(GPUBUF_NVCC)
   add_dependencies(test-programs gpubuf-bench test-cuda-runtime)
-endif()
-
-if(TARGET gstgpubuf)
-  add_dependencies(test-programs test-gstreamer)
 endif()
 
 add_custom_target(kmod-test-programs)

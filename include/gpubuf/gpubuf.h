@@ -33,11 +33,13 @@
 #include <gpubuf/c/format.h>
 #include <gpubuf/c/gpu.h>
 #include <gpubuf/c/module.h>
+#include <gpubuf/c/pixels.h>
 #include <gpubuf/c/pool.h>
 #include <gpubuf/c/progress.h>
 #include <gpubuf/c/reader.h>
 #include <gpubuf/c/report.h>
 #include <gpubuf/c/ring.h>
 #include <gpubuf/c/scratch.h>
+#include <gpubuf/c/source.h>
 
 #endif

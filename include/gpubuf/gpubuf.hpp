@@ -17,3 +17,4 @@
 #include <gpubuf/cxx/report.hpp>
 #include <gpubuf/cxx/ring.hpp>
 #include <gpubuf/cxx/scratch.hpp>
+#include <gpubuf/cxx/source.hpp>

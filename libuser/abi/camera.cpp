@@ -1,29 +1,39 @@
 // SPDX-License-Identifier: MIT
-#include "capture/camera.hpp"
+#include "source/camera.hpp"
 
 #include "abi/handles.hpp"
-#include "capture/controls.hpp"
+#include "open.hpp"
 
 using namespace gpubuf::impl;
 
 GPUBUF_HANDLE(camera, ParentOnly<Camera>);
 
-int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
+int gpubuf_camera_create(const char *source, const gpubuf_camera_options *options,
                          const gpubuf_memory_options *memory, gpubuf_camera **camera) {
     return create(camera, [&] {
-        const std::string node = &required(path, "path");
         const auto wanted = read_struct(options, GPUBUF_CAMERA_OPTIONS_INIT);
-        if (wanted.transport < GPUBUF_TRANSPORT_AUTO || wanted.transport > GPUBUF_TRANSPORT_MMAP) {
-            fail(GPUBUF_ERROR_INVALID, "there is no transport ", wanted.transport);
-        }
-        if ((wanted.flags & ~GPUBUF_CAMERA_RESTORE) != 0) {
-            fail(GPUBUF_ERROR_INVALID, "there is no camera flag ", hex_text(wanted.flags));
-        }
-        try {
-            return new ParentOnly<Camera>{node, wanted, read_memory_options(memory)};
-        } catch (const gpubuf::Error &failure) {
-            fail(failure.code(), "cannot capture from ", quote(node), ": ", failure.what());
-        }
+        auto opened = gpubuf::sources::open_source(&required(source, "source"), wanted,
+                                                   read_memory_options(memory));
+        const gpubuf_source functions = gpubuf::detail::to_c(*opened);
+        auto *made = new ParentOnly<Camera>{functions, owned(functions.ring), wanted};
+        (void)opened.release();
+        return made;
+    });
+}
+
+int gpubuf_camera_create_from(const gpubuf_source *source, const gpubuf_camera_options *options,
+                              gpubuf_camera **camera) {
+    return create(camera, [&] {
+        const gpubuf_source &functions = sized(source, "source");
+        return new ParentOnly<Camera>{functions, owned(functions.ring),
+                                      read_struct(options, GPUBUF_CAMERA_OPTIONS_INIT)};
+    });
+}
+
+int gpubuf_camera_end(gpubuf_camera *camera, int status, const char *message) {
+    return guarded([&] {
+        gpubuf::detail::check(gpubuf_ring_end(owned(camera).source().ring, status, message));
+        owned(camera).stop();
     });
 }
 
@@ -32,12 +42,11 @@ void gpubuf_camera_destroy(gpubuf_camera *camera) {
 }
 
 const gpubuf_ring *gpubuf_camera_ring(const gpubuf_camera *camera) {
-    return camera != nullptr ? reinterpret_cast<const gpubuf_ring *>(&(**from_c(camera)).ring())
-                             : nullptr;
+    return camera != nullptr ? (**from_c(camera)).source().ring : nullptr;
 }
 
 int gpubuf_camera_transport(const gpubuf_camera *camera) {
-    return camera != nullptr ? (**from_c(camera)).transport() : GPUBUF_TRANSPORT_AUTO;
+    return camera != nullptr ? (**from_c(camera)).source().transport : GPUBUF_TRANSPORT_AUTO;
 }
 
 const char *gpubuf_camera_transport_reason(const gpubuf_camera *camera) {
@@ -46,17 +55,26 @@ const char *gpubuf_camera_transport_reason(const gpubuf_camera *camera) {
 
 int gpubuf_camera_next_control(const gpubuf_camera *camera, gpubuf_control *control) {
     return guarded([&] {
-        write_struct(control, "control",
-                     control_after(owned(camera).device(), sized(control, "control").id));
+        write_struct(control, "control", owned(camera).control_after(sized(control, "control").id));
     });
+}
+
+int gpubuf_camera_get_value(const gpubuf_camera *camera, const char *name, gpubuf_value *value) {
+    return guarded([&] { required(value, "value") = owned(camera).get(&required(name, "name")); });
+}
+
+int gpubuf_camera_set_value(gpubuf_camera *camera, const char *name, const gpubuf_value *value) {
+    return guarded([&] { owned(camera).set(&required(name, "name"), required(value, "value")); });
 }
 
 int gpubuf_camera_get_control(const gpubuf_camera *camera, const char *name, int64_t *value) {
     return guarded([&] {
-        required(value, "value") = get_control(owned(camera).device(), &required(name, "name"));
+        required(value, "value") =
+            owned(camera).get(&required(name, "name"), GPUBUF_VALUE_INTEGER).integer;
     });
 }
 
 int gpubuf_camera_set_control(gpubuf_camera *camera, const char *name, int64_t value) {
-    return guarded([&] { set_control(owned(camera).device(), &required(name, "name"), value); });
+    const gpubuf_value integer{GPUBUF_VALUE_INTEGER, value, 0, {}};
+    return gpubuf_camera_set_value(camera, name, &integer);
 }

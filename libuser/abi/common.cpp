@@ -33,6 +33,13 @@ const char *gpubuf_last_error(void) {
     return last_error.data();
 }
 
+int gpubuf_fail(int status, const char *message) {
+    if (message != last_error.data()) {
+        report(GPUBUF_OK, message != nullptr ? message : "");
+    }
+    return status;
+}
+
 const char *gpubuf_version(void) {
     return GPUBUF_VERSION;
 }

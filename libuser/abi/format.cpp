@@ -50,3 +50,24 @@ int gpubuf_format_get_text(const gpubuf_format *format, char text[GPUBUF_FORMAT_
         text[whole.copy(&required(text, "text"), GPUBUF_FORMAT_TEXT_SIZE - 1)] = '\0';
     });
 }
+
+const gpubuf_pixel_format *gpubuf_pixel_formats(size_t *count) {
+    if (count != nullptr) {
+        *count = all_pixel_formats().size();
+    }
+    return all_pixel_formats().data();
+}
+
+int gpubuf_parse_fourcc(const char *name, uint32_t *fourcc) {
+    return guarded([&] {
+        const auto *known =
+            gpubuf::find_pixel_format(&gpubuf_pixel_format::genicam, &required(name, "name"));
+        const auto code = known != nullptr ? known->fourcc : pack_fourcc(name);
+        if (!code) {
+            fail(GPUBUF_ERROR_INVALID, "there is no pixel format ", quote(name),
+                 ": a fourcc is V4L2's code of up to four ASCII characters, such as GREY, NV12 or "
+                 "Y16-BE, or a GenICam name such as BayerRG8");
+        }
+        required(fourcc, "fourcc") = *code;
+    });
+}

@@ -35,12 +35,9 @@ int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
                             const gpubuf_memory_options *memory, const gpubuf_ring_options *options,
                             gpubuf_ring **ring) {
     return create(ring, [&] {
-        const auto checked = read_struct(options, GPUBUF_RING_OPTIONS_INIT);
-        if ((checked.flags & ~GPUBUF_RING_IN_ORDER) != 0) {
-            fail(GPUBUF_ERROR_INVALID, "there is no ring flag ", hex_text(checked.flags));
-        }
         return new ParentOnly<Ring>{required(format, "format"), slot_count,
-                                    read_memory_options(memory), checked};
+                                    read_memory_options(memory),
+                                    read_struct(options, GPUBUF_RING_OPTIONS_INIT)};
     });
 }
 
@@ -122,6 +119,10 @@ int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats) {
     return guarded([&] { write_struct(stats, "stats", writer_of(ring).stats()); });
 }
 
+int gpubuf_ring_queue(gpubuf_ring *ring, size_t index) {
+    return guarded([&] { writer_of(ring).queue(index); });
+}
+
 int gpubuf_ring_get_slot(const gpubuf_ring *ring, size_t index, gpubuf_slot *slot) {
     return guarded([&] {
         const Slots &slots = writer_of(ring).slots();
@@ -155,7 +156,7 @@ void gpubuf_ring_free_slot(void *ring, void *host) {
     if (host != nullptr) {
         guarded([&] {
             Writer &writer = writer_of(static_cast<gpubuf_ring *>(ring));
-            writer.take_back(slot_at(writer.slots(), host).index);
+            writer.end_loan(slot_at(writer.slots(), host).index);
         });
     }
 }

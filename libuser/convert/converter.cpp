@@ -8,12 +8,12 @@
 namespace gpubuf::impl {
 namespace {
 
-PixelFormat convertible(const gpubuf_format &format) {
+PixelLayout convertible(const gpubuf_format &format) {
     check_format(format);
     if (format.fourcc == 0) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "cannot convert a tensor or raw bytes, only pictures");
     }
-    const auto pixels = pixel_format_of(format.fourcc);
+    const auto pixels = pixel_layout_of(format.fourcc);
     if (!pixels) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "cannot convert ", fourcc_text(format.fourcc),
              format.plane_count == 0 ? ", which is compressed" : ", which gpubuf does not know",
@@ -84,7 +84,7 @@ void Converter::require_format(const gpubuf_format &format) const {
     const gpubuf_video ours = convert::settled_video(pixels_, input_.video);
     const gpubuf_video theirs = format.video;
     if ((theirs.range != GPUBUF_RANGE_UNKNOWN && theirs.range != ours.range) ||
-        (theirs.encoding != GPUBUF_ENCODING_UNKNOWN && pixels_.model == Model::yuv &&
+        (theirs.encoding != GPUBUF_ENCODING_UNKNOWN && pixels_.model == GPUBUF_MODEL_YUV &&
          theirs.encoding != ours.encoding)) {
         fail(GPUBUF_ERROR_INVALID, "the frame's format has another colour encoding or range than "
                                    "the converter's; make the converter from the frame's format");

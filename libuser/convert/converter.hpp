@@ -24,7 +24,7 @@ private:
     [[nodiscard]] convert::Job job_for(const gpubuf_array &out) const;
 
     const gpubuf_format input_;
-    const PixelFormat pixels_;
+    const PixelLayout pixels_;
     const bool interleaved_;
     convert::Job job_;
     gpubuf_format output_;

@@ -69,8 +69,8 @@ Matrix rgb_from_yuv(int encoding) {
              {1, 2 * (1 - blue), 0}}};
 }
 
-void set_matrix(Job &job, const PixelFormat &pixels, const gpubuf_video &video, bool bgr) {
-    const bool yuv = pixels.model == Model::yuv;
+void set_matrix(Job &job, const PixelLayout &pixels, const gpubuf_video &video, bool bgr) {
+    const bool yuv = pixels.model == GPUBUF_MODEL_YUV;
     const bool limited = video.range == GPUBUF_RANGE_LIMITED;
     const Matrix matrix =
         yuv ? rgb_from_yuv(video.encoding) : Matrix{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
@@ -111,8 +111,8 @@ void set_normalisation(Job &job, const gpubuf_converter_options &options) {
 
 } // namespace
 
-gpubuf_video settled_video(const PixelFormat &pixels, gpubuf_video video) noexcept {
-    const bool yuv = pixels.model == Model::yuv;
+gpubuf_video settled_video(const PixelLayout &pixels, gpubuf_video video) noexcept {
+    const bool yuv = pixels.model == GPUBUF_MODEL_YUV;
     if (video.encoding == GPUBUF_ENCODING_UNKNOWN || !yuv) {
         video.encoding = GPUBUF_ENCODING_BT601;
     }
@@ -122,20 +122,23 @@ gpubuf_video settled_video(const PixelFormat &pixels, gpubuf_video video) noexce
     return video;
 }
 
-Job plan(const PixelFormat &pixels, const gpubuf_format &format, uint32_t width, uint32_t height,
+Job plan(const PixelLayout &pixels, const gpubuf_format &format, uint32_t width, uint32_t height,
          const gpubuf_converter_options &options) {
     check_sides(format.width, format.height, "a picture");
     check_sides(width, height, "the output");
     Job job{};
-    job.kind = pixels.model == Model::grey    ? Kind::grey
-               : pixels.model == Model::bayer ? Kind::bayer
-                                              : Kind::three_channels;
+    job.kind = pixels.model == GPUBUF_MODEL_GREY    ? Kind::grey
+               : pixels.model == GPUBUF_MODEL_BAYER ? Kind::bayer
+                                                    : Kind::three_channels;
     if (job.kind == Kind::bayer && std::min(format.width, format.height) < 3) {
         fail(GPUBUF_ERROR_INVALID, "a Bayer picture needs at least 3x3 pixels to be converted");
     }
     job.samples = pixels.samples;
-    job.red_x = 1 - pixels.variant % 2;
-    job.red_y = 1 - pixels.variant / 2;
+    if (job.kind == Kind::bayer) {
+        const auto red = static_cast<int>(std::string_view{pixels.order}.find('R'));
+        job.red_x = red % 2;
+        job.red_y = red / 2;
+    }
     set_axes(job, format, width, height, options);
     set_matrix(job, pixels, settled_video(pixels, format.video),
                (options.flags & GPUBUF_CONVERT_BGR) != 0);
@@ -143,7 +146,7 @@ Job plan(const PixelFormat &pixels, const gpubuf_format &format, uint32_t width,
     return job;
 }
 
-void set_planes(Job &job, const PixelFormat &pixels, const gpubuf_format &format,
+void set_planes(Job &job, const PixelLayout &pixels, const gpubuf_format &format,
                 const gpubuf_plane *planes, const void *data) {
     const auto refuse = [&] {
         fail(GPUBUF_ERROR_INVALID, "the format's planes do not hold a whole ",

@@ -2,7 +2,6 @@
 #include "format/format.hpp"
 
 #include "base/error.hpp"
-#include "base/pixel_formats.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -26,7 +25,7 @@ void check_sides(uint32_t width, uint32_t height, const char *what) {
 
 std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t height,
                                      uint32_t pitch) {
-    const auto pixels = pixel_format_of(fourcc);
+    const auto pixels = pixel_layout_of(fourcc);
     if (!pixels) {
         return std::nullopt;
     }
@@ -59,16 +58,6 @@ std::optional<gpubuf_format> lay_out(uint32_t fourcc, uint32_t width, uint32_t h
                 channels, size});
     }
     return format;
-}
-
-bool fits(const gpubuf_plane &plane, uint64_t size) noexcept {
-    const uint64_t row = uint64_t{plane.width} * plane.channels * plane.channel_size;
-    return row != 0 && row <= plane.pitch && plane.height != 0 && plane.offset <= size &&
-           uint64_t{plane.pitch} * (plane.height - 1) + row <= size - plane.offset;
-}
-
-bool covers(uint64_t bytes_used, std::span<const gpubuf_plane> planes) noexcept {
-    return std::ranges::all_of(planes, [=](const auto &plane) { return fits(plane, bytes_used); });
 }
 
 void check_format(const gpubuf_format &format) {

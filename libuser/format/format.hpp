@@ -2,13 +2,11 @@
 // Pictures and tensors: laying out their planes, and checking a layout that someone else made.
 #pragma once
 
-#include <gpubuf/gpubuf.h>
-
-#include <optional>
-#include <span>
-#include <string>
+#include "base/pixel_formats.hpp"
 
 namespace gpubuf::impl {
+
+std::span<const gpubuf_pixel_format> all_pixel_formats() noexcept;
 
 /// Throws GPUBUF_ERROR_INVALID unless both are 1 to 65,536.
 void check_sides(uint32_t width, uint32_t height, const char *what);
@@ -22,12 +20,6 @@ const char *dtype_name(int dtype) noexcept;
 
 /// With one plane, whose rows are the last dimension.
 gpubuf_format lay_out_tensor(int dtype, std::span<const uint64_t> shape);
-
-/// Whether all of a plane lies in the first `size` bytes.
-bool fits(const gpubuf_plane &plane, uint64_t size) noexcept;
-
-/// Whether the first `bytes_used` bytes of a frame hold all of these planes.
-bool covers(uint64_t bytes_used, std::span<const gpubuf_plane> planes) noexcept;
 
 /// Throws GPUBUF_ERROR_INVALID unless every plane lies inside the frame, and the fields agree.
 void check_format(const gpubuf_format &format);

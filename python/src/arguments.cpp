@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "arguments.hpp"
 
-#include "base/pixel_formats.hpp"
-
 #include <cmath>
 
 namespace gpubuf::python {
@@ -21,15 +19,6 @@ std::string text_of(std::string text, const char *name) {
         fail(std::string{name} + " has a NUL character in it");
     }
     return text;
-}
-
-uint32_t fourcc_of(const std::string &letters) {
-    const auto code = impl::parse_fourcc(letters);
-    if (!code) {
-        fail("fourcc must be V4L2's code of up to four ASCII characters, such as 'GREY', 'NV12' or "
-             "'Y16-BE'");
-    }
-    return *code;
 }
 
 Fraction fraction_of(const FrameRate &rate) {

@@ -26,8 +26,9 @@ std::chrono::nanoseconds duration_of(double seconds, const char *name);
 /// The C ABI would quietly cut a text at a NUL.
 std::string text_of(std::string text, const char *name);
 
-/// "NV12", or "Y16" for "Y16 ".
-uint32_t fourcc_of(const std::string &letters);
+inline uint32_t fourcc_of(const std::string &name) {
+    return parse_fourcc(text_of(name, "fourcc"));
+}
 
 /// Frames a second: a whole number, a numerator and a denominator, or None.
 using FrameRate = std::optional<std::variant<int64_t, std::pair<int64_t, int64_t>>>;

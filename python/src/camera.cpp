@@ -4,28 +4,36 @@
 namespace gpubuf::python {
 namespace {
 
-std::shared_ptr<Camera> open_camera(const std::string &path, const CameraOptions &options) {
-    return make_blocking([path, options] { return Camera{path, options}; });
-}
-
 struct CameraObject : Closable<Camera> {
     CameraObject(const std::filesystem::path &path, int64_t width, int64_t height,
                  const std::optional<std::string> &code, const FrameRate &frame_rate,
-                 int64_t slot_count, const Choice<Transport> &transport,
-                 std::optional<double> stall_timeout, int64_t pitch, bool restore,
-                 const MemoryOptions &memory)
-        : Closable{"camera",
-                   open_camera(path, {.width = natural<uint32_t>(width, "width"),
-                                      .height = natural<uint32_t>(height, "height"),
-                                      .fourcc = code ? fourcc_of(*code) : 0,
-                                      .frame_rate = fraction_of(frame_rate),
-                                      .slots = natural<uint32_t>(slot_count, "slot_count"),
-                                      .transport = transport.get("transport"),
-                                      .memory = memory,
-                                      .stall_timeout = stall_timeout_of(stall_timeout),
-                                      .pitch = natural<uint32_t>(pitch, "pitch"),
-                                      .restore = restore})},
-          gpu{memory.gpu} {}
+                 std::optional<int64_t> slots, std::optional<int64_t> slot_count,
+                 const Choice<Transport> &transport, std::optional<double> stall_timeout,
+                 int64_t pitch, bool restore, int64_t frames, int64_t band_rows,
+                 int64_t wait_for_readers, const MemoryOptions &memory)
+        : Closable{"camera", nullptr}, gpu{memory.gpu} {
+        if (slots && slot_count) {
+            fail("slot_count is another name for slots; give only one");
+        }
+        const CameraOptions options{
+            .width = natural<uint32_t>(width, "width"),
+            .height = natural<uint32_t>(height, "height"),
+            .fourcc = code ? fourcc_of(*code) : 0,
+            .frame_rate = fraction_of(frame_rate),
+            .slots = natural<uint32_t>(slots.value_or(slot_count.value_or(0)),
+                                       slots ? "slots" : "slot_count"),
+            .transport = transport.get("transport"),
+            .memory = memory,
+            .stall_timeout = stall_timeout_of(stall_timeout),
+            .pitch = natural<uint32_t>(pitch, "pitch"),
+            .restore = restore,
+            .frames = natural(frames, "frames"),
+            .band_rows = natural<uint32_t>(band_rows, "band_rows"),
+            .wait_for_readers = natural<uint32_t>(wait_for_readers, "wait_for_readers")};
+        Closable::operator=({"camera", make_blocking([path, options] {
+                                 return Camera{path, options};
+                             })});
+    }
 
     CameraObject(const CameraObject &) = delete;
     CameraObject &operator=(const CameraObject &) = delete;
@@ -46,10 +54,25 @@ struct CameraObject : Closable<Camera> {
 void def_controls(nb::module_ &module, nb::class_<CameraObject> &camera) {
     using Control = CameraControl;
     nb::class_<Control> type{module, "CameraControl", "A setting of a camera, such as its gain."};
+    const auto limit = [](int64_t Control::*whole, double Control::*real) {
+        return [=](const Control &self) -> std::variant<int64_t, double> {
+            if (self.type == GPUBUF_VALUE_FLOAT) {
+                return self.*real;
+            }
+            return self.*whole;
+        };
+    };
     type.def_prop_ro(
             "name", [](const Control &self) { return decode(self.name); }, "As v4l2-ctl writes it.")
-        .def_ro("minimum", &Control::minimum)
-        .def_ro("maximum", &Control::maximum)
+        .def_prop_ro(
+            "type",
+            [](const Control &self) {
+                return std::array{"integer", "float", "boolean", "string"}.at(self.type);
+            },
+            "'integer', 'float', 'boolean' or 'string'.")
+        .def_prop_ro("minimum", limit(&Control::minimum, &Control::real_minimum),
+                     "Of its value, or of a string's length.")
+        .def_prop_ro("maximum", limit(&Control::maximum, &Control::real_maximum))
         .def_ro("step", &Control::step)
         .def_ro("default_value", &Control::default_value)
         .def_prop_ro(
@@ -68,17 +91,21 @@ void def_controls(nb::module_ &module, nb::class_<CameraObject> &camera) {
                 const auto opened = self.get();
                 return without_gil([&] { return opened->controls(); });
             },
-            "The controls whose values are numbers.")
+            "The source's controls.")
         .def(
             "get_control",
             [](const CameraObject &self, const std::string &name) {
                 const auto opened = self.get();
-                return without_gil([&] { return opened->get_control(text_of(name, "name")); });
+                const auto value = without_gil(
+                    [&] { return opened->get_control<ControlValue>(text_of(name, "name")); });
+                const auto *text = std::get_if<std::string>(&value);
+                return text != nullptr ? decode(*text) : nb::cast(value);
             },
-            "name"_a, "The value of a control, such as 'gain' or 'exposure_time_absolute'.")
+            nb::sig("def get_control(self, name: str) -> int | float | bool | str"), "name"_a,
+            "The value of a control, such as 'gain' or 'exposure_time_absolute'.")
         .def(
             "set_control",
-            [](const CameraObject &self, const std::string &name, int64_t value) {
+            [](const CameraObject &self, const std::string &name, const ControlValue &value) {
                 const auto opened = self.get();
                 without_gil([&] { opened->set_control(text_of(name, "name"), value); });
             },
@@ -88,24 +115,34 @@ void def_controls(nb::module_ &module, nb::class_<CameraObject> &camera) {
 } // namespace
 
 void bind_camera(nb::module_ &module) {
-    nb::class_<CameraObject> type{module, "Camera", "A V4L2 camera that captures into a ring."};
+    nb::class_<CameraObject> type{module, "Camera",
+                                  "A source of frames that writes a ring by itself."};
     def_allocating_init<const std::filesystem::path &, int64_t, int64_t,
-                        const std::optional<std::string> &, const FrameRate &, int64_t,
-                        const Choice<Transport> &, std::optional<double>, int64_t, bool>(
+                        const std::optional<std::string> &, const FrameRate &,
+                        std::optional<int64_t>, std::optional<int64_t>, const Choice<Transport> &,
+                        std::optional<double>, int64_t, bool, int64_t, int64_t, int64_t>(
         type,
-        "Opens a node such as /dev/video0, and starts capturing.\n\n"
+        "Opens a V4L2 node such as /dev/video0, 'pattern', 'pattern:WxH' or a YUV4MPEG2 file.\n\n"
+        "A V4L2 camera, or the pattern with a frame_rate, is live. The others lose no frame: they\n"
+        "start when a reader first asks for one, and then wait for the slowest.\n\n"
         "0 or None keeps what the camera is set to. The driver may adjust the size, the pitch\n"
         "and the rate: `format` has what it chose. With `restore`, closing sets them all back.\n"
+        "slots: the frames in the ring, usually 8. `slot_count` is another name for it.\n"
+        "frames: end the stream after this many.\n"
+        "band_rows: a file or the pattern gives early readers this many rows at a time.\n"
+        "wait_for_readers: a source that is not live starts only when this many have joined.\n"
         "`stall_timeout` is that of Ring.\n"
         "The keywords from `gpu` on are those of Buffer.",
         "path"_a, nb::kw_only(), "width"_a = 0, "height"_a = 0, "fourcc"_a = nb::none(),
-        "frame_rate"_a = nb::none(), "slot_count"_a = 8, "transport"_a = "auto",
-        "stall_timeout"_a = nb::none(), "pitch"_a = 0, "restore"_a = false);
+        "frame_rate"_a = nb::none(), "slots"_a = nb::none(), "slot_count"_a = nb::none(),
+        "transport"_a = "auto", "stall_timeout"_a = nb::none(), "pitch"_a = 0, "restore"_a = false,
+        "frames"_a = 0, "band_rows"_a = 0, "wait_for_readers"_a = 0);
     def_controls(module, type);
     def_source(type);
     type.def_prop_ro(
         "transport", [](const CameraObject &self) { return word_for(self.get()->transport()); },
-        "'dmabuf' or 'userptr' if the driver writes the slots, or 'mmap' if frames are copied.");
+        "'dmabuf' or 'userptr' if the driver writes the slots, or 'mmap' if frames are copied.\n"
+        "It is 'auto' for a source other than V4L2.");
     type.def_prop_ro(
         "transport_reason",
         [](const CameraObject &self) { return decode(self.get()->transport_reason()); },

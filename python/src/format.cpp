@@ -147,7 +147,8 @@ void bind_format(nb::module_ &module) {
             "fourcc"_a, "width"_a, "height"_a, nb::kw_only(), "pitch"_a = 0,
             "frame_rate"_a = nb::none(), "metadata"_a = "", "encoding"_a = "unknown",
             "range"_a = "unknown", "field_order"_a = "unknown",
-            "A picture in a V4L2 pixel format, such as 'GREY', 'Y16', 'RGB3', 'YUYV' or 'NV12'.\n\n"
+            "A picture in a pixel format such as V4L2's 'GREY' or 'NV12', or GenICam's "
+            "'BayerRG8'.\n\n"
             "`pitch` is the first plane's, or 0 for no padding.")
         .def_static(
             "raw",

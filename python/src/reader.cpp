@@ -32,7 +32,7 @@ std::shared_ptr<Reader> connect(const std::string &path, ReaderRequest options) 
     constexpr std::chrono::nanoseconds slice = std::chrono::milliseconds{100};
     const auto deadline = Clock::now() + options.wait;
     for (;;) {
-        options.wait = std::min(options.wait, slice);
+        options.wait = std::min<std::chrono::nanoseconds>(options.wait, slice);
         try {
             return make_blocking([path, options] { return Reader{path, options.named()}; });
         } catch (const Error &error) {

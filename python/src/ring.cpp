@@ -60,6 +60,8 @@ public:
         acquired_ = has_views;
     }
 
+    void disown() noexcept { acquired_ = false; }
+
     void abandon() const noexcept {
         if (state_->ring) {
             gpubuf_ring_abandon(state_->ring->handle(), slot_.index);
@@ -83,6 +85,10 @@ private:
     gpubuf_slot slot_;
     std::vector<ForeignStream> streams_;
     bool acquired_ = true;
+};
+
+struct SlotViewObject : Closable<WriterLease> {
+    size_t index;
 };
 
 struct RingSlotObject : Closable<WriterLease> {
@@ -112,6 +118,14 @@ struct RingSlotObject : Closable<WriterLease> {
         }
     }
 
+    SlotViewObject keep_acquired() {
+        const auto lease = get();
+        detail::check(gpubuf_ring_queue(lease->open_ring()->handle(), index));
+        lease->disown();
+        Closable::close();
+        return {{"slot", lease}, index};
+    }
+
     size_t index;
 };
 
@@ -132,13 +146,14 @@ nb::bytes bytes_of(nb::handle meta) {
 class RingObject : public Closable<Ring> {
 public:
     RingObject(const Format &format, int64_t slot_count, int64_t meta_size, bool in_order,
-               std::optional<double> stall_timeout, const MemoryOptions &memory)
-        : Closable{"ring", make_blocking(
-                               [format, count = natural<size_t>(slot_count, "slot_count"), memory,
-                                options = RingOptions{natural<size_t>(meta_size, "meta_size"),
-                                                      in_order, stall_timeout_of(stall_timeout)}] {
-                                   return Ring{format, count, memory, options};
-                               })},
+               std::optional<double> stall_timeout, bool live, const MemoryOptions &memory)
+        : Closable{"ring",
+                   make_blocking(
+                       [format, count = natural<size_t>(slot_count, "slot_count"), memory,
+                        options = RingOptions{natural<size_t>(meta_size, "meta_size"), in_order,
+                                              stall_timeout_of(stall_timeout), live}] {
+                           return Ring{format, count, memory, options};
+                       })},
           gpu{memory.gpu}, state_{new WriterState{get(), gpu}} {}
 
     RingObject(const RingObject &) = delete;
@@ -167,6 +182,17 @@ public:
         return {std::make_shared<WriterLease>(state, slot), slot.index};
     }
 
+    [[nodiscard]] std::vector<SlotViewObject> slots() const {
+        std::vector<SlotViewObject> all;
+        for (const auto ring = get(); all.size() < ring->stats().slot_count;) {
+            const auto slot =
+                detail::get<gpubuf_slot>(gpubuf_ring_get_slot, ring->handle(), all.size());
+            all.push_back({{"slot", std::make_shared<WriterLease>(state_, slot)}, slot.index});
+            all.back().get()->disown();
+        }
+        return all;
+    }
+
     /// The socket goes now even if views remain: a reader keeps the memory without the ring.
     void close() noexcept {
         if (closed()) {
@@ -192,6 +218,45 @@ public:
 private:
     std::shared_ptr<WriterState> state_;
 };
+
+/// Defines publish() with `Args`, and then the options as keywords.
+template <class... Args, class T, class Publish, class... Names>
+void def_publish(nb::class_<T> &type, Publish publish, const char *doc, const Names &...names) {
+    type.def(
+        "publish",
+        [publish](T &self, Args... args, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
+                  int64_t lost_at_source, int64_t lost_to_stall, bool empty, nb::handle meta,
+                  bool bottom_field) {
+            const nb::bytes bytes = meta.is_none() ? nb::bytes{""} : bytes_of(meta);
+            publish(self,
+                    {.timestamp_ns = timestamp_ns,
+                     .bytes_used = natural(bytes_used, "bytes_used"),
+                     .damaged = damaged,
+                     .lost_at_source = natural(lost_at_source, "lost_at_source"),
+                     .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
+                     .empty = empty,
+                     .meta = std::as_bytes(std::span{bytes.c_str(), bytes.size()}),
+                     .bottom_field = bottom_field},
+                    args...);
+        },
+        names..., nb::kw_only(), "timestamp_ns"_a = 0, "bytes_used"_a = 0, "damaged"_a = false,
+        "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false, "meta"_a = nb::none(),
+        "bottom_field"_a = false, doc);
+}
+
+void bind_slot_view(nb::module_ &module) {
+    nb::class_<SlotViewObject> type{
+        module, "SlotView", "Where a slot is. It keeps the memory, but does not hold the slot."};
+    def_host(type, "A writable view for the CPU, or for an SDK that takes a buffer.");
+    type.def_ro("index", &SlotViewObject::index)
+        .def_prop_ro("address",
+                     [](const SlotViewObject &self) {
+                         return reinterpret_cast<uintptr_t>(
+                             detail::host_address(self.get()->region().host));
+                     })
+        .def_prop_ro("nbytes",
+                     [](const SlotViewObject &self) { return self.get()->region().size; });
+}
 
 void bind_ring_slot(nb::module_ &module) {
     nb::class_<RingSlotObject> type{module, "RingSlot", "A slot that the writer fills."};
@@ -221,30 +286,16 @@ void bind_ring_slot(nb::module_ &module) {
                                            self.get()->open_ring()->handle(), self.index);
             },
             "Of the little-endian 32-bit count that advance() writes, in the ring's buffer.")
-        .def(
-            "publish",
-            [](RingSlotObject &self, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
-               int64_t lost_at_source, int64_t lost_to_stall, bool empty, nb::handle meta,
-               bool bottom_field) {
-                const nb::bytes bytes = meta.is_none() ? nb::bytes{""} : bytes_of(meta);
-                self.publish({.timestamp_ns = timestamp_ns,
-                              .bytes_used = natural(bytes_used, "bytes_used"),
-                              .damaged = damaged,
-                              .lost_at_source = natural(lost_at_source, "lost_at_source"),
-                              .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
-                              .empty = empty,
-                              .meta = std::as_bytes(std::span{bytes.c_str(), bytes.size()}),
-                              .bottom_field = bottom_field});
-            },
-            nb::kw_only(), "timestamp_ns"_a = 0, "bytes_used"_a = 0, "damaged"_a = false,
-            "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false, "meta"_a = nb::none(),
-            "bottom_field"_a = false,
-            "Hands the frame to the readers, once its streams have written it, and closes the "
-            "slot.\n\n"
-            "It does not wait. `meta` is bytes that go with the frame, up to the ring's "
-            "meta_size.\n"
-            "A `bytes_used` of 0 is the whole frame, and `empty` publishes one with no bytes.\n"
-            "A picture whose bytes end inside its planes arrives as damaged.");
+        .def("keep_acquired", &RingSlotObject::keep_acquired,
+             "Closes this object, but leaves the slot acquired, for an SDK to fill. Publish it "
+             "later\n"
+             "by passing its address to Ring.publish().");
+    def_publish<>(
+        type, [](RingSlotObject &self, const PublishOptions &options) { self.publish(options); },
+        "Hands the frame to the readers, once its streams have written it, and closes the slot.\n\n"
+        "It does not wait. `meta` is bytes that go with the frame, up to the ring's meta_size.\n"
+        "A `bytes_used` of 0 is the whole frame, and `empty` publishes one with no bytes.\n"
+        "A picture whose bytes end inside its planes arrives as damaged.");
     def_closing(type,
                 "Gives the slot back unpublished, once no view is left and its streams are done.\n"
                 "A frame that has begun is abandoned at once.");
@@ -272,7 +323,7 @@ void bind_reader_info(nb::module_ &module) {
                      })
         .def_ro("held", &ReaderInfo::held, "Frames that it has taken, and not given back.")
         .def_ro("pending", &ReaderInfo::pending, "Frames that it has not taken yet.")
-        .def_ro("skipped", &ReaderInfo::skipped, "Frames that it has lost to the stall timeout.")
+        .def_ro("skipped", &ReaderInfo::skipped, "Frames that the writer has taken back from it.")
         .def_prop_ro(
             "stalling",
             [](const ReaderInfo &self) { return (self.flags & GPUBUF_READER_INFO_STALLING) != 0; },
@@ -283,32 +334,37 @@ void bind_reader_info(nb::module_ &module) {
 } // namespace
 
 void bind_ring(nb::module_ &module) {
+    bind_slot_view(module);
     bind_ring_slot(module);
     bind_ring_stats(module);
     bind_reader_info(module);
 
     nb::class_<RingObject> type{module, "Ring", "Frames in order, for readers in any process."};
-    def_allocating_init<const Format &, int64_t, int64_t, bool, std::optional<double>>(
+    def_allocating_init<const Format &, int64_t, int64_t, bool, std::optional<double>, bool>(
         type,
         "meta_size: the most bytes of metadata for one frame, up to 65,536.\n"
         "in_order: acquire() gives slots 0, 1, 2, ... in turn, and waits for the next one.\n"
         "stall_timeout: seconds after which a reader that keeps the writer waiting loses its "
         "unread\n"
         "frames. With None, the writer waits.\n"
+        "live: the source cannot wait, so acquire() takes back the oldest frame that no reader\n"
+        "holds, and only the readers that had not read it lose it.\n"
         "The other keywords are those of Buffer.",
         "format"_a, "slot_count"_a, nb::kw_only(), "meta_size"_a = 0, "in_order"_a = false,
-        "stall_timeout"_a = nb::none());
+        "stall_timeout"_a = nb::none(), "live"_a = false);
     def_source(type);
     type.def("acquire", &RingObject::acquire, "timeout"_a = nb::none(),
              "Waits for a slot that no reader or view has. Raises Timeout after `timeout` seconds.")
-        .def(
-            "end",
-            [](const RingObject &self, const std::optional<std::string> &error) {
-                error ? self.get()->end({GPUBUF_ERROR_SYSTEM, text_of(*error, "error")})
-                      : self.get()->end();
-            },
-            "error"_a = nb::none(),
-            "Ends the stream. After their pending frames, readers stop, or raise `error`.");
+        .def("slots", &RingObject::slots, "Every slot, acquired or not, to register with an SDK.");
+    def_publish<int64_t>(
+        type,
+        [](RingObject &self, const PublishOptions &options, int64_t address) {
+            const auto ring = self.get();
+            without_gil([&] { ring->publish(reinterpret_cast<const void *>(address), options); });
+        },
+        "Publishes the slot that has this address in it, after keep_acquired().\n\n"
+        "The keywords are those of RingSlot.publish().",
+        "address"_a);
     def_closing(type,
                 "Ends the stream, after the published frames. Readers and views keep the memory.",
                 leave_source<RingObject>);

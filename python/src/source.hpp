@@ -24,7 +24,7 @@ inline std::chrono::nanoseconds stall_timeout_of(std::optional<double> seconds) 
     return duration_of(seconds.value_or(0), "stall_timeout");
 }
 
-/// T::get() gives a shared RingView, and T::gpu the GPU that it was made for.
+/// T::get() gives a shared Ring or Camera, and T::gpu the GPU that it was made for.
 template <class T> void def_source(nb::class_<T> &type) {
     type.def(
             "reader",
@@ -71,6 +71,14 @@ template <class T> void def_source(nb::class_<T> &type) {
             "count"_a = 1, "timeout"_a = nb::none(),
             "Waits for at least `count` readers, and returns how many there are.\n\n"
             "Raises Timeout after `timeout` seconds.")
+        .def(
+            "end",
+            [](const T &self, const std::optional<std::string> &error) {
+                error ? self.get()->end({GPUBUF_ERROR_SYSTEM, text_of(*error, "error")})
+                      : self.get()->end();
+            },
+            "error"_a = nb::none(),
+            "Ends the stream. After their pending frames, readers stop, or raise `error`.")
         .def_prop_ro(
             "format", [](const T &self) { return self.get()->format(); }, nb::rv_policy::move)
         .def(

@@ -7,6 +7,7 @@ import json
 import os
 import runpy
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ subprocess.run(["modprobe", "vivid", "n_devs=1", "node_types=1"], check=True)
 with contextlib.redirect_stdout(io.StringIO()) as output:
     runpy.run_path("examples/python/capture.py")
 head, *lines = output.getvalue().splitlines()
-assert head.endswith("fourcc='GREY', width=640, height=360, frame_size=230400) module dmabuf"), head
+assert head.endswith("640x360 GREY module dmabuf"), head
 assert len(lines) == 10
 assert all("(360, 640)" in line and 64 < float(line.split()[-1]) < 192 for line in lines), lines
 print("ok 1 - the_capture_example", flush=True)
@@ -46,13 +47,13 @@ class Enough(Exception):
     pass
 
 
-def model(tensor):
-    raise Enough(tensor.copy())
+def model(*_):
+    raise Enough(sys._getframe(1).f_globals["tensor"].copy())
 
 
 sample = Path("README.md").read_text().partition("```python\n")[2].partition("```")[0]
 try:
-    exec(sample, {"model": model})
+    exec(sample.replace('"pattern"', '"/dev/video0"'), {"print": model})
 except Enough as enough:
     (tensor,) = enough.args
 assert (tensor.shape, tensor.dtype) == ((3, 360, 640), np.float16)
@@ -66,6 +67,9 @@ def capture(fourcc, **controls):
         with gpubuf.Camera("/dev/video0", **options) as setter:
             for name, value in controls.items():
                 setter.set_control(name, value)
+            setter.set_control("string", "abc")
+            setter.set_control("boolean", True)
+            assert (setter.get_control("string"), setter.get_control("boolean")) == ("abc", True)
     with gpubuf.Camera("/dev/video0", fourcc=fourcc, **options) as source:
         return next(source.reader())
 

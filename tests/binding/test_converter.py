@@ -190,7 +190,7 @@ def test_a_wrong_out_or_frame_is_refused():
     with pytest.raises(TypeError, match="DLPack"):
         convert(frame, [0.0])
     for other, cause in [
-        (gpubuf.Format("GREY", 8, 5), 'it is 8x4 "GREY", not 8x5'),
+        (gpubuf.Format("GREY", 8, 5), "it is 8x4 GREY, not 8x5"),
         (gpubuf.Format("RGGB", 8, 4), "another format"),
         (gpubuf.Format("GREY", 8, 4), "encoding or range"),
     ]:

@@ -111,6 +111,18 @@ void assert_captures(bool multiplanar, Transport transport, Backend backend) {
 
 const CameraOptions small_and_fast{.width = 320, .height = 180, .frame_rate = {120, 2}, .slots = 6};
 
+// Holds all the slots for a second. A driver may keep its last one back.
+void stall(const Camera &camera, Reader &reader) {
+    {
+        std::vector<Frame> held;
+        while (auto frame = reader.try_next(1s)) {
+            held.push_back(std::move(*frame));
+        }
+        assert_true(camera.report().stalled_ns > 0 && camera.report().lost_to_stall > 20);
+    }
+    read_until(reader, [](const Frame &frame) { return frame.lost_to_stall() > 20; });
+}
+
 } // namespace
 
 TEST(a_camera_takes_dmabuf_with_the_module_and_userptr_without) {
@@ -185,8 +197,7 @@ TEST(frames_that_the_camera_drops_are_counted_apart_from_a_stall) {
     const std::string node = load_vivid();
     const Camera camera{node, small_and_fast};
     Reader reader = camera.reader();
-    std::this_thread::sleep_for(1s);
-    read_until(reader, [](const Frame &frame) { return frame.lost_to_stall() > 20; });
+    stall(camera, reader);
 
     const ReaderStats before = reader.stats();
     set_control(Fd{node, O_RDWR}, "Percentage of Dropped Buffers", 60);
@@ -194,7 +205,6 @@ TEST(frames_that_the_camera_drops_are_counted_apart_from_a_stall) {
         return reader.stats().lost_at_source > before.lost_at_source + 30;
     });
     assert_in_range(reader.stats().lost_to_stall - before.lost_to_stall, 0, 15);
-    assert_int_equal(reader.stats().dropped, 0);
 }
 
 TEST(a_copying_camera_counts_the_frames_that_found_no_slot) {
@@ -202,13 +212,11 @@ TEST(a_copying_camera_counts_the_frames_that_found_no_slot) {
     options.transport = Transport::mmap;
     const Camera camera{load_vivid(), options};
     Reader reader = camera.reader();
-    std::this_thread::sleep_for(1s);
-    read_until(reader, [](const Frame &frame) { return frame.lost_to_stall() > 20; });
+    stall(camera, reader);
 }
 
 TEST(a_camera_of_two_slots_skips_a_stuck_reader) {
-    const Camera camera{load_vivid(),
-                        {.width = 320, .height = 180, .slots = 2, .stall_timeout = 50ms}};
+    const Camera camera{load_vivid(), {.width = 320, .height = 180, .slots = 2}};
     const Reader stuck = camera.reader();
     Reader healthy = camera.reader();
     read_until(healthy, [&](const Frame &) { return stuck.stats().dropped > 10; });

@@ -103,6 +103,25 @@ TEST(controls_are_listed_read_and_set_while_capturing) {
     assert_error(GPUBUF_ERROR_INVALID, "refuses", [&] { camera.set_control("menu", 2); });
     assert_error(GPUBUF_ERROR_PERMISSION, "write-only",
                  [&] { (void)camera.get_control("button"); });
-    assert_error(GPUBUF_ERROR_UNSUPPORTED, "\"string\"",
-                 [&] { (void)camera.get_control("string"); });
+    camera.set_control("string", "abc");
+    assert_string_equal(camera.get_control<std::string>("string").c_str(), "abc");
+    assert_true(camera.get_control<ControlValue>("gain_automatic") == ControlValue{false});
+    assert_error(GPUBUF_ERROR_UNSUPPORTED, "\"u32_1_element_array\"",
+                 [&] { (void)camera.get_control("u32_1_element_array"); });
+}
+
+TEST(a_module_of_another_version_is_refused_with_the_side_to_upgrade) {
+    const auto refused = [](const char *cause,
+                            const std::function<void(gpubuf_ioc_query &)> &edit) {
+        after_ioctl = [&edit](int, unsigned request, void *argument) {
+            if (request == GPUBUF_IOC_QUERY) {
+                edit(*static_cast<gpubuf_ioc_query *>(argument));
+            }
+        };
+        assert_error(GPUBUF_ERROR_PROTOCOL, cause, [] { Buffer(MiB, {.contiguous = true}); });
+        assert_contains(Buffer{MiB}.info().fallback_reason, cause);
+    };
+    refused("upgrade the library", [](gpubuf_ioc_query &state) { ++state.abi_version; });
+    refused("upgrade the module",
+            [](gpubuf_ioc_query &state) { state.features &= ~uint64_t{GPUBUF_FEATURE_IMPORT}; });
 }

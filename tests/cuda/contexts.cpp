@@ -118,7 +118,10 @@ TEST(a_named_gpus_default_stream_is_the_current_contexts) {
         Ring ring = make_ring(2);
         Reader reader = ring.reader({.gpu = 0});
         publish(ring, 2);
-        of_frame.start(expect(reader, 0).on(nullptr, 0).data(), nullptr);
+        {
+            Frame frame = expect(reader, 0);
+            of_frame.start(frame.on(nullptr, 0).data(), nullptr);
+        }
         publish(ring);
 
         Pool pool{small_frame, 1, {.gpu = 0}};

@@ -45,7 +45,8 @@ TEST(converting_gives_the_same_bits_on_both_processors) {
     const auto from = [&](uint32_t low, uint32_t high) {
         return std::uniform_int_distribution{low, high}(random);
     };
-    impl::for_each_pixel_format([&](const impl::PixelFormat &pixels) {
+    std::ranges::for_each(pixel_formats(), [&](const PixelFormat &row) {
+        const impl::PixelLayout pixels{row};
         for (int round = 0; round < 4; ++round) {
             const uint32_t width = from(4, round == 0 ? 9 : 700);
             const uint32_t height = from(3, round == 0 ? 9 : 90);
@@ -106,7 +107,8 @@ TEST(converting_keeps_the_slot_and_can_fill_another_ring) {
     assert_false(results.try_next(30ms).has_value());
     assert_int_equal(camera.stats().slots_in_use, 1);
     gate.open();
-    assert_true(all_are(results.try_next(30s).value().bytes<uint8_t>(), 99));
+    const Frame result = results.try_next(30s).value();
+    assert_true(all_are(result.bytes<uint8_t>(), 99));
 }
 
 TEST(converting_an_early_frame_waits_for_all_of_it) {

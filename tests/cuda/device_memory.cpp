@@ -156,8 +156,10 @@ TEST(a_reader_on_another_gpu_is_told_where_the_ring_is) {
     Reader reader{path};
     assert_int_equal(reader.buffer().info().gpu, 1);
     ring.acquire().publish();
-    assert_error(GPUBUF_ERROR_INVALID, "is on GPU 1",
-                 [&] { (void)reader.next()->on(stream_on(0)); });
+    assert_error(GPUBUF_ERROR_INVALID, "is on GPU 1", [&] {
+        auto frame = reader.next();
+        (void)frame->on(stream_on(0));
+    });
     reader = ring.reader();
 
     setenv("STAND_IN_OTHER_GPUS", "1", 1);

@@ -98,7 +98,9 @@ TEST(a_slot_comes_back_although_its_reader_makes_no_further_call) {
         Reader reader{path};
         auto *stream = stream_on(0);
         app::launch(stream, {.gate = gate.device()});
-        (void)reader.next()->on(stream);
+        if (auto frame = reader.next()) {
+            (void)frame->on(stream);
+        }
         ++*step;
         step.wait_for(2);
         gate.open();

@@ -125,7 +125,7 @@ def capture_a_loopback(start: Callable[..., subprocess.Popen[bytes]]) -> None:
 
 
 def pause_a_reader(grab: str, socket: str) -> None:
-    """Leaves top's reports from before the pause, within the stall timeout, and long after it."""
+    """Leaves top's reports from before the pause, and during it."""
 
     def top(name: str, condition: Callable[[Any, Any], bool]) -> None:
         command = [Path(grab).with_name("gpubuf"), "top", socket, "--json"]
@@ -138,7 +138,7 @@ def pause_a_reader(grab: str, socket: str) -> None:
                 return
         raise TimeoutError(report)
 
-    sharing = ["--size", "320x180", "--share", socket, "--stall-timeout", "5"]
+    sharing = ["--size", "320x180", "--share", socket]
     camera = subprocess.Popen([grab, "/dev/video0", *sharing])
     reading = [grab, socket, "--wait-for-writer", "60", "--json", "--name"]
     paused, healthy = (
@@ -146,9 +146,7 @@ def pause_a_reader(grab: str, socket: str) -> None:
     )
     top("before", lambda _ring, _paused: True)
     paused.send_signal(signal.SIGSTOP)
-    # Within its first frame period, a stall has lost nothing yet.
-    top("during", lambda ring, paused: paused["stalling"] and ring["stalled_seconds"] > 0.5)
-    top("after", lambda _ring, paused: paused["skipped"] > 100)
+    top("during", lambda _ring, paused: paused["skipped"] > 100)
     paused.send_signal(signal.SIGCONT)
     camera.send_signal(signal.SIGINT)
     for name, reader in ("paused", paused), ("healthy", healthy):

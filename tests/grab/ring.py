@@ -31,7 +31,11 @@ Format = struct(
     (U64 * 7, "tensor_and_video"),
 )
 Slot = struct((c.c_void_p, "host device"), (c.c_size_t, "size offset index"))
-Publish = struct((U32, "size flags"), (U64, "timestamp used lost_at_source lost_to_stall meta meta_size"))
+Publish = struct(
+    (U32, "size flags"),
+    (U64, "timestamp used lost_at_source lost_to_stall meta meta_size"),
+    (U32 * 4, "plane_shifts"),
+)
 Stats = struct((U32, "size readers"), (U64, "slots in_use published lost_at_source lost_to_stall"))
 Frame = struct(
     (U32, "size flags"),

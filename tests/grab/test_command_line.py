@@ -100,7 +100,7 @@ def test_a_path_stays_text(tmp_path: Path) -> None:
     source = tmp_path / os.fsdecode('é "{}" %n\n\x1b[2J'.encode() + b"\xff.y4m")
     source.write_bytes(encode(noise(8, 4))[:-1])
     result = grab(source, "--json", status=1)
-    assert r'é \"{}\" %n\n\x1b[2J\xff.y4m"' in message(result)
+    assert r'é \"{}\" %n\x0a\x1b[2J\xff.y4m"' in message(result)
     assert summary(result.stdout)["source"] == os.fsencode(source).decode(errors="replace")
 
 

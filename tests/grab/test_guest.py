@@ -88,17 +88,14 @@ def test_vivid(
     assert_frames((results / f"{name}.out").read_bytes(), expected)
 
 
-def test_a_paused_reader_costs_the_others_only_the_timeout(results: Path) -> None:
-    before, during, after = (
+def test_a_paused_reader_costs_the_others_nothing(results: Path) -> None:
+    before, during = (
         summary((results / f"top-{name}.json").read_bytes())["rings"][0]
-        for name in ("before", "during", "after")
+        for name in ("before", "during")
     )
-    assert [one["name"] for one in during["readers"] if one["stalling"]] == ["paused"]
-    assert during["lost_to_stall"] > before["lost_to_stall"]
+    assert not any(one["stalling"] for one in during["readers"])
+    assert during["lost_to_stall"] == before["lost_to_stall"]
 
-    rate = max(before["frames_per_second"], after["frames_per_second"])
-    lost = after["lost_to_stall"] - before["lost_to_stall"]
-    assert 0 < lost <= rate * (after["stall_timeout"] + 1)
     paused, healthy = (
         summary((results / f"{name}.json").read_bytes()) for name in ("paused", "healthy")
     )

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A Spin model of a writer that skips a stuck reader: libuser/ring/writer/stalls.cpp, and
+ * A Spin model of a writer that skips a stuck reader: libuser/ring/writer/skipping.cpp, and
  * take_in_order() and take_offer() in session.cpp.
  *
  * Each statement is one access to shared memory, and Spin tries every order of them, so the reader
  * is stopped at each point for any length of time. The timeout is left out: the writer may skip
  * whenever it has no free slot. Memory is sequentially consistent, as those atomics are.
  *
- * -DLATEST makes the reader a latest-frame one. Each WRONG_* macro adds a bug for Spin to find.
+ * -DLATEST makes the reader a latest-frame one. With -DLIVE the writer may also take back only the
+ * frames up to any one that is unread, which is what another reader's held frames can lead to.
+ * Each WRONG_* macro adds a bug for Spin to find.
  */
 #define SLOTS 3
 #define FRAMES 7
@@ -41,10 +43,10 @@ inline settle(frame) {
     fates[frame]++
 }
 
-inline forget(from) {
+inline forget(from, to) {
     for (i : 0 .. SLOTS - 1) {
         if
-        :: given[i] && number[i] >= from -> given[i] = false
+        :: given[i] && number[i] >= from && number[i] < to -> given[i] = false
         :: else
         fi
     }
@@ -60,9 +62,16 @@ inline skip_reader() {
 #endif
     if
     :: first < posted ->
+        if
+        :: wanted = posted | SKIPPED
+#ifdef LIVE
+        :: select (wanted : first + 1 .. posted); wanted = wanted | (seen & SKIPPED)
+#endif
+        fi;
         d_step { /* compare and swap */
             won = cursor == seen;
-            cursor = (won -> posted | SKIPPED : cursor)
+            cursor = (won -> wanted : cursor);
+            wanted = wanted & ~SKIPPED
         }
 #ifdef LATEST
         if
@@ -80,23 +89,26 @@ inline skip_reader() {
         d_step {
             if
             :: won ->
-                for (i : first .. posted - 1) {
+                for (i : first .. wanted - 1) {
                     settle(i)
                 }
 #ifdef WRONG_FORGETS_HELD_FRAMES
                 first = 0;
 #endif
-                forget(first)
+#ifdef WRONG_FORGETS_LATER_FRAMES
+                wanted = posted;
+#endif
+                forget(first, wanted)
             :: else
             fi
         }
     :: else
     fi;
-    d_step { seen = 0; first = 0; won = false }
+    d_step { seen = 0; first = 0; wanted = 0; won = false }
 }
 
 active proctype writer() {
-    byte slot, newest, seen, first, i;
+    byte slot, newest, seen, first, wanted, i;
     bool won;
     do
     :: posted < FRAMES ->

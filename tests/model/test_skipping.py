@@ -16,9 +16,9 @@ def search(folder, *macros):
     return subprocess.run(["./pan", "-m100000"], cwd=folder, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("mode", ["EVERY", "LATEST"])
+@pytest.mark.parametrize("mode", ["EVERY", "LATEST", "LIVE", "LIVE LATEST"])
 def test_no_order_of_steps_overwrites_or_miscounts_a_frame(tmp_path, mode):
-    output = search(tmp_path, mode)
+    output = search(tmp_path, *mode.split())
     assert "errors: 0" in output, output
     assert "Search not completed" not in output
     assert "depth too small" not in output
@@ -31,6 +31,7 @@ def test_no_order_of_steps_overwrites_or_miscounts_a_frame(tmp_path, mode):
         ("EVERY", "WRONG_FORGETS_HELD_FRAMES"),
         ("EVERY", "WRONG_STORES_THE_CURSOR"),
         ("EVERY", "WRONG_COPIES_LATE"),
+        ("LIVE", "WRONG_FORGETS_LATER_FRAMES"),
         ("LATEST", "WRONG_FORGETS_HELD_FRAMES"),
         ("LATEST", "WRONG_WITHDRAWS_BLINDLY"),
     ],

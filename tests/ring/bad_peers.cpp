@@ -71,6 +71,7 @@ TEST(an_offer_of_files_that_cannot_be_mapped_is_called_broken) {
         Forgery forgery{real.path};
         forgery.offer.slot_count = 1;
         forgery.offer.mapped_size = page;
+        forgery.offer.progress = {};
         assert_int_equal(forgery.join().buffer().size(), page);
         forgery.fds.at(which) = fd;
         forgery.assert_refused();

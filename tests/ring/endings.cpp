@@ -48,7 +48,7 @@ TEST(an_empty_frame_has_no_bytes) {
     publish(ring);
     const Frame empty = reader.next().value();
     assert_true(empty.bytes().empty() && !empty.damaged());
-    assert_int_equal(expect(reader, 1).bytes().size(), small_frame);
+    assert_int_equal(expect(reader, 1).bytes_used(), small_frame);
 }
 
 TEST(a_picture_that_ends_inside_its_planes_is_damaged) {

@@ -39,4 +39,7 @@ inline std::string quote(std::string_view text) {
     return text::format("{:?}", text);
 }
 
+/// The escapes of quote(), for a whole message, whose own quotes stay as they are.
+std::string printable(std::string_view text);
+
 } // namespace text

@@ -102,7 +102,7 @@ std::optional<CameraInfo> examine(const std::string &path) {
     for (; node.control(VIDIOC_ENUM_FMT, &format) == 0; ++format.index) {
         camera.formats.push_back({fourcc_name(format.pixelformat), driver_text(format.description),
                                   (format.flags & V4L2_FMT_FLAG_COMPRESSED) != 0,
-                                  gpubuf::impl::pixel_format_of(format.pixelformat).has_value(),
+                                  gpubuf::find_pixel_format(format.pixelformat) != nullptr,
                                   sizes_of(node, format.pixelformat)});
     }
     return camera;

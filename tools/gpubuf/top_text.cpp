@@ -36,8 +36,8 @@ std::string cause_of_stall(const WatchedRing &ring) {
                          "It holds {} of its {} slots itself, unpublished or kept by arrays.",
                          report.slots_acquired, report.slot_count);
     }
-    if (std::ranges::any_of(readers, holds_slots)) {
-        return "A reader holds the slots, and no stall timeout can take those back.";
+    if (std::ranges::any_of(readers, holds_slots) || (report.flags & GPUBUF_REPORT_LIVE) != 0) {
+        return "A reader holds the slots, and the writer cannot take those back.";
     }
     if (report.stall_timeout_ns == 0) {
         return "The ring has no stall timeout, so it waits for its slowest reader.";

@@ -43,21 +43,19 @@ public:
 
     [[nodiscard]] int gpu() const noexcept override { return gpubuf::no_gpu; }
 
-    bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) override {
+    bool start(gpubuf::Frame &src, const Luma &luma, const gpubuf::Slot &dst) override {
         const Plane in = src.host().plane(0);
         const auto out = dst.host<uint8_t>();
         const auto width = static_cast<int>(in.width);
         const auto height = static_cast<int>(in.height);
-        const auto row = [&](int y) {
-            return in.data + std::clamp(y, 0, height - 1) * size_t{in.pitch} + packing.first;
-        };
-        const auto filter = packing.step == 1 ? filter_row<1> : filter_row<2>;
+        const auto row = [&](int y) { return in.row(std::clamp(y, 0, height - 1)) + luma.first; };
+        const auto filter = luma.step == 1 ? filter_row<1> : filter_row<2>;
         const auto start = static_cast<uint64_t>(in.data - src.host().data());
         for (int y = 0, arrived = band_rows_ ? 0 : height; y < height; ++y) {
             while (arrived < std::min(y + 2, height)) {
                 arrived = std::min(arrived + band_rows_.value_or(height), height);
                 const uint64_t last_row = start + uint64_t(arrived - 1) * in.pitch;
-                if (!wait_for_arrival(src, last_row + uint64_t{in.width} * packing.step)) {
+                if (!wait_for_arrival(src, last_row + uint64_t{in.width} * luma.step)) {
                     return false;
                 }
             }

@@ -10,28 +10,26 @@ namespace {
 
 class DeepFilter final : public Filter {
 public:
-    explicit DeepFilter(const Format &format) : format_{format} {}
-
     [[nodiscard]] int gpu() const noexcept override { return gpubuf::no_gpu; }
 
-    bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) override {
+    bool start(gpubuf::Frame &src, const Luma &luma, const gpubuf::Slot &dst) override {
         if (!wait_for_arrival(src)) {
             return false;
         }
-        const auto luma = gather_luma(src.host().plane(0), packing, format_, gathered_);
+        const auto rows = luma.gather(src.host().plane(0), gathered_);
         const auto at = [&](int x, int y) {
-            const uint8_t *word = &luma[std::clamp(y, 0, format_.height - 1) * format_.row_size() +
-                                        std::clamp(x, 0, format_.width - 1) * size_t{2}];
+            const uint8_t *word = &rows[std::clamp(y, 0, luma.height - 1) * luma.row_size() +
+                                        std::clamp(x, 0, luma.width - 1) * size_t{2}];
             return word[0] | word[1] << 8;
         };
         uint8_t *out = dst.host<uint8_t>().data();
-        for (int y = 0; y < format_.height; ++y) {
+        for (int y = 0; y < luma.height; ++y) {
             const auto column = [&](int x) { return at(x, y - 1) + 2 * at(x, y) + at(x, y + 1); };
             const auto slope = [&](int x) { return at(x, y + 1) - at(x, y - 1); };
-            for (int x = 0; x < format_.width; ++x) {
+            for (int x = 0; x < luma.width; ++x) {
                 const int edge = std::min(std::abs(column(x + 1) - column(x - 1)) +
                                               std::abs(slope(x - 1) + 2 * slope(x) + slope(x + 1)),
-                                          (1 << format_.bits) - 1);
+                                          (1 << luma.bits) - 1);
                 *out++ = static_cast<uint8_t>(edge);
                 *out++ = static_cast<uint8_t>(edge >> 8);
             }
@@ -42,14 +40,13 @@ public:
     void wait(const gpubuf::Slot & /*dst*/) override {}
 
 private:
-    Format format_;
     std::vector<uint8_t> gathered_;
 };
 
 } // namespace
 
-std::unique_ptr<Filter> make_deep_filter(const Format &format) {
-    return std::make_unique<DeepFilter>(format);
+std::unique_ptr<Filter> make_deep_filter() {
+    return std::make_unique<DeepFilter>();
 }
 
 } // namespace grab

@@ -27,7 +27,7 @@ public:
     /// May return before the work is done, and `src` can be released then. If `src` is never
     /// completed, neither is `dst`. The rows of `dst` are back to back.
     /// False if it gave up on `src`.
-    virtual bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) = 0;
+    virtual bool start(gpubuf::Frame &src, const Luma &luma, const gpubuf::Slot &dst) = 0;
 
     /// Waits until `dst` holds the result. Another thread may be in start() meanwhile.
     virtual void wait(const gpubuf::Slot &dst) = 0;
@@ -37,7 +37,7 @@ public:
 std::unique_ptr<Filter> make_cpu_filter(std::optional<int> band_rows);
 
 /// For luma of more than 8 bits, at its own depth. It runs on the CPU, on whole frames.
-std::unique_ptr<Filter> make_deep_filter(const Format &format);
+std::unique_ptr<Filter> make_deep_filter();
 
 /// For results in up to `slot_count` slots. Throws, with the reason, if this GPU cannot filter.
 std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count, std::optional<int> band_rows);

@@ -52,18 +52,18 @@ public:
 
     [[nodiscard]] int gpu() const noexcept override { return gpu_; }
 
-    bool start(gpubuf::Frame &src, Packing packing, const gpubuf::Slot &dst) override {
+    bool start(gpubuf::Frame &src, const Luma &luma, const gpubuf::Slot &dst) override {
         select_gpu();
         const Plane in = src.on(stream_.get()).plane(0);
         auto *out = dst.device<uint8_t>();
         const auto width = static_cast<int>(in.width);
         const auto height = static_cast<int>(in.height);
-        check(band_rows_ ? launch_sobel_following(in, packing.first, src.progress(stream_.get()),
+        check(band_rows_ ? launch_sobel_following(in, luma.first, src.progress(stream_.get()),
                                                   *band_rows_, out, stream_.get())
-              : packing.step == 1
+              : luma.step == 1
                   ? launch_sobel(in.data, in.pitch, out, in.width, width, height, stream_.get())
-                  : launch_sobel_packed(in.data, in.pitch, packing.first, out, in.width, width,
-                                        height, stream_.get()),
+                  : launch_sobel_packed(in.data, in.pitch, luma.first, out, in.width, width, height,
+                                        stream_.get()),
               "launch the edge kernel");
         check(cudaEventRecord(written_.at(dst.index()).get(), stream_.get()),
               "record a CUDA event");

@@ -2,78 +2,150 @@
 #include "input.hpp"
 
 #include "common/stop.hpp"
+#include "luma.hpp"
+#include "report.hpp"
 #include "text.hpp"
-
-#include <fcntl.h>
-
-#include <algorithm>
 
 namespace grab {
 namespace {
 
-constexpr int pipe_size = 1 << 20;
+// The chroma of a file is worth reading only if another process may want it.
+gpubuf::Camera open_stream(const Options &options, gpubuf::CameraOptions wanted) {
+    wanted.fourcc = options.share ? 0 : gpubuf::fourcc("GREY");
+    wanted.frames = options.frames.value_or(options.is_pattern ? default_pattern_frames : 0);
+    wanted.band_rows = options.band_rows.value_or(0);
+    wanted.wait_for_readers = options.wait_for_readers + 1; // the grabber is one too
+    return gpubuf::Camera{options.source, wanted};
+}
+
+// A format that the user did not ask for is used only for this run.
+gpubuf::Camera open_camera(const Options &options, gpubuf::CameraOptions wanted) {
+    uint32_t found = 0;
+    {
+        gpubuf::Camera camera{options.source, wanted};
+        found = camera.format().fourcc;
+        if (!options.needs_luma() || has_luma(found)) {
+            return camera;
+        }
+    }
+
+    wanted.restore = true;
+    for (const gpubuf::PixelFormat &pixels : gpubuf::pixel_formats()) {
+        try {
+            if (has_luma(wanted.fourcc = pixels.fourcc)) {
+                gpubuf::Camera camera{options.source, wanted};
+                say(text::format("{} gives {}, which has no luma; using {} for this run",
+                                 quote(options.source), quote(fourcc_name(found)),
+                                 quote(pixels.v4l2)));
+                return camera;
+            }
+        } catch (const gpubuf::Error &error) {
+            if (error.code() != GPUBUF_ERROR_UNSUPPORTED) {
+                throw;
+            }
+        }
+    }
+    fail("{} gives {}, and has no pixel format with a luma, which -o and --filter need; see gpubuf "
+         "cameras",
+         quote(options.source), quote(fourcc_name(found)));
+}
 
 } // namespace
 
-Input::Input(const std::string &path)
-    : name_{path == "-" ? "standard input" : quote(path)},
-      fd_{path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                      : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)} {
-    if (fd_.get() < 0 || fstat(fd_.get(), &status_) != 0) {
-        posix::fail_errno("open", name_);
+Input::Input(const Options &options, int gpu)
+    : options_{options}, reading_{.gpu = gpu,
+                                  .early = options.band_rows.has_value(),
+                                  .name = options.name,
+                                  .wait = options.wait_for_writer,
+                                  .reconnect = options.reconnect,
+                                  .reconnect_after_end = options.reconnect_after_end} {
+    if (options.kind == Kind::socket) {
+        format = reader_.emplace(options.source, reading_).format();
+        memory = reader_->buffer().info();
+        check_ring(format);
+        return;
     }
-    if (isatty(fd_.get()) != 0) {
-        fail("{} is a terminal; pipe a video in, or name a file", name_);
+
+    gpubuf::CameraOptions wanted = options.camera;
+    wanted.gpu = gpu;
+    camera_ =
+        options.kind == Kind::camera ? open_camera(options, wanted) : open_stream(options, wanted);
+    format = camera_->format();
+    memory = camera_->buffer().info();
+    transport = camera_->transport();
+    transport_reason = camera_->transport_reason();
+    if (transport == gpubuf::Transport::mmap && !transport_reason.empty()) {
+        say(text::format("copying each frame, because the driver cannot write the slots ({})",
+                         transport_reason));
     }
-    if (!S_ISREG(status_.st_mode)) {
-        discard_.resize(pipe_size);
-        // Best effort: at the default 64 KiB, a 1080p frame takes 48 trips through the scheduler.
-        fcntl(fd_.get(), F_SETPIPE_SZ, pipe_size);
+    if (options.kind != Kind::camera) {
+        reader_ = camera_->reader(reading_); // before any other reader can start the frames
     }
 }
 
-size_t Input::read(std::span<std::byte> bytes) {
-    size_t done = 0;
-    while (done < bytes.size() && stop::wait_readable(fd_.get())) {
-        const auto rest = bytes.subspan(done);
-        const ssize_t count = ::read(fd_.get(), rest.data(), rest.size());
-        if (count == 0) {
-            break;
-        }
-        if (count > 0) {
-            done += count;
-        } else if (errno != EINTR && errno != EAGAIN) {
-            posix::fail_errno("read", name_);
-        }
+Input::~Input() {
+    stop::request();
+    if (closer_.joinable()) {
+        closer_.join();
     }
-    return done;
 }
 
-size_t Input::skip(size_t count) {
-    if (S_ISREG(status_.st_mode)) {
-        // Seeking past the end succeeds, so only the size can tell that the file is cut off.
-        const off_t end = lseek(fd_.get(), static_cast<off_t>(count), SEEK_CUR);
-        if (end < 0 || fstat(fd_.get(), &status_) != 0) {
-            posix::fail_errno("read", name_);
-        }
-        return count - std::clamp<off_t>(end - status_.st_size, 0, static_cast<off_t>(count));
+void Input::share() const {
+    if (options_.share) {
+        camera_->share(*options_.share, options_.share_group);
     }
-    size_t done = 0;
-    while (done < count) {
-        const size_t step =
-            read(std::span{discard_}.first(std::min(count - done, discard_.size())));
-        if (step == 0) {
-            break;
-        }
-        done += step;
-    }
-    return done;
 }
 
-bool Input::is(const struct stat &file) const noexcept {
-    // A socket or a character device carries each direction apart.
-    return file.st_dev == status_.st_dev && file.st_ino == status_.st_ino &&
-           !S_ISSOCK(file.st_mode) && !S_ISCHR(file.st_mode);
+void Input::start() {
+    if (!reader_) {
+        constexpr std::chrono::milliseconds stop_latency{100};
+        while (options_.wait_for_readers != 0 && !stop::requested() &&
+               !camera_->wait_for_readers(options_.wait_for_readers, stop_latency)) {
+        }
+        reader_ = camera_->reader(reading_);
+    }
+    if (camera_) {
+        closer_ = std::thread{[this] {
+            stop::wait();
+            if (stop::failed() && options_.kind != Kind::camera) {
+                gpubuf_camera_end(camera_->handle(), GPUBUF_ERROR_SYSTEM,
+                                  "the sharing grabber failed to filter or write its own output");
+            }
+            camera_.reset();
+        }};
+    }
+}
+
+std::optional<gpubuf::Frame> Input::next() {
+    if (options_.kind != Kind::socket) {
+        return reader_->next();
+    }
+    try {
+        while (!reader_->ended() && stop::wait_readable(reader_->fd())) {
+            if (auto frame = reader_->try_next()) {
+                if (std::exchange(epoch_, frame->epoch()) != frame->epoch()) {
+                    check_ring(frame->format());
+                }
+                return frame;
+            }
+        }
+        return std::nullopt;
+    } catch (const gpubuf::Error &error) {
+        fail("{}: {}", quote(options_.source), error.what());
+    }
+}
+
+// The output's header and the filter's memory are made for the first writer's pictures.
+void Input::check_ring(const gpubuf::Format &now) const {
+    if (reader_->buffer().info().backend == gpubuf::Backend::device) {
+        fail("{}: the ring is in device memory, and the grabber reads only host memory",
+             quote(options_.source));
+    }
+    if (now.fourcc != format.fourcc || now.width != format.width || now.height != format.height) {
+        fail("{}: the new writer gives {}, and the first gave {}; start the grabber again",
+             quote(options_.source), gpubuf::to_string(now), gpubuf::to_string(format));
+    }
+    (void)luma_in(now, options_); // which checks its planes
 }
 
 } // namespace grab

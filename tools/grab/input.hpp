@@ -1,38 +1,50 @@
 // SPDX-License-Identifier: MIT
-// Bytes from a file or standard input. Unbuffered, so that pixels go straight into their slot.
+// The reader that the grabber takes its frames from: of its own camera, or of another process's
+// ring.
 #pragma once
 
-#include "common/system.hpp"
+#include "options.hpp"
 
-#include <sys/stat.h>
-
-#include <cstddef>
-#include <span>
-#include <string>
-#include <vector>
+#include <thread>
 
 namespace grab {
 
+/// Must outlive its frames.
 class Input {
 public:
-    /// `path` may be "-".
-    explicit Input(const std::string &path);
+    /// Registers the frames with `gpu`, unless that is gpubuf::no_gpu.
+    Input(const Options &options, int gpu);
+    ~Input();
 
-    /// Both return a short count only at the end of the input, or after stop::request().
-    size_t read(std::span<std::byte> bytes);
-    size_t skip(size_t count);
+    void share() const;
 
-    /// Whether writing to `file` would change what is being read, under whatever name.
-    [[nodiscard]] bool is(const struct stat &file) const noexcept;
+    /// Lets the frames flow, once the readers that the options ask for have joined.
+    void start();
 
-    /// For messages.
-    [[nodiscard]] const std::string &name() const noexcept { return name_; }
+    /// Waits. Empty at the end, or soon after a stop.
+    std::optional<gpubuf::Frame> next();
+
+    /// From start() on.
+    gpubuf::Reader &reader() { return *reader_; }
+
+    /// These are of the first ring.
+    gpubuf::Format format{};
+    gpubuf::BufferInfo memory{};
+    gpubuf::Transport transport = gpubuf::Transport::automatic;
+    std::string transport_reason;
 
 private:
-    std::string name_;
-    posix::Fd fd_;
-    struct stat status_ {};
-    std::vector<std::byte> discard_;
+    void check_ring(const gpubuf::Format &now) const;
+
+    const Options &options_;
+    const gpubuf::ReaderOptions reading_;
+    std::optional<gpubuf::Camera> camera_;
+    std::optional<gpubuf::Reader> reader_;
+    uint64_t epoch_ = 0;
+
+    // From start() on it has the camera, and destroys it after a stop. So the socket goes even
+    // while the output is stalled.
+    std::thread closer_;
 };
 
 } // namespace grab

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-// gpubuf-grab, the reference application. The use of gpubuf is in pipeline.cpp, the three
-// *_feed.cpp files and gpu_filter.cu.
+// gpubuf-grab, the reference application. The use of gpubuf is in pipeline.cpp, input.cpp and
+// gpu_filter.cu.
 #include "common/stop.hpp"
-#include "input.hpp"
 #include "options.hpp"
 #include "pipeline.hpp"
 #include "report.hpp"
-#include "source.hpp"
 #include "text.hpp"
 
 #include <fcntl.h>
@@ -35,48 +33,40 @@ void prepare_process() {
     }
 }
 
-std::optional<struct stat> output_status(const std::string &path) {
+std::optional<struct stat> status_of(const std::string &path, int standard = STDOUT_FILENO) {
     struct stat status {};
-    const int result = path == "-" ? fstat(STDOUT_FILENO, &status) : stat(path.c_str(), &status);
+    const int result = path == "-" ? fstat(standard, &status) : stat(path.c_str(), &status);
     return result == 0 ? std::optional{status} : std::nullopt;
 }
 
-void refuse_overwrite(const Input &input, const std::string &path) {
-    if (const auto status = output_status(path); status && input.is(*status)) {
+// A socket or a character device carries each direction apart.
+void refuse_overwrite(const Options &options, const std::string &path) {
+    const auto in = options.is_pattern ? std::nullopt : status_of(options.source, STDIN_FILENO);
+    const auto out = status_of(path);
+    if (in && out && in->st_dev == out->st_dev && in->st_ino == out->st_ino &&
+        !S_ISSOCK(in->st_mode) && !S_ISCHR(in->st_mode)) {
         fail("{} is the same file as the input, {}; write to another file",
-             path == "-" ? "standard output" : quote(path), input.name());
+             path == "-" ? "standard output" : quote(path),
+             options.source == "-" ? "standard input" : quote(options.source));
     }
-}
-
-std::unique_ptr<Source> open_source(const Options &options) {
-    if (options.kind == Kind::camera || options.kind == Kind::socket) {
-        return nullptr;
-    }
-    if (options.pattern) {
-        return make_pattern_source(options.pattern->width, options.pattern->height,
-                                   options.frames.value_or(default_pattern_frames));
-    }
-    Input input{options.source};
-    if (options.output) {
-        refuse_overwrite(input, *options.output);
-    }
-    if (options.json) {
-        refuse_overwrite(input, "-");
-    }
-    return make_y4m_source(std::move(input));
 }
 
 // Not only "-": /dev/stdout is a way there too.
 bool video_is_on_stdout(const Options &options) {
-    const auto video = options.output ? output_status(*options.output) : std::nullopt;
-    const auto out = output_status("-");
+    const auto video = options.output ? status_of(*options.output) : std::nullopt;
+    const auto out = status_of("-");
     return video && out && video->st_dev == out->st_dev && video->st_ino == out->st_ino &&
            !S_ISCHR(out->st_mode);
 }
 
 int run(const Options &options) {
-    const auto source = open_source(options);
-    const Summary summary = run_pipeline(options, source.get());
+    if (options.output) {
+        refuse_overwrite(options, *options.output);
+    }
+    if (options.json) {
+        refuse_overwrite(options, "-");
+    }
+    const Summary summary = run_pipeline(options);
     // The last line is the JSON for a program, and the error for a person.
     if (!options.json) {
         print_text(options, summary);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "options.hpp"
 
-#include "format.hpp"
 #include "luma.hpp"
 #include "text.hpp"
 
@@ -45,8 +44,8 @@ void add_choice(CLI::App &app, const std::string &flag, T &target, const Choices
 }
 
 // CLI11's own conversion reads 010 as 8, and in some versions -1 as a large count.
-template <class T>
-void add_number(CLI::App &app, const std::string &flag, std::optional<T> &target, T low,
+template <class T, class Target>
+void add_number(CLI::App &app, const std::string &flag, Target &target, T low,
                 const std::string &help, T high = std::numeric_limits<T>::max()) {
     const auto store = [flag, low, high, &target](const std::string &text) {
         const auto number = parse_number(text, low, high);
@@ -77,60 +76,50 @@ void add_seconds(CLI::App &app, const std::string &flag, std::chrono::nanosecond
     app.add_option_function<std::string>(flag, store, help)->type_name("SECONDS");
 }
 
-Size parse_size(std::string_view what, std::string_view size) {
+std::pair<uint32_t, uint32_t> parse_size(std::string_view what, std::string_view size) {
     if (const size_t cross = size.find('x'); cross != std::string_view::npos) {
         const auto width = parse_number(size.substr(0, cross), 1, max_side);
         const auto height = parse_number(size.substr(cross + 1), 1, max_side);
         if (width && height) {
-            return Size{static_cast<int>(*width), static_cast<int>(*height)};
+            return {static_cast<uint32_t>(*width), static_cast<uint32_t>(*height)};
         }
     }
     fail<UsageError>("{} is {}; it must be WxH, each from 1 to {}", what, quote(size), max_side);
 }
 
-std::optional<Size> parse_pattern(std::string_view source) {
-    constexpr std::string_view prefix = "pattern:";
-    if (source == "pattern") {
-        return Size{1920, 1080};
-    }
-    if (!source.starts_with(prefix)) {
-        return std::nullopt;
-    }
-    return parse_size("the pattern's size", source.substr(prefix.size()));
-}
-
-uint32_t parse_pixel_format(const std::string &text) {
-    const auto fourcc = gpubuf::impl::parse_fourcc(text);
-    if (!fourcc) {
-        fail<UsageError>("--pixel-format takes a V4L2 code such as YUYV, Y16 or pRCC, not {}; see "
-                         "gpubuf cameras",
-                         quote(text));
-    }
-    return *fourcc;
+uint32_t parse_pixel_format(const std::string &text) try {
+    return gpubuf::parse_fourcc(text);
+} catch (const gpubuf::Error &) {
+    fail<UsageError>(
+        "--pixel-format takes a V4L2 code such as YUYV, Y16 or pRCC, not {}; see gpubuf cameras",
+        quote(text));
 }
 
 void add_camera_options(CLI::App &app, Options &options) {
     using gpubuf::Transport;
     app.add_option_function<std::string>(
-           "--size", [&](const std::string &text) { options.size = parse_size("--size", text); },
+           "--size",
+           [&](const std::string &text) {
+               std::tie(options.camera.width, options.camera.height) = parse_size("--size", text);
+           },
            "Ask the camera for this size; it takes the nearest that it has")
         ->type_name("WxH");
     app.add_option_function<std::string>(
            "--pixel-format",
-           [&](const std::string &text) { options.pixel_format = parse_pixel_format(text); },
+           [&](const std::string &text) { options.camera.fourcc = parse_pixel_format(text); },
            "The camera's V4L2 format, such as YUYV, NV12 or GREY")
         ->type_name("FOURCC");
-    add_choice(app, "--transport", options.transport,
+    add_choice(app, "--transport", options.camera.transport,
                {{"auto", Transport::automatic},
                 {"dmabuf", Transport::dmabuf},
                 {"userptr", Transport::userptr},
                 {"mmap", Transport::mmap}},
                "How frames reach the slots (default: the first that works; mmap copies)");
-    add_number<uint32_t>(app, "--pitch", options.pitch, 1,
+    add_number<uint32_t>(app, "--pitch", options.camera.pitch, 1,
                          "Ask the camera for this many bytes in each row");
 }
 
-void add_share_options(CLI::App &app, Options &options, std::optional<uint32_t> &readers) {
+void add_share_options(CLI::App &app, Options &options) {
     auto *share = app.add_option_function<std::string>(
                          "--share", [&](const std::string &path) { options.share = path; },
                          "Let other processes read the unfiltered frames through this socket")
@@ -139,11 +128,11 @@ void add_share_options(CLI::App &app, Options &options, std::optional<uint32_t> 
         ->type_name("GROUP")
         ->needs(share);
     // The grabber's own filter is a reader too.
-    add_number<uint32_t>(app, "--wait-for-readers", readers, 0,
+    add_number<uint32_t>(app, "--wait-for-readers", options.wait_for_readers, 0,
                          "Start when N other processes have joined", GPUBUF_MAX_READERS - 1);
     app.get_option("--wait-for-readers")->needs(share);
-    add_seconds(app, "--stall-timeout", options.stall_timeout,
-                "Skip a reader that keeps the source waiting this long (default: wait)");
+    add_seconds(app, "--stall-timeout", options.camera.stall_timeout,
+                "Skip a reader that keeps a file waiting this long (default: wait)");
 }
 
 void add_reader_options(CLI::App &app, Options &options) {
@@ -160,7 +149,7 @@ void add_reader_options(CLI::App &app, Options &options) {
 Kind kind_of(const Options &options) {
     constexpr unsigned v4l2_major = 81;
     struct stat status {};
-    if (options.pattern || options.source == "-") {
+    if (options.is_pattern || options.source == "-") {
         return Kind::stream;
     }
     if (stat(options.source.c_str(), &status) != 0) {
@@ -194,10 +183,10 @@ void check_suits_source(const CLI::App &app, const Options &options) {
     if (options.name.size() >= GPUBUF_MAX_NAME_SIZE) {
         fail<UsageError>("--name has at most {} bytes", GPUBUF_MAX_NAME_SIZE - 1);
     }
-    if (options.pixel_format != 0 && options.needs_luma() && !luma_packing(options.pixel_format)) {
+    if (options.camera.fourcc != 0 && options.needs_luma() && !has_luma(options.camera.fourcc)) {
         fail<UsageError>(
             "--pixel-format {} has no luma, which -o and --filter need; --share takes any format",
-            quote(fourcc_name(options.pixel_format)));
+            quote(fourcc_name(options.camera.fourcc)));
     }
     if (options.band_rows && options.kind == Kind::camera) {
         fail<UsageError>("--band-rows cannot follow {}: V4L2 gives only whole frames",
@@ -229,7 +218,6 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     using gpubuf::Backend;
     Options options;
     std::optional<int> gpu;
-    std::optional<uint32_t> readers;
 
     CLI::App app{"Reads frames into gpubuf memory, and filters their luma there.", "gpubuf-grab"};
     app.footer(examples);
@@ -254,7 +242,7 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
                {{"auto", Processor::automatic}, {"gpu", Processor::gpu}, {"cpu", Processor::cpu}},
                "Where the filter runs (default: the GPU if there is one)");
     add_number(app, "--gpu", gpu, 0, "Run the filter on this GPU, or fail");
-    add_choice(app, "--backend", options.backend,
+    add_choice(app, "--backend", options.camera.memory.backend,
                {{"auto", Backend::automatic},
                 {"module", Backend::module},
                 {"hugetlb", Backend::hugetlb},
@@ -262,7 +250,7 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
                 {"pages", Backend::pages}},
                "Where the memory comes from (default: the first that can serve)");
     add_camera_options(app, options);
-    add_share_options(app, options, readers);
+    add_share_options(app, options);
     add_reader_options(app, options);
     app.add_flag("--json", options.json, "Print the summary as JSON");
 
@@ -272,12 +260,14 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
         app.exit(request);
         return std::nullopt;
     } catch (const CLI::ParseError &error) {
-        const auto escaped = quote(error.what()); // it repeats the arguments as they came
-        throw UsageError{escaped.substr(1, escaped.size() - 2)};
+        throw UsageError{error.what()};
     }
-    options.pattern = parse_pattern(options.source);
+    const std::string_view name{options.source};
+    options.is_pattern = name == "pattern" || name.starts_with("pattern:");
+    if (options.is_pattern && name != "pattern") {
+        parse_size("the pattern's size", name.substr(name.find(':') + 1)); // a usage error, if bad
+    }
     options.kind = kind_of(options);
-    options.wait_for_readers = readers.value_or(0);
     check_suits_source(app, options);
     settle_processor(options, gpu);
     return options;

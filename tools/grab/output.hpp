@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/system.hpp"
-#include "format.hpp"
+#include "luma.hpp"
 
 #include <cstddef>
 #include <span>
@@ -12,15 +12,18 @@
 
 namespace grab {
 
+/// The letters of the YUV4MPEG2 I tag that follow a frame's planes, if it has any.
+std::string interlacing_of(const gpubuf::Frame &frame);
+
 class Output {
 public:
     /// Replaces the file's contents. `path` may be "-".
-    Output(const std::string &path, const Format &format);
+    Output(const std::string &path, const gpubuf::Format &format, const Luma &luma);
 
-    [[nodiscard]] const Format &format() const noexcept { return format_; }
+    [[nodiscard]] const Luma &luma() const noexcept { return luma_; }
 
     /// False if the reader of a pipe has left. After an error a file ends at its last whole frame.
-    [[nodiscard]] bool write(const FrameInfo &info, std::span<const std::byte> luma);
+    [[nodiscard]] bool write(const std::string &tag, std::span<const std::byte> luma);
 
     /// Some file systems report a full disk only here.
     void close();
@@ -32,7 +35,8 @@ private:
     std::string name_;
     posix::Fd fd_;
     bool is_ours_; // standard output may hold more than this stream, so it is never truncated
-    Format format_;
+    Luma luma_;
+    gpubuf::FieldOrder order_;
     std::string chroma_;
     std::vector<std::byte> rows_;
     off_t whole_size_ = 0;

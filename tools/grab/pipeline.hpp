@@ -4,12 +4,10 @@
 
 #include "options.hpp"
 #include "report.hpp"
-#include "source.hpp"
 
 namespace grab {
 
 /// Throws only before the first frame. A later failure is in the summary, beside what was done.
-/// `source` is null for a camera or a socket.
-Summary run_pipeline(const Options &options, Source *source);
+Summary run_pipeline(const Options &options);
 
 } // namespace grab

@@ -2,7 +2,6 @@
 #include "report.hpp"
 
 #include "common/system.hpp"
-#include "luma.hpp"
 #include "text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -22,9 +21,8 @@ template <class T> nlohmann::ordered_json null_unless(bool present, const T &val
 
 } // namespace
 
-void say(std::string_view message) noexcept {
-    static_cast<void>(std::fprintf(stderr, "gpubuf-grab: %.*s\n", static_cast<int>(message.size()),
-                                   message.data()));
+void say(std::string_view message) {
+    static_cast<void>(std::fprintf(stderr, "gpubuf-grab: %s\n", text::printable(message).c_str()));
 }
 
 void print_text(const Options &options, const Summary &summary) {
@@ -34,8 +32,8 @@ void print_text(const Options &options, const Summary &summary) {
                                              : text::format("edges on GPU {}", summary.gpu);
     }
     say(text::format("{} frame{} of {}x{} in {:.2f} s ({:.0f} a second), {}, {} memory ({})",
-                     summary.frames, summary.frames == 1 ? "" : "s", summary.format.width,
-                     summary.format.height, summary.seconds, rate(summary.frames, summary.seconds),
+                     summary.frames, summary.frames == 1 ? "" : "s", summary.luma.width,
+                     summary.luma.height, summary.seconds, rate(summary.frames, summary.seconds),
                      work, gpubuf::backend_name(summary.memory.backend),
                      summary.memory.contiguous ? "contiguous" : "not contiguous"));
     if (summary.lost_at_source + summary.lost_to_stall + summary.skipped + summary.damaged != 0) {
@@ -50,8 +48,8 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     const auto &backend_reason = summary.memory.fallback_reason;
     nlohmann::ordered_json json;
     json["source"] = options.source;
-    json["width"] = summary.format.width;
-    json["height"] = summary.format.height;
+    json["width"] = summary.luma.width;
+    json["height"] = summary.luma.height;
     json["filter"] = options.edges ? "edges" : "none";
     json["frames"] = summary.frames;
     json["dropped"] = summary.lost_at_source + summary.lost_to_stall + summary.skipped;
@@ -64,12 +62,12 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     json["backend"] = gpubuf::backend_name(summary.memory.backend);
     json["backend_reason"] = null_unless(!backend_reason.empty(), backend_reason);
     json["contiguous"] = summary.memory.contiguous;
-    json["pixel_format"] = fourcc_name(summary.fourcc);
+    json["pixel_format"] = text::format("{:<4}", fourcc_name(summary.fourcc));
     constexpr std::array transport_names{"", "dmabuf", "userptr", "mmap"};
-    const Transport transport = summary.transport.value_or(Transport{});
-    json["transport"] = null_unless(summary.transport.has_value(),
-                                    transport_names.at(static_cast<size_t>(transport.kind)));
-    json["transport_reason"] = null_unless(!transport.reason.empty(), transport.reason);
+    json["transport"] = null_unless(summary.transport != gpubuf::Transport::automatic,
+                                    transport_names.at(static_cast<size_t>(summary.transport)));
+    json["transport_reason"] =
+        null_unless(!summary.transport_reason.empty(), summary.transport_reason);
     json["processor"] = on_gpu ? "gpu" : "cpu";
     json["processor_reason"] =
         null_unless(!summary.processor_reason.empty(), summary.processor_reason);

@@ -2,8 +2,7 @@
 // Everything that the grabber tells its user.
 #pragma once
 
-#include "format.hpp"
-#include "options.hpp"
+#include "luma.hpp"
 
 #include <gpubuf/gpubuf.hpp>
 
@@ -16,24 +15,25 @@
 namespace grab {
 
 struct Summary {
-    Format format{};
+    Luma luma{};
     uint32_t fourcc = 0; // of the ring
     gpubuf::BufferInfo memory{};
-    std::optional<Transport> transport{};
+    gpubuf::Transport transport{};
+    std::string transport_reason{};
     int gpu = gpubuf::no_gpu;
     std::string processor_reason{}; // why not the GPU, where the choice was left open
     uint64_t frames = 0;
     uint64_t lost_at_source = 0;
     uint64_t lost_to_stall = 0;
-    uint64_t skipped = 0; // by the stall timeout
+    uint64_t skipped = 0; // because the grabber was behind
     uint64_t damaged = 0;
     double seconds = 0;
     std::string_view end = "complete";
     std::string error{};
 };
 
-/// One line on standard error, after the program's name.
-void say(std::string_view message) noexcept;
+/// One line on standard error, after the program's name. Control characters are escaped.
+void say(std::string_view message);
 
 void print_text(const Options &options, const Summary &summary);
 void print_json(const Options &options, const Summary &summary, std::FILE *stream);
@@ -46,6 +46,7 @@ public:
     Progress &operator=(const Progress &) = delete;
     ~Progress();
 
+    void restart() noexcept { start_ = Clock::now(); }
     void update(uint64_t frames);
     [[nodiscard]] double seconds() const;
 

@@ -7,9 +7,8 @@
 
 namespace grab {
 
-Writer::Writer(Filter *filter, Output *output, Packing packing, size_t queue_size)
-    : filter_{filter}, output_{output}, packing_{packing},
-      queue_(queue_size), thread_{&Writer::run, this} {}
+Writer::Writer(Filter *filter, Output *output, size_t queue_size)
+    : filter_{filter}, output_{output}, queue_(queue_size), thread_{&Writer::run, this} {}
 
 Writer::~Writer() {
     join();
@@ -20,10 +19,10 @@ void Writer::wait_for_room() {
     changed_.wait(lock, [this] { return pushed_ - popped_ < queue_.size(); });
 }
 
-void Writer::push(Picture picture, FrameInfo info) {
+void Writer::push(Picture picture, std::string tag) {
     {
         const std::lock_guard lock{mutex_};
-        queue_[pushed_++ % queue_.size()] = Frame{std::move(picture), std::move(info)};
+        queue_[pushed_++ % queue_.size()] = Frame{std::move(picture), std::move(tag)};
     }
     changed_.notify_one();
 }
@@ -53,7 +52,7 @@ std::span<const std::byte> Writer::luma_of(const Picture &picture) {
         return result->host();
     }
     const Plane plane = std::get<gpubuf::Frame>(picture).host().plane(0);
-    return std::as_bytes(gather_luma(plane, packing_, output_->format(), gathered_));
+    return std::as_bytes(output_->luma().gather(plane, gathered_));
 }
 
 void Writer::write(const Frame &frame) {
@@ -64,7 +63,7 @@ void Writer::write(const Frame &frame) {
     if (error_ || pipe_closed_) {
         return;
     }
-    if (output_ == nullptr || output_->write(frame.info, luma_of(frame.picture))) {
+    if (output_ == nullptr || output_->write(frame.tag, luma_of(frame.picture))) {
         ++frames_;
     } else {
         pipe_closed_ = true;

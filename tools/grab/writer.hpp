@@ -3,8 +3,6 @@
 #pragma once
 
 #include "filter.hpp"
-#include "format.hpp"
-#include "luma.hpp"
 #include "output.hpp"
 
 #include <gpubuf/gpubuf.hpp>
@@ -26,15 +24,15 @@ public:
     /// A filter's result, or with no filter the frame as it came.
     using Picture = std::variant<gpubuf::Slot, gpubuf::Frame>;
 
-    /// Either pointer may be null. `packing` is that of unfiltered frames.
-    Writer(Filter *filter, Output *output, Packing packing, size_t queue_size);
+    /// Either pointer may be null.
+    Writer(Filter *filter, Output *output, size_t queue_size);
     Writer(const Writer &) = delete;
     Writer &operator=(const Writer &) = delete;
     ~Writer();
 
     /// Waits while the queue is full. Call it before each push.
     void wait_for_room();
-    void push(Picture picture, FrameInfo info);
+    void push(Picture picture, std::string tag);
 
     /// Waits for every frame that was pushed, and throws what the thread met.
     void finish();
@@ -45,7 +43,7 @@ public:
 private:
     struct Frame {
         Picture picture;
-        FrameInfo info;
+        std::string tag;
     };
 
     std::optional<Frame> pop();
@@ -56,7 +54,6 @@ private:
 
     Filter *filter_;
     Output *output_;
-    Packing packing_;
     std::vector<uint8_t> gathered_; // the luma of a frame that has padding or chroma within it
 
     std::mutex mutex_; // guards the next four

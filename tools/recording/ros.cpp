@@ -8,53 +8,6 @@ namespace {
 
 constexpr int64_t second_ns = 1'000'000'000;
 
-struct Encoding {
-    std::string_view name;
-    std::string_view fourccs; // five characters apart; the first is what the name means
-};
-
-// ROS has no names for 10 to 14 bits, so those are stored in the 16 that hold them.
-constexpr Encoding encodings[] = {
-    {"mono8", "GREY"},
-    {"mono16", "Y16  Y10  Y12  Y14  Y012 Y16\xa0"},
-    {"8UC1", "GREY"},
-    {"16UC1", "Y16  Z16 "},
-    {"rgb8", "RGB3"},
-    {"bgr8", "BGR3"},
-    {"rgba8", "AB24 XB24"},
-    {"bgra8", "AR24 XR24 BGR4"},
-    {"bayer_bggr8", "BA81"},
-    {"bayer_gbrg8", "GBRG"},
-    {"bayer_grbg8", "GRBG"},
-    {"bayer_rggb8", "RGGB"},
-    {"bayer_bggr16", "BYR2 BG10 BG12 BG14"},
-    {"bayer_gbrg16", "GB16 GB10 GB12 GB14"},
-    {"bayer_grbg16", "GR16 BA10 BA12 GR14"},
-    {"bayer_rggb16", "RG16 RG10 RG12 RG14"},
-    {"yuv422_yuy2", "YUYV"},
-    {"yuv422", "UYVY"},
-    {"yuyv", "YUYV"},
-    {"uyvy", "UYVY"},
-    {"nv12", "NV12"},
-    {"nv21", "NV21"},
-    {"nv24", "NV24"},
-};
-
-uint32_t fourcc_at(const Encoding &encoding, size_t at) {
-    return Cursor{bytes_of(encoding.fourccs.substr(at))}.u32();
-}
-
-const Encoding *encoding_for(uint32_t fourcc) {
-    for (const Encoding &encoding : encodings) {
-        for (size_t at = 0; at < encoding.fourccs.size(); at += 5) {
-            if (fourcc_at(encoding, at) == fourcc) {
-                return &encoding;
-            }
-        }
-    }
-    return nullptr;
-}
-
 // OpenCV's types, such as 32FC1 for depth, and the colour ones that V4L2 has no code for.
 gpubuf::Format tensor_for(const Image &image) {
     using enum gpubuf::DType;
@@ -122,10 +75,11 @@ std::string definition_of(std::string_view type) {
 }
 
 std::optional<ImageLayout> layout_for(const gpubuf::Format &format) {
-    const Encoding *encoding = encoding_for(format.fourcc);
+    const gpubuf::PixelFormat *pixels = gpubuf::find_pixel_format(format.fourcc);
+    const std::string names = pixels != nullptr ? pixels->ros : "";
     const uint32_t step = format.planes[0].pitch;
     gpubuf::Format usual{};
-    if (encoding == nullptr ||
+    if (names.empty() ||
         gpubuf_format_init(format.fourcc, format.width, format.height, step, &usual) != GPUBUF_OK) {
         return std::nullopt;
     }
@@ -137,15 +91,15 @@ std::optional<ImageLayout> layout_for(const gpubuf::Format &format) {
         usual.frame_size > format.frame_size) {
         return std::nullopt;
     }
-    return ImageLayout{
-        {format.height, format.width, std::string{encoding->name}, format.fourcc >> 31 != 0, step},
-        usual.frame_size};
+    return ImageLayout{{format.height, format.width, names.substr(0, names.find(' ')),
+                        format.fourcc >> 31 != 0, step},
+                       usual.frame_size};
 }
 
 gpubuf::Format format_for(const Image &image) try {
-    const auto *encoding = std::ranges::find(encodings, image.encoding, &Encoding::name);
-    return encoding != std::end(encodings)
-               ? gpubuf::make_format(fourcc_at(*encoding, 0), image.width, image.height, image.step)
+    const auto *pixels = gpubuf::find_pixel_format(&gpubuf::PixelFormat::ros, image.encoding);
+    return pixels != nullptr
+               ? gpubuf::make_format(pixels->fourcc, image.width, image.height, image.step)
                : tensor_for(image);
 } catch (const gpubuf::Error &error) {
     throw Malformed{"has a bad image: {}", error.what()};

@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* A V4L2 camera that captures straight into a ring. Include <gpubuf/gpubuf.h>. */
+/*
+ * A source of frames that writes a ring by itself: a V4L2 camera, a file or a test pattern. Include
+ * <gpubuf/gpubuf.h>.
+ *
+ * A live source starts at once, and its ring has GPUBUF_RING_LIVE. Any other loses nothing: it
+ * starts when a reader first asks for a frame, waits for its slowest reader, and pauses while it
+ * has none.
+ */
 #ifndef GPUBUF_C_CAMERA_H
 #define GPUBUF_C_CAMERA_H
 
@@ -23,9 +30,9 @@ typedef enum gpubuf_transport {
 #define GPUBUF_CAMERA_RESTORE (1U << 0)
 
 /*
- * A size, pixel format or frame rate of 0 keeps the camera's current setting. So does a pitch of 0,
- * unless the width or the pixel format changes. The driver may adjust the size, the pitch, the
- * frame rate and the number of slots.
+ * A size, pixel format or frame rate of 0 keeps the source's own. So does a pitch of 0, unless the
+ * width or the pixel format changes. A V4L2 driver may adjust the size, the pitch, the frame rate
+ * and the number of slots. The other sources refuse what they cannot give.
  */
 typedef struct gpubuf_camera_options {
     uint32_t struct_size;
@@ -33,52 +40,81 @@ typedef struct gpubuf_camera_options {
     uint32_t height;
     uint32_t fourcc;
     gpubuf_fraction frame_rate; /* frames a second; a denominator of 0 means 1 */
-    uint32_t slot_count;        /* 0 means 8 */
-    int32_t transport;          /* a gpubuf_transport */
-    int64_t stall_timeout_ns;   /* as in gpubuf_ring_options */
-    uint32_t pitch;             /* bytes from one row of the first plane to the next */
-    uint32_t flags;             /* GPUBUF_CAMERA_* */
+    union {
+        uint32_t slots; /* 0 means 8, or as few as 4 for large frames that are not live */
+        uint32_t slot_count;
+    };
+    int32_t transport;        /* a gpubuf_transport */
+    int64_t stall_timeout_ns; /* as in gpubuf_ring_options */
+    uint32_t pitch;           /* bytes from one row of the first plane to the next */
+    uint32_t flags;           /* GPUBUF_CAMERA_* */
+    uint64_t frames;          /* end the stream after this many; 0 means no limit */
+    uint32_t band_rows; /* a file or the pattern gives early readers this many rows at a time */
+    uint32_t
+        wait_for_readers; /* a source that is not live starts only when this many have joined */
 } gpubuf_camera_options;
 
 #define GPUBUF_CAMERA_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, 0, 0, 0, 0, 0 }
+    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, {0}, 0, 0, 0, 0, 0, 0, 0 }
 
 /*
- * Opens a device such as /dev/video0, and starts capturing. `options` and `memory` may be NULL.
+ * Opens a V4L2 device such as "/dev/video0"; "pattern" or "pattern:WxH", which is live if it is
+ * given a frame rate; or a YUV4MPEG2 file or pipe, or "-" for standard input. `options` and
+ * `memory` may be NULL.
  *
- * Errors: NO_DEVICE if there is no such camera; PERMISSION if this user may not open it; BUSY if
- * another program is using it; UNSUPPORTED if it is not a V4L2 capture device, or lacks the pixel
- * format or a usable transport; INVALID for an unknown transport or flag; those of
- * gpubuf_ring_create().
+ * Errors: NO_DEVICE if there is no such camera or file; PERMISSION if this user may not open it;
+ * BUSY if another program is using it; UNSUPPORTED if it is none of those kinds, or cannot do what
+ * the options ask; INVALID for a bad option or a malformed file; those of gpubuf_ring_create().
  */
-int gpubuf_camera_create(const char *path, const gpubuf_camera_options *options,
+int gpubuf_camera_create(const char *source, const gpubuf_camera_options *options,
                          const gpubuf_memory_options *memory, gpubuf_camera **camera);
+
+/* Stops capturing, and ends the stream as gpubuf_ring_end() does. */
+int gpubuf_camera_end(gpubuf_camera *camera, int status, const char *message);
 
 /* Stops capturing, and ends the stream. */
 void gpubuf_camera_destroy(gpubuf_camera *camera);
 
-/* The ring to read or share. It belongs to the camera, and has the format that the driver chose. */
+/* The ring to read or share. It belongs to the camera, and has the format that the source chose. */
 const gpubuf_ring *gpubuf_camera_ring(const gpubuf_camera *camera);
 
-/* The gpubuf_transport in use, never AUTO. */
+/* The gpubuf_transport that V4L2 uses. It is AUTO for the other sources. */
 int gpubuf_camera_transport(const gpubuf_camera *camera);
 
 /* Why AUTO did not take the transports before that one, or "". It belongs to the camera. */
 const char *gpubuf_camera_transport_reason(const gpubuf_camera *camera);
 
+typedef enum gpubuf_value_type {
+    GPUBUF_VALUE_INTEGER = 0, /* also a menu's index, and a button */
+    GPUBUF_VALUE_FLOAT = 1,
+    GPUBUF_VALUE_BOOLEAN = 2,
+    GPUBUF_VALUE_STRING = 3
+} gpubuf_value_type;
+
+typedef struct gpubuf_value {
+    int32_t type;    /* a gpubuf_value_type, which says which of these is used */
+    int64_t integer; /* or a boolean, as 0 or 1 */
+    double real;
+    char text[256]; /* ends with a NUL */
+} gpubuf_value;
+
 #define GPUBUF_CONTROL_READ_ONLY (1U << 0)
 #define GPUBUF_CONTROL_INACTIVE (1U << 1) /* for now, as exposure is under automatic exposure */
+#define GPUBUF_CONTROL_BUTTON (1U << 2)   /* any number presses it */
 
-/* A setting whose value is a number: an integer, a boolean, a menu's index, or a button. */
+/* A setting of a source. */
 typedef struct gpubuf_control {
     uint32_t struct_size;
-    uint32_t id; /* V4L2's */
-    int64_t minimum;
+    uint32_t id;     /* the source's own, and not 0 */
+    int64_t minimum; /* of an integer or a boolean, or of a string's length */
     int64_t maximum;
     int64_t step;
     int64_t default_value;
-    uint32_t flags; /* GPUBUF_CONTROL_* */
-    char name[32];  /* as v4l2-ctl writes it, such as "exposure_time_absolute" */
+    uint32_t flags;      /* GPUBUF_CONTROL_* */
+    int32_t type;        /* a gpubuf_value_type */
+    char name[64];       /* as v4l2-ctl writes it, such as "exposure_time_absolute" */
+    double real_minimum; /* of a float */
+    double real_maximum;
 } gpubuf_control;
 
 /*
@@ -88,12 +124,18 @@ typedef struct gpubuf_control {
 int gpubuf_camera_next_control(const gpubuf_camera *camera, gpubuf_control *control);
 
 /*
- * Both work while the camera captures. The driver may round a value to the control's step.
+ * These work while the camera captures. A value is got in the control's own type. To set one, any
+ * kind of number will do if the control's type holds it exactly. The source may round it to the
+ * control's step.
  *
- * Errors: UNSUPPORTED if there is no control of that name; INVALID for a value outside its range;
- * PERMISSION if it cannot be read, or cannot be set now; BUSY if it cannot be set while capturing;
- * NO_DEVICE if the camera was unplugged.
+ * Errors: UNSUPPORTED if there is no control of that name; INVALID for a value of the wrong type or
+ * outside its range; PERMISSION if it cannot be read, or cannot be set now; BUSY if it cannot be
+ * set while capturing; NO_DEVICE if the camera was unplugged.
  */
+int gpubuf_camera_get_value(const gpubuf_camera *camera, const char *name, gpubuf_value *value);
+int gpubuf_camera_set_value(gpubuf_camera *camera, const char *name, const gpubuf_value *value);
+
+/* The same for a whole number. */
 int gpubuf_camera_get_control(const gpubuf_camera *camera, const char *name, int64_t *value);
 int gpubuf_camera_set_control(gpubuf_camera *camera, const char *name, int64_t value);
 

@@ -13,7 +13,7 @@ extern "C" {
 typedef struct gpubuf_reader gpubuf_reader;
 
 typedef enum gpubuf_read_mode {
-    GPUBUF_READ_EVERY = 0, /* every frame, in order; falling behind stalls the writer */
+    GPUBUF_READ_EVERY = 0, /* every frame, in order; a writer that is not live waits for it */
     GPUBUF_READ_LATEST = 1 /* the newest frame, dropping those before it */
 } gpubuf_read_mode;
 
@@ -88,7 +88,7 @@ typedef struct gpubuf_frame {
     int64_t timestamp_ns;
     uint64_t bytes_used;
     /* Frames missing between this reader's previous one and this, by cause. */
-    uint64_t dropped;        /* published, but skipped by GPUBUF_READ_LATEST or a stall timeout */
+    uint64_t dropped;        /* published, but not given to this reader, which was behind */
     uint64_t lost_at_source; /* lost by the camera or its link */
     uint64_t lost_to_stall;  /* never captured, because readers held the slots */
     uint64_t slot_index;
@@ -102,7 +102,8 @@ typedef struct gpubuf_frame {
 } gpubuf_frame;
 
 /*
- * Takes the next frame, which stays unchanged until it is released. A reader may hold several.
+ * Takes the next frame, which stays unchanged until it is released. A reader may hold several. In a
+ * live ring this also waits while more than a few released frames wait for their streams.
  *
  * Errors: TIMEOUT if no frame arrived in time; PROTOCOL if the ring's shared state is corrupt.
  * After the last frame: GPUBUF_END if the stream ended normally or this reader was stopped;

@@ -23,12 +23,13 @@ typedef struct gpubuf_reader_info {
     uint32_t held;    /* frames that it has taken, and whose slots it has not given back */
     uint32_t pending; /* frames that it has not taken yet */
     uint32_t padding;
-    uint64_t skipped; /* frames that it has lost to the stall timeout */
+    uint64_t skipped; /* frames that the writer has taken back from it */
     char name[GPUBUF_MAX_NAME_SIZE];
 } gpubuf_reader_info;
 
 #define GPUBUF_REPORT_CAMERA (1U << 0) /* a gpubuf_camera writes the ring */
 #define GPUBUF_REPORT_ENDED (1U << 1)
+#define GPUBUF_REPORT_LIVE (1U << 3) /* see GPUBUF_RING_LIVE */
 
 /* The writer gave no answer in a second, and may be stopped. Only `id`, `pid` and `path` are known.
  */

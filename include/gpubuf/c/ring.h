@@ -36,6 +36,14 @@ int gpubuf_ring_create(const gpubuf_format *format, size_t slot_count,
  */
 #define GPUBUF_RING_IN_ORDER (1U << 0)
 
+/*
+ * The source cannot wait, so only a reader that is behind loses frames. If no slot is free,
+ * gpubuf_ring_acquire() takes back the oldest frame that no reader holds, and the readers that had
+ * not read it count it as dropped. It does so only when the writer has at most one slot left to
+ * fill. This excludes GPUBUF_RING_IN_ORDER.
+ */
+#define GPUBUF_RING_LIVE (1U << 1)
+
 typedef struct gpubuf_ring_options {
     uint32_t struct_size;
     uint32_t flags;     /* GPUBUF_RING_* */
@@ -117,10 +125,16 @@ typedef struct gpubuf_publish_options {
     uint64_t lost_to_stall;  /* frames since the last one that it dropped for lack of a slot */
     const void *meta;        /* bytes that are copied, and go with the frame */
     uint64_t meta_size;      /* at most the ring's */
+    /* Bytes by which each plane of this frame starts after its offset in the format. */
+    uint32_t plane_shifts[GPUBUF_MAX_PLANES];
 } gpubuf_publish_options;
 
 #define GPUBUF_PUBLISH_OPTIONS_INIT                                                                \
-    { sizeof(gpubuf_publish_options), 0, 0, 0, 0, 0, NULL, 0 }
+    {                                                                                              \
+        sizeof(gpubuf_publish_options), 0, 0, 0, 0, 0, NULL, 0, {                                  \
+            0                                                                                      \
+        }                                                                                          \
+    }
 
 /*
  * Passes an acquired slot to the readers. Never waits. `options` may be NULL.
@@ -130,9 +144,10 @@ typedef struct gpubuf_publish_options {
  * ends with GPUBUF_ERROR_GPU.
  *
  * Errors: INVALID if the slot is not acquired or is published already, bytes_used exceeds the frame
- * size, is less than was advanced or is not 0 in an empty frame, the metadata is too long, a flag
- * is unknown, or a tied stream is being captured into a graph; GPUBUF_END once the ring has ended;
- * GPU after a fault. After an error the slot is still acquired.
+ * size, is less than was advanced or is not 0 in an empty frame, the metadata is too long, a
+ * shifted plane ends past the frame, a flag is unknown, or a tied stream is being captured into a
+ * graph; GPUBUF_END once the ring has ended; GPU after a fault. After an error the slot is still
+ * acquired.
  */
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options);
 
@@ -187,6 +202,14 @@ typedef struct gpubuf_ring_stats {
 int gpubuf_ring_get_stats(const gpubuf_ring *ring, gpubuf_ring_stats *stats);
 
 /* ---- For a vendor's SDK ---- */
+
+/*
+ * Says that an acquired slot has been queued with a device or an SDK. While two or more slots are
+ * queued, the lack of a free one is not a stall. The slot stays acquired until it is published.
+ *
+ * Errors: INVALID if the slot is not acquired, or has begun or been published.
+ */
+int gpubuf_ring_queue(gpubuf_ring *ring, size_t index);
 
 /*
  * Describes any slot, acquired or not, so that it can be registered with the SDK.

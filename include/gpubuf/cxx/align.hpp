@@ -12,8 +12,7 @@ namespace gpubuf {
 /// See gpubuf_aligner_create. Must not outlive its readers.
 class Aligner {
 public:
-    Aligner(const std::vector<std::reference_wrapper<Reader>> &readers,
-            std::chrono::nanoseconds tolerance) {
+    Aligner(const std::vector<std::reference_wrapper<Reader>> &readers, Duration tolerance) {
         for (const Reader &reader : readers) {
             readers_.push_back(reader.handle());
         }
@@ -26,8 +25,7 @@ public:
     [[nodiscard]] std::optional<std::vector<Frame>> next() { return take(GPUBUF_FOREVER); }
 
     /// Also returns nothing after the timeout. Call ended() to tell the two cases apart.
-    [[nodiscard]] std::optional<std::vector<Frame>>
-    try_next(std::chrono::nanoseconds timeout = {}) {
+    [[nodiscard]] std::optional<std::vector<Frame>> try_next(Duration timeout = {}) {
         return take(detail::timeout_ns(timeout));
     }
 

@@ -71,7 +71,7 @@ public:
 
     void operator()(Frame &frame, RingSlot &out, Stream stream, int gpu = no_gpu) const {
         void *data = out.on(stream, gpu).data();
-        (*this)(frame, Array{gpubuf_ring_format(out.owner())->tensor, {}, data}, stream, gpu);
+        (*this)(frame, Array{out.format_->tensor, {}, data}, stream, gpu);
     }
 
     [[nodiscard]] gpubuf_converter *handle() const noexcept { return handle_.get(); }

@@ -9,6 +9,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace gpubuf {
 
@@ -28,6 +29,23 @@ using Stream = gpubuf_stream;
 inline constexpr int no_gpu = GPUBUF_NO_GPU;
 inline constexpr int any_node = GPUBUF_ANY_NODE;
 
+/// Any duration, in nanoseconds. One that is too long for those, such as seconds::max(), is for
+/// ever.
+struct Duration : std::chrono::nanoseconds {
+    constexpr Duration() noexcept : duration{0} {}
+
+    template <class Rep, class Period>
+    constexpr Duration(std::chrono::duration<Rep, Period> time) noexcept : duration{max()} {
+        constexpr double most_seconds = 9e9;
+        if (const double seconds = std::chrono::duration<double>{time}.count();
+            seconds < -most_seconds) {
+            duration::operator=(min());
+        } else if (seconds < most_seconds) {
+            duration::operator=(std::chrono::ceil<duration>(time));
+        }
+    }
+};
+
 namespace detail {
 
 inline void check(int status) {
@@ -45,7 +63,7 @@ inline bool in_time(int status) {
 }
 
 // A deadline that has already passed must not turn into GPUBUF_FOREVER.
-inline int64_t timeout_ns(std::chrono::nanoseconds timeout) noexcept {
+inline int64_t timeout_ns(Duration timeout) noexcept {
     return std::max<int64_t>(timeout.count(), 0);
 }
 

@@ -72,7 +72,7 @@ protected:
 
 // Empty after a timeout.
 template <class Held, class Owner, class Acquire>
-std::optional<Held> try_acquire(Acquire acquire, Owner *owner, std::chrono::nanoseconds timeout) {
+std::optional<Held> try_acquire(Acquire acquire, Owner *owner, Duration timeout) {
     gpubuf_slot slot{};
     if (!in_time(acquire(owner, timeout_ns(timeout), &slot))) {
         return std::nullopt;
@@ -112,7 +112,7 @@ public:
     }
 
     /// Empty if no slot came free in time.
-    [[nodiscard]] std::optional<Slot> try_acquire(std::chrono::nanoseconds timeout = {}) {
+    [[nodiscard]] std::optional<Slot> try_acquire(Duration timeout = {}) {
         return detail::try_acquire<Slot>(gpubuf_pool_acquire, handle(), timeout);
     }
 

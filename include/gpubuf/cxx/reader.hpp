@@ -18,10 +18,10 @@ enum class ReadMode { every = GPUBUF_READ_EVERY, latest = GPUBUF_READ_LATEST };
 struct ReaderOptions {
     ReadMode mode = ReadMode::every;
     int gpu = no_gpu;
-    std::chrono::nanoseconds spin{0};
+    Duration spin{};
     bool early = false;      // GPUBUF_READER_EARLY
     std::string_view name{}; // not a string, so that the options can be constexpr
-    std::chrono::nanoseconds wait{0};
+    Duration wait{};
     bool reconnect = false;           // GPUBUF_READER_RECONNECT
     bool reconnect_after_end = false; // GPUBUF_READER_RECONNECT_AFTER_END
 };
@@ -40,35 +40,10 @@ inline bool took(int status, bool &ended) {
 
 } // namespace detail
 
-/// A frame that a reader holds. Its data stays unchanged until this object is released or destroyed
-/// and the streams that it is tied to have finished their work. Must not outlive its reader.
-class Frame {
-    struct Key {
-        explicit Key() = default;
-    };
-
+/// What can be asked of a frame that has no name, as in reader.next()->sequence(). Such a frame is
+/// released at the end of its statement, so only a Frame in a variable gives pointers.
+class FrameWithoutPointers {
 public:
-    /// For Reader and Aligner, which construct an empty frame and then fill it in place.
-    explicit Frame(Key /*key*/) noexcept { frame_.struct_size = sizeof frame_; }
-
-    Frame(Frame &&other) noexcept
-        : reader_{std::exchange(other.reader_, nullptr)}, frame_{other.frame_},
-          released_format_{other.released_format_} {}
-
-    Frame &operator=(Frame other) noexcept {
-        std::swap(reader_, other.reader_);
-        std::swap(frame_, other.frame_);
-        std::swap(released_format_, other.released_format_);
-        return *this;
-    }
-
-    /// Blocks only while a tied stream is being captured: see gpubuf_reader_release_blocking.
-    ~Frame() {
-        if (reader_ != nullptr) {
-            gpubuf_reader_release_blocking(reader_, &frame_);
-        }
-    }
-
     [[nodiscard]] uint64_t sequence() const noexcept { return frame_.sequence; }
     [[nodiscard]] uint64_t epoch() const noexcept { return frame_.epoch; }
     [[nodiscard]] int64_t timestamp_ns() const noexcept { return frame_.timestamp_ns; }
@@ -92,36 +67,8 @@ public:
     [[nodiscard]] uint64_t lost_at_source() const noexcept { return frame_.lost_at_source; }
     [[nodiscard]] uint64_t lost_to_stall() const noexcept { return frame_.lost_to_stall; }
 
-    /// The part of the slot that the writer filled, in host memory. Empty after release(). Throws
-    /// for device memory.
-    template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const {
-        if (reader_ == nullptr) {
-            return {};
-        }
-        return {static_cast<const T *>(detail::host_address(frame_.host)),
-                bytes_used() / sizeof(T)};
-    }
-
     [[nodiscard]] size_t bytes_used() const noexcept {
         return static_cast<size_t>(frame_.bytes_used);
-    }
-
-    /// The metadata that was published with the frame. Empty after release().
-    [[nodiscard]] std::span<const std::byte> meta() const noexcept {
-        return {static_cast<const std::byte *>(frame_.meta),
-                reader_ != nullptr ? static_cast<size_t>(frame_.meta_size) : 0};
-    }
-
-    /// The frame at its host address, for the CPU. Throws for device memory.
-    [[nodiscard]] Image host() const {
-        return at(detail::host_address(frame_.host, reader_ != nullptr));
-    }
-
-    /// The frame at its device pointer, for kernels on `stream` to read in place. The slot is not
-    /// reused until the stream has finished the work queued before the frame's release. If `stream`
-    /// is a default stream, `gpu` selects its GPU: see gpubuf_stream.
-    [[nodiscard]] Image on(Stream stream, int gpu = no_gpu) {
-        return at(detail::get<const void *>(gpubuf_reader_tie, holder(), &frame_, stream, gpu));
     }
 
     /// A copy in device memory, for kernels on `stream` that read the frame many times.
@@ -151,12 +98,12 @@ public:
     void wait() { detail::check(gpubuf_reader_wait_published(holder(), &frame_, GPUBUF_FOREVER)); }
 
     /// These two return false after the timeout.
-    [[nodiscard]] bool try_wait(uint64_t bytes, std::chrono::nanoseconds timeout) const {
+    [[nodiscard]] bool try_wait(uint64_t bytes, Duration timeout) const {
         return detail::in_time(
             gpubuf_reader_wait_bytes(holder(), &frame_, bytes, detail::timeout_ns(timeout)));
     }
 
-    [[nodiscard]] bool try_wait(std::chrono::nanoseconds timeout = {}) {
+    [[nodiscard]] bool try_wait(Duration timeout = {}) {
         return detail::in_time(
             gpubuf_reader_wait_published(holder(), &frame_, detail::timeout_ns(timeout)));
     }
@@ -164,11 +111,6 @@ public:
     /// Makes later work on `stream` wait for the first `bytes` bytes. See gpubuf_reader_wait_on.
     void wait_on(Stream stream, uint64_t bytes, int gpu = no_gpu) {
         detail::check(gpubuf_reader_wait_on(holder(), &frame_, stream, gpu, bytes));
-    }
-
-    /// For a kernel on `stream` that takes a gpubuf::Progress: see <gpubuf/device.cuh>.
-    [[nodiscard]] gpubuf_progress progress(Stream stream, int gpu = no_gpu) {
-        return detail::get<gpubuf_progress>(gpubuf_reader_progress, holder(), &frame_, stream, gpu);
     }
 
     /// Releases the frame without blocking, and throws if that fails. Afterwards the frame has no
@@ -182,10 +124,11 @@ public:
         detail::check(status);
     }
 
-private:
-    friend class Aligner;
-    friend class Converter;
-    friend class Reader;
+protected:
+    FrameWithoutPointers() noexcept { frame_.struct_size = sizeof frame_; }
+    FrameWithoutPointers(const FrameWithoutPointers &) = default;
+    FrameWithoutPointers &operator=(const FrameWithoutPointers &) = default;
+    ~FrameWithoutPointers() = default;
 
     [[nodiscard]] gpubuf_reader *holder() const {
         if (reader_ == nullptr) {
@@ -204,6 +147,95 @@ private:
     std::optional<Format> released_format_;
 };
 
+/// A frame that a reader holds. Its data stays unchanged until this object is released or destroyed
+/// and the streams that it is tied to have finished their work. Must not outlive its reader.
+class Frame : public FrameWithoutPointers {
+    struct Key {
+        explicit Key() = default;
+    };
+
+public:
+    /// For Reader and Aligner, which construct an empty frame and then fill it in place.
+    explicit Frame(Key /*key*/) noexcept {}
+
+    Frame(Frame &&other) noexcept : FrameWithoutPointers{other} { other.reader_ = nullptr; }
+
+    Frame &operator=(Frame other) noexcept {
+        std::swap(reader_, other.reader_);
+        std::swap(frame_, other.frame_);
+        std::swap(released_format_, other.released_format_);
+        return *this;
+    }
+
+    /// Blocks only while a tied stream is being captured: see gpubuf_reader_release_blocking.
+    ~Frame() {
+        if (reader_ != nullptr) {
+            gpubuf_reader_release_blocking(reader_, &frame_);
+        }
+    }
+
+    /// The part of the slot that the writer filled, in host memory. Empty after release(). Throws
+    /// for device memory.
+    template <class T = std::byte> [[nodiscard]] std::span<const T> bytes() const & {
+        if (reader_ == nullptr) {
+            return {};
+        }
+        return {static_cast<const T *>(detail::host_address(frame_.host)),
+                bytes_used() / sizeof(T)};
+    }
+
+    /// The metadata that was published with the frame. Empty after release().
+    [[nodiscard]] std::span<const std::byte> meta() const &noexcept {
+        return {static_cast<const std::byte *>(frame_.meta),
+                reader_ != nullptr ? static_cast<size_t>(frame_.meta_size) : 0};
+    }
+
+    /// The frame at its host address, for the CPU. Throws for device memory.
+    [[nodiscard]] Image host() const & {
+        return at(detail::host_address(frame_.host, reader_ != nullptr));
+    }
+
+    /// The frame at its device pointer, for kernels on `stream` to read in place. The slot is not
+    /// reused until the stream has finished the work queued before the frame's release. If `stream`
+    /// is a default stream, `gpu` selects its GPU: see gpubuf_stream.
+    [[nodiscard]] Image on(Stream stream, int gpu = no_gpu) & {
+        return at(detail::get<const void *>(gpubuf_reader_tie, holder(), &frame_, stream, gpu));
+    }
+
+    /// For a kernel on `stream` that takes a gpubuf::Progress: see <gpubuf/device.cuh>.
+    [[nodiscard]] gpubuf_progress progress(Stream stream, int gpu = no_gpu) & {
+        return detail::get<gpubuf_progress>(gpubuf_reader_progress, holder(), &frame_, stream, gpu);
+    }
+
+    /// A temporary frame would be released before its pointer was used. Put it in a variable.
+    template <class T = std::byte> void bytes() const && = delete;
+    void meta() const && = delete;
+    void host() const && = delete;
+
+private:
+    friend class Aligner;
+    friend class Converter;
+    friend class Reader;
+};
+
+/// A std::optional<Frame> whose -> also knows a temporary from a variable.
+class OptionalFrame : public std::optional<Frame> {
+public:
+    using optional::optional;
+    using optional::operator=;
+    OptionalFrame(optional &&other) noexcept : optional{std::move(other)} {}
+
+    Frame *operator->() &noexcept { return &**this; }
+    const Frame *operator->() const &noexcept { return &**this; }
+    FrameWithoutPointers *operator->() &&noexcept { return &**this; }
+};
+
+/// Takes a ring's frames.
+///
+///     gpubuf::Reader reader{"camera.ring"};   // or ring.reader()
+///     while (auto frame = reader.next()) {
+///         uint8_t corner = frame->host().plane(0).row(0)[0];
+///     }
 class Reader {
 public:
     /// Joins the ring that is shared at `path`.
@@ -211,10 +243,10 @@ public:
         : Reader{gpubuf_reader_connect, path.c_str(), options} {}
 
     /// Blocks until a frame arrives. Returns nothing only at the end of the stream.
-    [[nodiscard]] std::optional<Frame> next() { return take(GPUBUF_FOREVER); }
+    [[nodiscard]] OptionalFrame next() { return take(GPUBUF_FOREVER); }
 
     /// Also returns nothing after the timeout. Call ended() to tell the two cases apart.
-    [[nodiscard]] std::optional<Frame> try_next(std::chrono::nanoseconds timeout = {}) {
+    [[nodiscard]] OptionalFrame try_next(Duration timeout = {}) {
         return take(detail::timeout_ns(timeout));
     }
 
@@ -260,8 +292,8 @@ private:
         handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));
     }
 
-    std::optional<Frame> take(int64_t timeout_ns) {
-        std::optional<Frame> frame{std::in_place, Frame::Key{}};
+    OptionalFrame take(int64_t timeout_ns) {
+        OptionalFrame frame{std::in_place, Frame::Key{}};
         if (detail::took(gpubuf_reader_next(handle(), timeout_ns, &frame->frame_), ended_)) {
             frame->reader_ = handle();
         } else {

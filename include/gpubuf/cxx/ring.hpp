@@ -6,6 +6,7 @@
 #include <gpubuf/cxx/reader.hpp>
 #include <gpubuf/cxx/report.hpp>
 
+#include <array>
 #include <exception>
 #include <memory_resource>
 #include <new>
@@ -19,7 +20,8 @@ using RingStats = gpubuf_ring_stats;
 struct RingOptions {
     size_t meta_size = 0;
     bool in_order = false; // GPUBUF_RING_IN_ORDER
-    std::chrono::nanoseconds stall_timeout{0};
+    Duration stall_timeout{};
+    bool live = false; // GPUBUF_RING_LIVE
 };
 
 /// See gpubuf_publish_options.
@@ -32,6 +34,7 @@ struct PublishOptions {
     bool empty = false; // GPUBUF_PUBLISH_EMPTY
     std::span<const std::byte> meta{};
     bool bottom_field = false; // GPUBUF_FRAME_BOTTOM_FIELD
+    std::array<uint32_t, GPUBUF_MAX_PLANES> plane_shifts{};
 };
 
 namespace detail {
@@ -48,6 +51,7 @@ inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &optio
     c.lost_to_stall = options.lost_to_stall;
     c.meta = options.meta.data();
     c.meta_size = options.meta.size();
+    std::ranges::copy(options.plane_shifts, c.plane_shifts);
     check(gpubuf_ring_publish(ring, index, &c));
 }
 
@@ -76,17 +80,40 @@ private:
 
 } // namespace detail
 
+/// A slot's memory for the CPU: a span that also has the format's planes.
+template <class T> class SlotSpan : public std::span<T> {
+public:
+    SlotSpan(std::span<T> all, const WritableImage &image) noexcept
+        : std::span<T>{all}, image_{image} {}
+    using std::span<T>::operator=;
+
+    [[nodiscard]] size_t plane_count() const noexcept { return image_.plane_count(); }
+
+    template <class U = uint8_t> [[nodiscard]] Plane<U> plane(size_t index) const {
+        return image_.plane<U>(index);
+    }
+
+private:
+    WritableImage image_;
+};
+
 /// A slot that the writer holds, until publish() or destruction. Must not outlive its ring.
 class RingSlot : public detail::HeldSlot<gpubuf_ring, gpubuf_ring_release> {
 public:
-    using HeldSlot::HeldSlot;
+    RingSlot(gpubuf_ring *ring, const gpubuf_slot &slot) noexcept
+        : HeldSlot{ring, slot}, format_{gpubuf_ring_format(ring)} {}
+
+    /// Throws for device memory.
+    template <class T = std::byte> [[nodiscard]] SlotSpan<T> host() const {
+        return {SlotView::host<T>(), {SlotView::host().data(), *format_}};
+    }
 
     /// The slot at its device pointer, for work on `stream` to fill. Readers get the frame only
     /// when the stream has finished the work queued before publish(). If `stream` is a default
     /// stream, `gpu` selects its GPU: see gpubuf_stream.
     [[nodiscard]] WritableImage on(Stream stream, int gpu = no_gpu) {
         void *data = detail::get<void *>(gpubuf_ring_tie, owner(), index(), stream, gpu);
-        return {data, *gpubuf_ring_format(owner_)};
+        return {data, *format_};
     }
 
     /// Gives the frame to the early readers now. See gpubuf_ring_begin.
@@ -112,13 +139,16 @@ public:
     }
 
     /// Keeps the slot acquired after this object is destroyed, so that an SDK can fill it. Publish
-    /// it later by passing its address to Ring::publish().
+    /// it later by passing its address to Ring::publish(). See gpubuf_ring_queue.
     SlotView keep_acquired() noexcept {
-        owner_ = nullptr;
+        gpubuf_ring_queue(std::exchange(owner_, nullptr), index());
         return *this;
     }
 
+private:
     friend class Converter;
+
+    const Format *format_;
 };
 
 /// A ring that something else writes, such as a camera.
@@ -151,7 +181,7 @@ public:
     }
 
     /// Waits until the ring has at least `count` readers. Returns false after the timeout.
-    [[nodiscard]] bool wait_for_readers(uint32_t count, std::chrono::nanoseconds timeout) const {
+    [[nodiscard]] bool wait_for_readers(uint32_t count, Duration timeout) const {
         return detail::in_time(
             gpubuf_ring_wait_for_readers(handle_, count, detail::timeout_ns(timeout)));
     }
@@ -183,6 +213,11 @@ private:
 
 /// The writer's side of a ring. Destroying it ends the stream: with an error, if it is destroyed by
 /// an exception.
+///
+///     gpubuf::Ring ring{gpubuf::make_format(gpubuf::fourcc("GREY"), 640, 480), 8};
+///     gpubuf::RingSlot slot = ring.acquire();
+///     slot.host().plane(0).row(y)[x] = 255;
+///     slot.publish();
 class Ring : public detail::Owning<RingView, gpubuf_ring, gpubuf_ring_destroy> {
 public:
     Ring(const Format &format, size_t slot_count, const MemoryOptions &memory = {},
@@ -196,7 +231,7 @@ public:
     }
 
     /// Empty if no slot came free in time.
-    [[nodiscard]] std::optional<RingSlot> try_acquire(std::chrono::nanoseconds timeout = {}) {
+    [[nodiscard]] std::optional<RingSlot> try_acquire(Duration timeout = {}) {
         return detail::try_acquire<RingSlot>(gpubuf_ring_acquire, handle(), timeout);
     }
 
@@ -220,7 +255,8 @@ private:
     static gpubuf_ring *create(const Format &format, size_t slot_count,
                                const gpubuf_memory_options &memory, const RingOptions &options) {
         gpubuf_ring_options c = GPUBUF_RING_OPTIONS_INIT;
-        c.flags = options.in_order ? GPUBUF_RING_IN_ORDER : 0;
+        c.flags =
+            (options.in_order ? GPUBUF_RING_IN_ORDER : 0) | (options.live ? GPUBUF_RING_LIVE : 0);
         c.meta_size = options.meta_size;
         c.stall_timeout_ns = options.stall_timeout.count();
         return detail::get<gpubuf_ring *>(gpubuf_ring_create_with, &format, slot_count, &memory,
@@ -258,3 +294,6 @@ private:
 };
 
 } // namespace gpubuf
+
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<gpubuf::SlotSpan<T>> = true;

@@ -14,12 +14,20 @@ cuda::Fences::Pace pace_for(const Buffer &buffer) noexcept {
     return buffer.on_device() ? cuda::Fences::Pace::prompt : cuda::Fences::Pace::relaxed;
 }
 
+size_t most_fenced_in(const RingMemory &ring) noexcept {
+    return ring.pace == Pace::live ? std::clamp<size_t>(ring.control.slot_count() / 4, 1, 4)
+                                   : SIZE_MAX;
+}
+
 } // namespace
 
-Holds::Holds(const Link &link, const gpubuf_reader_options &options)
+Holds::Holds(const Link &link, const gpubuf_reader_options &options,
+             std::function<void()> caught_up)
     : memory_{*link->memory}, bit_{reader_bit(link->admission.reader_id)},
-      default_gpu_{memory_.buffer->gpu_or(std::max(options.gpu, 0))},
-      early_{audience_of(options) == Audience::early}, arrivals_{link, options},
+      default_gpu_{memory_.buffer->gpu_or(std::max(options.gpu, 0))}, early_{audience_of(options) ==
+                                                                             Audience::early},
+      most_fenced_{most_fenced_in(memory_)}, caught_up_{std::move(caught_up)}, arrivals_{link,
+                                                                                         options},
       holds_(memory_.control.slot_count()), fences_{holds_.size() * Ties::capacity, options.gpu,
                                                     pace_for(*memory_.buffer),
                                                     [this](size_t token, cuda::Result /*result*/) {
@@ -164,6 +172,10 @@ void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_blo
         }
         context.reset();
     }
+    if (hold.ties.size() != 0) {
+        hold.fenced = true;
+        ++fenced_;
+    }
     hold.held.store(false, std::memory_order_relaxed);
     arrivals_.release(slot);
     lock.unlock(); // nothing else touches the hold now, and other frames must not wait
@@ -181,9 +193,13 @@ void Holds::release(size_t slot, std::unique_lock<std::mutex> lock, bool may_blo
 
 void Holds::unreference(size_t slot) noexcept {
     if (--holds_[slot].references == 0) {
+        const bool fenced = std::exchange(holds_[slot].fenced, false);
         arrivals_.close(slot);
         memory_.control[slot].released |= bit_;
         memory_.control->slot_released.notify();
+        if (fenced && --fenced_ == most_fenced_) {
+            caught_up_();
+        }
     }
 }
 

@@ -11,7 +11,8 @@ class Scratch;
 
 class Holds {
 public:
-    Holds(const Link &link, const gpubuf_reader_options &options);
+    /// `caught_up` is called, on any thread, when is_gpu_behind() stops being true.
+    Holds(const Link &link, const gpubuf_reader_options &options, std::function<void()> caught_up);
     Holds(const Holds &) = delete;
     Holds &operator=(const Holds &) = delete;
 
@@ -54,9 +55,15 @@ public:
     void release(const gpubuf_frame &frame, bool may_block);
     [[nodiscard]] uint32_t count() const noexcept;
 
+    /// In a live ring: more than a few released frames still wait for their streams. The writer
+    /// cannot take those back, so the reader must take no more for now.
+    [[nodiscard]] bool is_gpu_behind() const noexcept { return fenced_ > most_fenced_; }
+    void poll_fences() noexcept { fences_.poll(); }
+
 private:
     struct Hold {
         std::atomic<bool> held = false;
+        bool fenced = false; // counted in fenced_
         uint64_t sequence = 0;
         uint64_t final_sequence = 0; // an early frame's first one is a prediction
         Ties ties;
@@ -72,6 +79,9 @@ private:
     const ReaderSet bit_;
     const int default_gpu_;
     const bool early_;
+    const size_t most_fenced_;
+    const std::function<void()> caught_up_;
+    std::atomic<size_t> fenced_ = 0;
     Arrivals arrivals_;
 
     mutable std::mutex mutex_; // guards the rest; a hold only while held, and not its references

@@ -21,10 +21,33 @@ Session::Session(Subscription subscription, const gpubuf_reader_options &options
       spin_{spin_of(options)}, epoch_{epoch}, format_{format}, link_{std::move(subscription)},
       skippable_{memory().pace != Pace::waits},
       mailbox_{control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)]},
-      holds_{link_, options}, next_sequence_{link_->admission.first_sequence},
+      next_sequence_{link_->admission.first_sequence},
       next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
       total_lost_at_source_{link_->admission.total_lost_at_source},
-      total_lost_to_stall_{link_->admission.total_lost_to_stall} {}
+      total_lost_to_stall_{link_->admission.total_lost_to_stall}, holds_{link_, options,
+                                                                         [this] { resume(); }} {}
+
+// Once the ring is over, its writer needs no slots.
+bool Session::is_held_back() const noexcept {
+    return holds_.is_gpu_behind() && !is_over();
+}
+
+void Session::resume() noexcept {
+    control()->frame_published.notify();
+    const std::lock_guard lock{mutex_};
+    if (ready_ != nullptr) {
+        update_readiness();
+    }
+}
+
+// Starts a camera that is not live.
+void Session::ask() const noexcept {
+    if (const ReaderSet bit = reader_bit(link_->admission.reader_id);
+        (control()->asking & bit) == 0) {
+        control()->asking |= bit;
+        control()->slot_released.notify();
+    }
+}
 
 bool Session::has_frame() const noexcept {
     if (latest_) {
@@ -40,7 +63,8 @@ bool Session::has_frame() const noexcept {
 // A skipped reader must clear its mark even with no frame on offer, or the writer would go on
 // withdrawing each frame at once.
 bool Session::has_news() const noexcept {
-    return has_frame() || (skippable_ && (mailbox_.cursor & Mailbox::skipped) != 0);
+    return (has_frame() || (skippable_ && (mailbox_.cursor & Mailbox::skipped) != 0)) &&
+           !is_held_back();
 }
 
 bool Session::is_over() const noexcept {
@@ -79,8 +103,16 @@ Session::Took Session::next(int64_t timeout_ns, gpubuf_frame &frame) {
     frame.buffer = reinterpret_cast<const gpubuf_buffer *>(memory().buffer.get());
     frame.epoch = epoch_;
 
+    if (holds_.is_gpu_behind()) {
+        const NoCancel no_cancel;
+        holds_.poll_fences();
+    }
     Took took = take(frame);
-    if (took != Took::nothing || (timeout_ns == 0 && !is_over())) {
+    if (took != Took::nothing) {
+        return took;
+    }
+    ask();
+    if (timeout_ns == 0 && !is_over()) {
         return took;
     }
     const Deadline deadline{timeout_ns};
@@ -102,7 +134,8 @@ bool Session::sleep(const Deadline &deadline) const noexcept {
 [[gnu::flatten]] Session::Took Session::take(gpubuf_frame &frame) {
     std::unique_lock lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
-    const bool found = !stopped_ && (latest_ ? take_offer(frame) : take_in_order(frame));
+    const bool found =
+        !stopped_ && !is_held_back() && (latest_ ? take_offer(frame) : take_in_order(frame));
     if (!found && was_over) {
         return Took::end;
     }
@@ -321,10 +354,12 @@ void Session::signal_through(PollableFlag *flag) noexcept {
 
 // Asks for a wake-up byte before the last look, so that no frame falls between the two.
 void Session::update_readiness() noexcept {
-    const bool had_frame = has_frame(); // the writer may withdraw it, and then sends no byte
+    // The writer may withdraw the frame, and then sends no byte.
+    const bool had_frame = has_frame() && !is_held_back();
     if (!had_frame) {
         ready_->lower();
         link_.drain();
+        ask();
         control()->polling |= reader_bit(link_->admission.reader_id);
     }
     if (had_frame || has_news() || is_over()) {

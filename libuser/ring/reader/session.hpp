@@ -52,6 +52,7 @@ private:
     using Mailbox = ControlHeader::Mailbox;
 
     [[nodiscard]] const Control &control() const noexcept { return memory().control; }
+    [[nodiscard]] bool is_held_back() const noexcept;
     [[nodiscard]] bool has_frame() const noexcept;
     [[nodiscard]] bool has_news() const noexcept;
     [[nodiscard]] bool is_over() const noexcept;
@@ -64,7 +65,9 @@ private:
     void deliver(uint64_t number, const Record &record, gpubuf_frame &frame);
     void check(const Record &record) const;
     void describe(const Record &record, bool published, gpubuf_frame &frame) noexcept;
+    void ask() const noexcept;
     void update_readiness() noexcept;
+    void resume() noexcept;
 
     const bool latest_;
     const Audience audience_;
@@ -74,7 +77,6 @@ private:
     Link link_;
     const bool skippable_;
     Mailbox &mailbox_;
-    Holds holds_; // after the link, so that the fences drain before the reader leaves
 
     mutable std::mutex mutex_; // guards the rest
     std::atomic<uint64_t>
@@ -87,6 +89,8 @@ private:
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;
     PollableFlag *ready_ = nullptr;
+
+    Holds holds_; // last, so that its fences drain before the reader leaves
 };
 
 } // namespace gpubuf::impl

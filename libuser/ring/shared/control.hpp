@@ -115,6 +115,7 @@ struct ControlHeader {
     alignas(cache_line) Signal frame_published;
     std::atomic<ReaderSet> polling;  // want a byte on their sockets at the next publish
     std::atomic<int32_t> end_status; // 0 while the stream runs
+    std::atomic<ReaderSet> asking;   // have looked for a frame in vain, at least once
     std::atomic<ReaderSet> stopped;  // take no more frames, but may still hold some
 
     alignas(cache_line) Signal slot_released;
@@ -127,13 +128,13 @@ struct ControlHeader {
         std::atomic<uint32_t> offer;
         std::atomic<uint64_t> stopped_at; // of any stopped reader: the first frame it never took
 
-        /// The first frame that an every-frame reader has not taken. With a stall timeout both
-        /// sides move it by compare-and-swap, and the side that moves it past a frame has that
-        /// frame. tests/model/skipping.pml is a model of this.
+        /// The first frame that an every-frame reader has not taken. Unless the ring's Pace is
+        /// `waits`, both sides move it by compare-and-swap, and the side that moves it past a frame
+        /// has that frame. tests/model/skipping.pml is a model of this.
         std::atomic<uint64_t> cursor;
 
-        /// The writer sets this in the cursor when it skips a reader of either mode, and the reader
-        /// clears it when it next looks for a frame.
+        /// The writer sets this in the cursor when a stall timeout skips a reader of either mode,
+        /// and the reader clears it when it next looks for a frame.
         static constexpr uint64_t skipped = uint64_t{1} << 63;
     };
     std::array<Mailbox, GPUBUF_MAX_READERS> mailboxes;

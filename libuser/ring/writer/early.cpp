@@ -24,21 +24,19 @@ size_t Writer::progress_offset(size_t slot) const {
 void Writer::begin(size_t slot, int64_t timestamp_ns) {
     (void)progress_offset(slot);
     auto lock = lock_spinning(mutex_);
-    require_unpublished(slot, "begin");
-    SlotTable::State &state = states_[slot];
-    const char *obstacle = state.arriving ? "it has begun already"
-                           : states_.ties(slot).size() != 0
+    SlotEntry &entry = require(slot, SlotEvent::begin, "begin");
+    const char *obstacle = table_.ties(slot).size() != 0
                                ? "it is tied to a stream, which its progress would not wait for"
-                           : state.loan == Loan::all
+                           : entry.loan == Loan::all
                                ? "an SDK has allocated its progress word with the frame"
                                : nullptr;
     if (obstacle != nullptr) {
         fail(GPUBUF_ERROR_INVALID, "cannot begin slot ", slot, ": ", obstacle);
     }
 
-    state.sequence = ordinary_.posted + queue_.size() + arriving_++;
-    state.arriving = true;
-    state.begun_at_ns = timestamp_ns;
+    entry.sequence = ordinary_.posted + queue_.size() + arriving_++;
+    entry.apply(SlotEvent::begin);
+    entry.begun_at_ns = timestamp_ns;
     if (readers_.of(Audience::early) != 0) {
         post_early({.slot = static_cast<uint32_t>(slot),
                     .flags = 0,
@@ -57,45 +55,39 @@ void Writer::begin(size_t slot, int64_t timestamp_ns) {
 // The store is under the lock, so that no thread can make it once the slot has another frame.
 void Writer::advance(size_t slot, uint64_t bytes) {
     const auto lock = lock_spinning(mutex_);
-    require_unpublished(slot, "advance");
-    SlotTable::State &state = states_[slot];
-    if (!state.arriving) {
-        fail(GPUBUF_ERROR_INVALID, "cannot advance slot ", slot, ": call begin first");
-    }
+    SlotEntry &entry = require(slot, SlotEvent::advance, "advance");
     if (bytes > memory_->format.frame_size) {
         fail(GPUBUF_ERROR_INVALID, "cannot advance to ", bytes, " bytes: a frame has at most ",
              memory_->format.frame_size);
     }
-    if (bytes < state.advanced) {
+    if (bytes < entry.advanced) {
         fail(GPUBUF_ERROR_INVALID, "cannot advance to ", bytes, " bytes: the frame is at ",
-             state.advanced, ", and progress cannot go back");
+             entry.advanced, ", and progress cannot go back");
     }
-    state.advanced = static_cast<uint32_t>(bytes);
+    entry.advanced = static_cast<uint32_t>(bytes);
     memory_->progress_word(slot).store(bytes);
 }
 
 void Writer::abandon(size_t slot) {
     const auto lock = lock_spinning(mutex_);
-    require_acquired(slot, "abandon");
-    if (!states_[slot].published) {
+    if (require(slot, SlotEvent::abandon, "abandon").state() == SlotState::arriving) {
         cut(slot);
     }
 }
 
 void Writer::post_early(const Record &record, ControlSlot::Outcome outcome) noexcept {
-    SlotTable::State &state = states_[record.slot];
-    state.given_early = readers_.of(Audience::early);
-    state.early_number = early_.posted;
+    SlotEntry &entry = table_[record.slot];
+    entry.given_early = readers_.of(Audience::early);
+    entry.early_number = early_.posted;
     ControlSlot &shared = control()[record.slot];
-    shared.expected_sequence = state.sequence;
+    shared.expected_sequence = entry.sequence;
     shared.outcome = outcome;
     post_to(Audience::early, record);
 }
 
 // The caller wakes frame_published.
 void Writer::finish_early(const Record &record) noexcept {
-    states_[record.slot].arriving = false;
-    if (states_[record.slot].given_early != 0) {
+    if (table_[record.slot].given_early != 0) {
         control()[record.slot].outcome = ControlSlot::published;
         if (record.bytes_used != memory_->format.frame_size || is_damaged(record.flags)) {
             control()->frame_cut.notify();
@@ -103,17 +95,16 @@ void Writer::finish_early(const Record &record) noexcept {
     }
 }
 
-// Abandons the slot's frame, if it is arriving.
+// Abandons a frame that early readers follow. A pending one is cut only by a fault.
 void Writer::cut(size_t slot) noexcept {
-    SlotTable::State &state = states_[slot];
-    if (!std::exchange(state.arriving, false)) {
-        return;
+    SlotEntry &entry = table_[slot];
+    if (entry.state() == SlotState::arriving) {
+        entry.apply(SlotEvent::abandon);
+        --arriving_;
     }
-    arriving_ -= state.published ? 0 : 1;
-    state.abandoned = true;
     ++lost_at_source_;
     if (early_.newest_slot == slot) {
-        state.given &= ~readers_.withdraw(state.given_early & readers_.latest());
+        entry.given &= ~readers_.withdraw(entry.given_early & readers_.latest());
     }
     control()[slot].outcome = ControlSlot::abandoned;
     control()->frame_cut.notify();

@@ -15,6 +15,7 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
     control_->mailboxes[id].offer = 0;
     control_->mailboxes[id].cursor = posted;
     control_->stopped &= ~reader_bit(id);
+    control_->asking &= ~reader_bit(id);
     control_->posted[audience] = posted;
     for (size_t slot = 0; slot < control_.slot_count(); ++slot) {
         control_[slot].released &= ~reader_bit(id);

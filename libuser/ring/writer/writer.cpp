@@ -23,11 +23,15 @@ constexpr int64_t longest_stall_timeout_ns = INT64_MAX / 4;
 
 constexpr size_t tokens_per_slot = 2 * Ties::capacity;
 
-bool wants_progress(const gpubuf_format &format, const gpubuf_memory_options &memory,
-                    const gpubuf_ring_options &options) {
+Pace pace_of(const gpubuf_ring_options &options) noexcept {
+    return (options.flags & GPUBUF_RING_LIVE) != 0 ? Pace::live
+           : options.stall_timeout_ns > 0          ? Pace::skips
+                                                   : Pace::waits;
+}
+
+bool wants_progress(const gpubuf_format &format, const gpubuf_memory_options &memory) {
     return memory.backend != GPUBUF_BACKEND_DEVICE &&
-           format.frame_size <= ProgressWord::max_frame_size &&
-           (options.flags & Writer::camera_flag) == 0;
+           format.frame_size <= ProgressWord::max_frame_size;
 }
 
 bool leaves_room_for_word(const gpubuf_format &format) {
@@ -55,16 +59,18 @@ std::shared_ptr<const Slots> make_slots(const gpubuf_format &format, size_t coun
     if (options.stall_timeout_ns < GPUBUF_FOREVER) {
         fail(GPUBUF_ERROR_INVALID, "the stall timeout is negative");
     }
-    if (options.stall_timeout_ns > 0 && (options.flags & GPUBUF_RING_IN_ORDER) != 0) {
+    if ((options.flags & ~(GPUBUF_RING_IN_ORDER | GPUBUF_RING_LIVE)) != 0) {
+        fail(GPUBUF_ERROR_INVALID, "there is no ring flag ", hex_text(options.flags));
+    }
+    if (pace_of(options) != Pace::waits && (options.flags & GPUBUF_RING_IN_ORDER) != 0) {
         fail(GPUBUF_ERROR_INVALID,
-             "a ring in order cannot have a stall timeout: it must wait for "
+             "a ring in order cannot be live or have a stall timeout: it must wait for "
              "any frame that a stuck reader holds, so skipping would not help");
     }
     if (count < 2) { // a latest-frame reader's offer would take the only one
         fail(GPUBUF_ERROR_INVALID, "a ring has 2 to ", GPUBUF_MAX_SLOTS, " slots, not ", count);
     }
-    const bool needs_tail =
-        wants_progress(format, memory, options) && !leaves_room_for_word(format);
+    const bool needs_tail = wants_progress(format, memory) && !leaves_room_for_word(format);
     return std::make_shared<const Slots>(static_cast<size_t>(format.frame_size), count, memory,
                                          needs_tail ? count * ProgressWord::room : 0);
 }
@@ -127,11 +133,35 @@ Contents contents_of(const gpubuf_format &format, const gpubuf_publish_options &
     if (empty && options.bytes_used != 0) {
         fail(GPUBUF_ERROR_INVALID, "an empty frame cannot have ", options.bytes_used, " bytes");
     }
-    if (!empty && options.bytes_used == 0) {
-        return {format.frame_size, flags};
+    const uint64_t used = empty || options.bytes_used != 0 ? options.bytes_used : format.frame_size;
+    bool whole = true;
+    for (size_t i = 0; i < format.plane_count; ++i) {
+        gpubuf_plane plane = format.planes[i];
+        plane.offset += options.plane_shifts[i];
+        if (!fits(plane, format.frame_size)) {
+            fail(GPUBUF_ERROR_INVALID, "cannot shift plane ", i, " by ", options.plane_shifts[i],
+                 " bytes: it would end past the frame");
+        }
+        whole &= fits(plane, used);
     }
-    const bool whole = covers(options.bytes_used, {format.planes, format.plane_count});
-    return {options.bytes_used, whole ? flags : flags | GPUBUF_FRAME_DAMAGED};
+    return {used, whole ? flags : flags | GPUBUF_FRAME_DAMAGED};
+}
+
+const char *refusal_in(SlotState state) noexcept {
+    switch (state) {
+    case SlotState::acquired:
+    case SlotState::queued:
+        return "it has not begun; call begin first";
+    case SlotState::arriving:
+        return "it has begun already";
+    case SlotState::abandoned:
+        return "its frame was abandoned";
+    case SlotState::pending_kept:
+    case SlotState::kept:
+        return "it is published already";
+    default:
+        return "it is not acquired";
+    }
 }
 
 } // namespace
@@ -147,12 +177,12 @@ Writer::Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memo
           .buffer = {slots_, &slots_->buffer()},
           .control = {control_fd_.of("this ring"), slot_count},
           .metadata = make_metadata(slot_count, static_cast<size_t>(options.meta_size)),
-          .progress = wants_progress(format, memory, options) ? progress_layout(format, *slots_)
-                                                              : ProgressLayout{},
-          .pace = options.stall_timeout_ns > 0 ? Pace::skips : Pace::waits}},
-      default_gpu_{std::max(memory.gpu, 0)}, camera_{(options.flags & camera_flag) != 0},
+          .progress =
+              wants_progress(format, memory) ? progress_layout(format, *slots_) : ProgressLayout{},
+          .pace = pace_of(options)}},
+      default_gpu_{std::max(memory.gpu, 0)},
       stall_timeout_{std::clamp<int64_t>(options.stall_timeout_ns, 0, longest_stall_timeout_ns)},
-      states_{control(), (options.flags & GPUBUF_RING_IN_ORDER) != 0},
+      table_{control(), (options.flags & GPUBUF_RING_IN_ORDER) != 0},
       inputs_(slot_count), fences_{slot_count * tokens_per_slot, GPUBUF_NO_GPU,
                                    cuda::Fences::Pace::prompt,
                                    [this](size_t token, cuda::Result result) {
@@ -168,39 +198,63 @@ void Writer::require_running() const {
     }
 }
 
-void Writer::require_acquired(size_t slot, const char *verb) const {
-    if (!states_.is_acquired(slot)) {
-        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": it is not acquired");
+// Once the ring has ended, that is the error for any step towards a publish.
+SlotEntry &Writer::require(size_t slot, SlotEvent event, const char *verb) {
+    const SlotState state = slot < table_.size() ? table_[slot].state() : SlotState::released;
+    const bool needs_ring =
+        event == SlotEvent::begin || event == SlotEvent::advance || event == SlotEvent::publish;
+    if (needs_ring && state != SlotState::released) {
+        require_running();
     }
+    if (state_after(state, event) == SlotState::none) {
+        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": ", refusal_in(state));
+    }
+    return table_[slot];
 }
 
-void Writer::require_unpublished(size_t slot, const char *verb) {
-    require_acquired(slot, verb);
-    if (states_[slot].published) {
-        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": it is published already");
-    }
-    require_running();
-    if (states_[slot].abandoned) {
-        fail(GPUBUF_ERROR_INVALID, "cannot ", verb, " slot ", slot, ": its frame was abandoned");
-    }
+void Writer::serve_camera(uint32_t readers) noexcept {
+    const std::lock_guard lock{mutex_};
+    camera_ = true;
+    awaited_readers_ = std::cmp_less(std::popcount(readers_.listening()), readers) ? readers : 0;
+}
+
+bool Writer::is_wanted() const noexcept {
+    return !camera_ || is_live() ||
+           (awaited_readers_ == 0 && (control()->asking & readers_.listening()) != 0);
 }
 
 std::optional<size_t> Writer::try_acquire(Loan loan, Clock::time_point *next_skip) {
     const auto lock = lock_spinning(mutex_);
     require_running();
-    auto slot = states_.acquire(loan);
-    if (!slot && note_stall()) {
-        slot = states_.acquire(loan);
+    std::optional<size_t> slot;
+    if (is_wanted()) {
+        slot = table_.acquire(loan);
+        if (!slot && is_live()) {
+            slot = take_back(loan);
+        }
+        if (!slot && note_stall()) {
+            slot = table_.acquire(loan);
+        }
+    } else {
+        stall_ = {};
     }
     if (slot) {
         stall_ = {};
-        if (memory_->progress && states_[*slot].loan != Loan::all) {
+        if (loan != Loan::none) {
+            table_[*slot].apply(SlotEvent::queue);
+        }
+        if (memory_->progress && table_[*slot].loan != Loan::all) {
             memory_->progress_word(*slot).clear();
         }
     } else if (next_skip != nullptr) {
         *next_skip = stall_.next_skip;
     }
     return slot;
+}
+
+void Writer::queue(size_t slot) {
+    const auto lock = lock_spinning(mutex_);
+    require(slot, SlotEvent::queue, "queue").apply(SlotEvent::queue);
 }
 
 std::optional<size_t> Writer::lend(size_t size) {
@@ -239,15 +293,11 @@ std::byte *Writer::tie(size_t slot, cuda::Stream stream, int gpu) {
     fences_->prepare(context);
 
     const auto lock = lock_spinning(mutex_);
-    require_acquired(slot, "tie a stream to");
-    if (states_[slot].arriving) {
-        fail(GPUBUF_ERROR_INVALID, "cannot tie a stream to slot ", slot,
-             ": it has begun, and its progress would not wait for the stream");
+    SlotEntry &entry = require(slot, SlotEvent::tie, "tie a stream to");
+    if (table_.ties(slot).size() == 0) {
+        entry.tied_at = StreamInputs::now();
     }
-    if (states_.ties(slot).size() == 0) {
-        states_[slot].tied_at = StreamInputs::now();
-    }
-    states_.ties(slot).add(tie);
+    table_.ties(slot).add(tie);
     return device + slot * slots_->stride();
 }
 
@@ -256,16 +306,17 @@ bool Writer::release(size_t slot) noexcept {
 }
 
 bool Writer::release(size_t slot, std::unique_lock<std::mutex> lock) noexcept {
-    if (!states_.is_acquired(slot)) {
+    if (slot >= table_.size() || !table_[slot].is_held()) {
         return false;
     }
-    const Ties ties = states_.ties(slot);
-    states_[slot].acquired = false;
-    states_[slot].release_fences = static_cast<uint8_t>(ties.size());
-    const bool published = states_[slot].published;
-    if (!published) {
+    SlotEntry &entry = table_[slot];
+    const Ties ties = table_.ties(slot);
+    const bool published = entry.state() == SlotState::kept || entry.is_pending();
+    if (entry.state() == SlotState::arriving) {
         cut(slot);
     }
+    entry.apply(SlotEvent::release);
+    entry.release_fences = static_cast<uint8_t>(ties.size());
     lock.unlock();
 
     if (!published) {
@@ -276,43 +327,40 @@ bool Writer::release(size_t slot, std::unique_lock<std::mutex> lock) noexcept {
     return true;
 }
 
-void Writer::take_back(size_t slot) noexcept {
+void Writer::end_loan(size_t slot) noexcept {
     std::unique_lock lock{mutex_};
-    if (std::exchange(states_[slot].loan, Loan::none) != Loan::none &&
+    if (std::exchange(table_[slot].loan, Loan::none) != Loan::none &&
         !release(slot, std::move(lock))) {
         control()->slot_released.notify();
     }
 }
 
-void Writer::publish(size_t slot, const gpubuf_publish_options &options,
-                     const PlaneShifts &shifts) {
+void Writer::publish(size_t slot, const gpubuf_publish_options &options) {
     control()[ordinary_.next_place].in_order[Audience::ordinary].prepare();
     const auto [bytes_used, flags] = contents_of(memory_->format, options);
     const auto meta = meta_of(options, memory_->metadata.capacity());
 
     auto lock = lock_spinning(mutex_);
-    require_unpublished(slot);
-    if (bytes_used < states_[slot].advanced) {
+    SlotEntry &entry = require(slot, SlotEvent::publish, "publish");
+    if (bytes_used < entry.advanced) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish ", bytes_used,
-             " bytes: the frame was advanced to ", states_[slot].advanced,
-             ", and progress cannot go back");
+             " bytes: the frame was advanced to ", entry.advanced, ", and progress cannot go back");
     }
     std::optional<Ties> ties;
     std::optional<NoCancel> no_cancel;
-    if (states_.ties(slot).size() != 0) {
+    if (table_.ties(slot).size() != 0) {
         no_cancel.emplace();
-        ties = states_.ties(slot);
-        const uint64_t tied_at = states_[slot].tied_at;
+        ties = table_.ties(slot);
+        const uint64_t tied_at = entry.tied_at;
         lock.unlock();
         ties->require_no_capture();
         Inputs inputs = StreamInputs::of(*ties, tied_at);
         lock = lock_spinning(mutex_);
-        require_unpublished(slot);
+        require(slot, SlotEvent::publish, "publish");
         inputs_[slot] = std::move(inputs);
     }
 
-    SlotTable::State &state = states_[slot];
-    if (state.arriving) {
+    if (entry.state() == SlotState::arriving) {
         // The waits for a damaged frame end by their cancel words, once the readers know of that.
         if (!is_damaged(flags)) {
             memory_->progress_word(slot).store(bytes_used);
@@ -322,18 +370,17 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options,
     memory_->metadata.write(slot, meta);
     const Record record{.slot = static_cast<uint32_t>(slot),
                         .flags = flags,
-                        .timestamp_ns =
-                            options.timestamp_ns != 0 ? options.timestamp_ns : state.begun_at_ns,
+                        .timestamp_ns = options.timestamp_ns != 0 ? options.timestamp_ns
+                                                                  : entry.begun_at_ns.value_or(0),
                         .bytes_used = bytes_used,
                         .total_lost_at_source = lost_at_source_ += options.lost_at_source,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
-                        .plane_shifts = shifts};
-    state.published = true;
-    state.acquired = (options.flags & GPUBUF_PUBLISH_KEEP) != 0;
+                        .plane_shifts = std::to_array(options.plane_shifts)};
+    const bool keep = (options.flags & GPUBUF_PUBLISH_KEEP) != 0;
+    entry.apply(keep ? SlotEvent::publish_and_keep : SlotEvent::publish);
 
     if (ties || !queue_.empty()) {
-        state.queued = true;
-        state.publish_fences = static_cast<uint8_t>(ties ? ties->size() : 0);
+        entry.publish_fences = static_cast<uint8_t>(ties ? ties->size() : 0);
         queue_.push(record);
         lock.unlock();
         if (ties) {
@@ -360,12 +407,12 @@ void Writer::fence(size_t slot, Stage stage, const Ties &ties) noexcept {
 
 void Writer::fence_passed(size_t token, cuda::Result result) noexcept {
     auto lock = lock_spinning(mutex_);
-    SlotTable::State &state = states_[token / tokens_per_slot];
+    SlotEntry &entry = table_[token / tokens_per_slot];
     if (token % tokens_per_slot >= Ties::capacity) {
-        --state.release_fences;
+        --entry.release_fences;
     } else {
-        --state.publish_fences;
-        state.fault = result != cuda::success ? result : state.fault;
+        --entry.publish_fences;
+        entry.fault = result != cuda::success ? result : entry.fault;
     }
     commit(std::move(lock));
 }
@@ -373,17 +420,18 @@ void Writer::fence_passed(size_t token, cuda::Result result) noexcept {
 // Posts the frames at the head of the queue whose streams have finished, and then any end.
 void Writer::commit(std::unique_lock<std::mutex> lock) noexcept {
     bool reached_end = false;
-    while (!queue_.empty() && states_[queue_.front().slot].publish_fences == 0) {
+    while (!queue_.empty() && table_[queue_.front().slot].publish_fences == 0) {
         Record record = queue_.front();
-        SlotTable::State &state = states_[record.slot];
-        if (state.fault != cuda::success && !std::exchange(faulted_, true)) {
-            set_end(GPUBUF_ERROR_GPU, fault_message(state.fault).data());
+        SlotEntry &entry = table_[record.slot];
+        if (entry.fault != cuda::success && !std::exchange(faulted_, true)) {
+            set_end(GPUBUF_ERROR_GPU, fault_message(entry.fault).data());
         }
-        state.queued = false;
         if (any_missed(std::exchange(inputs_[record.slot], {}))) {
             record.flags |= GPUBUF_FRAME_DAMAGED;
         }
-        if (!faulted_) {
+        if (faulted_) {
+            entry.apply(SlotEvent::deliver); // to no one
+        } else {
             post(record);
         }
         queue_.pop();
@@ -401,27 +449,28 @@ void Writer::commit(std::unique_lock<std::mutex> lock) noexcept {
 // Gives a frame to the readers. Returns whether a thread in acquire() must look again: for a slot
 // that this has freed, or for a stall that it has started.
 bool Writer::post(const Record &record) noexcept {
-    SlotTable::State &state = states_[record.slot];
-    state.sequence = ordinary_.posted;
+    SlotEntry &entry = table_[record.slot];
+    entry.sequence = ordinary_.posted;
     const bool freed = post_to(Audience::ordinary, record);
     posted_losses_ = {record.total_lost_at_source, record.total_lost_to_stall};
 
-    if (state.arriving) {
+    entry.apply(SlotEvent::deliver);
+    if (entry.begun_at_ns) {
         finish_early(record);
     } else if (readers_.of(Audience::early) != 0) {
         post_early(record, ControlSlot::published);
     }
-    return freed || readers_.listening() == 0 || readers_.of(Audience::early) != 0 || camera_ ||
-           skips_readers();
+    return freed || readers_.listening() == 0 || readers_.of(Audience::early) != 0 ||
+           memory_->pace != Pace::waits;
 }
 
 // Returns whether an offer was withdrawn.
 bool Writer::post_to(Audience audience, const Record &record) noexcept {
-    auto &[posted, next_place, newest_slot] = channel(audience);
+    auto &[posted, next_place, newest_slot] = channels_[audience];
     const ReaderSet readers = readers_.of(audience);
     control()[next_place].in_order[audience].post(posted, record);
     next_place.store(control().place_after(next_place), std::memory_order_relaxed);
-    states_[record.slot].given |= readers;
+    table_[record.slot].given |= readers;
 
     ReaderSet untaken = 0;
     const ReaderSet latest = readers & readers_.latest();
@@ -430,7 +479,7 @@ bool Writer::post_to(Audience audience, const Record &record) noexcept {
     }
     if (latest != 0) {
         untaken = readers_.offer(latest, record.slot);
-        states_[std::exchange(newest_slot, record.slot)].given &= ~untaken;
+        table_[std::exchange(newest_slot, record.slot)].given &= ~untaken;
     }
     control()->posted[audience].store(++posted, std::memory_order_release);
 
@@ -446,7 +495,7 @@ void Writer::set_end(gpubuf_status status, std::string_view message) noexcept {
     message = message.empty() ? "the ring's writer has failed" : message;
     std::ranges::copy(clip(message, end_message_.size() - 1), end_message_.begin());
     for (size_t slot = 0; slot < slots_->count(); ++slot) {
-        if (faulted_ || !states_[slot].published) {
+        if (faulted_ ? table_[slot].is_followed() : table_[slot].state() == SlotState::arriving) {
             cut(slot);
         }
     }
@@ -489,10 +538,15 @@ gpubuf_ring_stats Writer::stats() const noexcept {
     return {.struct_size = 0,
             .readers = static_cast<uint32_t>(std::popcount(readers_.listening())),
             .slot_count = slots_->count(),
-            .slots_in_use = states_.count_in_use(),
+            .slots_in_use = table_.count_in_use(),
             .published = ordinary_.posted,
             .lost_at_source = lost_at_source_,
             .lost_to_stall = lost_to_stall_};
+}
+
+uint64_t Writer::count_published() const noexcept {
+    const std::lock_guard lock{mutex_};
+    return ordinary_.posted + queue_.size();
 }
 
 bool Writer::wait_for_readers(uint32_t count, int64_t timeout_ns) const {
@@ -510,7 +564,7 @@ bool Writer::wait_for_readers(uint32_t count, int64_t timeout_ns) const {
 std::optional<Admission> Writer::join(const ReaderProfile &profile, PrivateFd &socket,
                                       const std::function<void(const Admission &)> &welcome) {
     std::unique_lock lock{mutex_};
-    const uint64_t posted = channel(profile.audience).posted;
+    const uint64_t posted = channels_[profile.audience].posted;
     const auto id = readers_.prepare_id(profile.audience, posted);
     if (!id) {
         return std::nullopt;
@@ -523,8 +577,12 @@ std::optional<Admission> Writer::join(const ReaderProfile &profile, PrivateFd &s
     readers_.add(*id, profile, std::move(socket));
     stall_.lagging &= ~reader_bit(*id);
     frames_skipped_[*id] = 0;
+    if (std::cmp_greater_equal(std::popcount(readers_.listening()), awaited_readers_)) {
+        awaited_readers_ = 0;
+    }
     lock.unlock();
     readers_changed_.notify();
+    control()->slot_released.notify(); // a camera may have been waiting for this reader
     return admission;
 }
 
@@ -532,7 +590,7 @@ void Writer::leave(size_t reader_id) noexcept {
     PrivateFd closed_outside_the_lock;
     {
         const std::lock_guard lock{mutex_};
-        states_.forget(reader_id);
+        table_.forget(reader_id);
         closed_outside_the_lock = readers_.remove(reader_id);
     }
     control()->frame_published.wake(); // in case the reader had overwritten it

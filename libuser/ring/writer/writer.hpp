@@ -6,8 +6,8 @@
 // every kind get such a frame as they get any other, and a killed writer delivers
 // nothing more, although its queued kernels may still run.
 //
-// early.cpp has the part that serves early readers, and stalls.cpp the part that
-// finds and skips readers who keep the writer waiting.
+// The other parts of the class: early.cpp serves early readers, skipping.cpp takes frames back from
+// readers that are behind, and report.cpp says who those are.
 #pragma once
 
 #include "ring/shared/stream_inputs.hpp"
@@ -25,18 +25,6 @@ namespace gpubuf::impl {
 /// completion thread takes it inside the fences' lock.
 class Writer {
 public:
-    using PlaneShifts = std::array<uint32_t, GPUBUF_MAX_PLANES>;
-
-    /// A ring flag that is not public. A camera's frames never begin, so it needs no progress
-    /// words. It acquires every slot that it can, so a wait for one more is no stall.
-    static constexpr uint32_t camera_flag = 1U << 31;
-
-    /// Whether a camera's driver may drop frames. Many drivers keep their last slot back, so one
-    /// counts as too few, unless the ring is tiny.
-    [[nodiscard]] bool starves_driver(size_t queued) const noexcept {
-        return queued <= (slots_->count() > 3 ? 1 : 0);
-    }
-
     Writer(const gpubuf_format &format, size_t slot_count, const gpubuf_memory_options &memory,
            const gpubuf_ring_options &options);
 
@@ -48,9 +36,9 @@ public:
 
     /// Empty after the timeout. Throws once the ring has ended, as publish() does.
     std::optional<size_t> acquire(int64_t timeout_ns);
+    void queue(size_t slot);
     std::byte *tie(size_t slot, cuda::Stream stream, int gpu);
-    void publish(size_t slot, const gpubuf_publish_options &options,
-                 const PlaneShifts &shifts = {});
+    void publish(size_t slot, const gpubuf_publish_options &options);
 
     void begin(size_t slot, int64_t timestamp_ns);
     void advance(size_t slot, uint64_t bytes);
@@ -64,14 +52,20 @@ public:
 
     /// For an SDK's allocator: acquires a slot that it does not have already, and releases it.
     std::optional<size_t> lend(size_t size);
-    void take_back(size_t slot) noexcept;
+    void end_loan(size_t slot) noexcept;
 
     /// Readers see the end after the queued frames. flush() waits for that.
     void end(gpubuf_status status, std::string_view message) noexcept;
     void flush() noexcept;
 
     [[nodiscard]] gpubuf_ring_stats stats() const noexcept;
-    [[nodiscard]] bool skips_readers() const noexcept { return stall_timeout_.count() != 0; }
+
+    /// With the frames that wait for a stream.
+    [[nodiscard]] uint64_t count_published() const noexcept;
+
+    /// For a camera's ring. Unless it is live, it gives no slot until `readers` readers have
+    /// joined, and none while no reader has asked for a frame.
+    void serve_camera(uint32_t readers) noexcept;
 
     /// All but the ID and the path, which are the server's.
     void report(gpubuf_ring_report &report) const noexcept;
@@ -88,8 +82,6 @@ public:
     void leave(size_t reader_id) noexcept;
 
 private:
-    using Loan = SlotTable::Loan;
-
     // How far one audience's postings have got.
     struct Channel {
         uint64_t posted = 0;
@@ -110,15 +102,12 @@ private:
         ReaderSet lagging = 0;
     };
 
-    Channel &channel(Audience audience) noexcept {
-        return audience == Audience::early ? early_ : ordinary_;
-    }
-
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
     [[nodiscard]] bool ended() const noexcept { return end_status_ != GPUBUF_OK; }
     void require_running() const;
-    void require_acquired(size_t slot, const char *verb) const;
-    void require_unpublished(size_t slot, const char *verb = "publish");
+    SlotEntry &require(size_t slot, SlotEvent event, const char *verb);
+    [[nodiscard]] bool is_live() const noexcept { return memory_->pace == Pace::live; }
+    [[nodiscard]] bool is_wanted() const noexcept;
     std::optional<size_t> try_acquire(Loan loan, Clock::time_point *next_skip = nullptr);
     std::optional<size_t> wait_for_slot(const Deadline &deadline);
     bool release(size_t slot, std::unique_lock<std::mutex> lock) noexcept;
@@ -129,12 +118,13 @@ private:
     void fence_passed(size_t token, cuda::Result result) noexcept;
     void commit(std::unique_lock<std::mutex> lock) noexcept;
 
-    [[nodiscard]] bool is_short_of_slots() const noexcept;
     [[nodiscard]] uint64_t posted_to(size_t reader_id) const noexcept;
     [[nodiscard]] uint64_t first_unread(size_t reader_id, uint64_t cursor) const noexcept;
+    [[nodiscard]] std::optional<size_t> oldest_unread(Loan loan, bool spare_newest) const noexcept;
+    std::optional<size_t> take_back(Loan loan) noexcept;
     bool note_stall() noexcept;
     bool skip_if_late(size_t reader_id, uint32_t kept, Clock::time_point now) noexcept;
-    bool skip(size_t reader_id, uint64_t cursor) noexcept;
+    bool skip(size_t reader_id, uint64_t cursor, uint64_t new_cursor) noexcept;
     [[nodiscard]] gpubuf_reader_info describe(size_t reader_id, uint32_t kept) const noexcept;
 
     bool post(const Record &record) noexcept;
@@ -150,18 +140,20 @@ private:
     PrivateFd control_fd_;
     std::shared_ptr<const RingMemory> memory_;
     const int default_gpu_;
-    const bool camera_;
     const std::chrono::nanoseconds stall_timeout_; // 0 for none
 
     mutable Signal readers_changed_; // or the ring has ended
 
     mutable std::mutex mutex_; // guards the rest
-    SlotTable states_;
+    bool camera_ = false;
+    uint32_t awaited_readers_ = 0; // 0 once that many have joined
+    SlotTable table_;
     ReaderTable readers_{control()};
     CommitQueue queue_{slots_->count()};
     std::vector<Inputs> inputs_; // of each slot that waits for its streams
-    Channel ordinary_;
-    Channel early_;
+    PerAudience<Channel> channels_;
+    Channel &ordinary_ = channels_[Audience::ordinary];
+    Channel &early_ = channels_[Audience::early];
     size_t arriving_ = 0; // frames that have begun, and are not yet published or abandoned
     uint64_t lost_at_source_ = 0;
     uint64_t lost_to_stall_ = 0;

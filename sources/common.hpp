@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+// What the sources share.
+#pragma once
+
+#include "open.hpp"
+
+#include <new_fd.hpp>
+#include <pixel_formats.hpp>
+#include <private_fd.hpp>
+
+#include <charconv>
+
+namespace gpubuf::sources {
+
+using namespace impl;
+
+inline constexpr uint32_t usual_slots = 8;
+inline constexpr uint32_t max_side = 16384; // of a file's or the pattern's pictures
+
+inline RingOptions ring_options(const Request &request, bool live) {
+    return {.stall_timeout = std::chrono::nanoseconds{request.stall_timeout_ns}, .live = live};
+}
+
+/// For a source whose one format the CPU writes. Unless it is live, four slots keep every stage
+/// busy, and more only absorb jitter where frames are small enough to afford them.
+inline Ring ring_for(const Format &format, const Request &request, bool live) {
+    const auto differs = [](uint32_t wanted, uint32_t given) {
+        return wanted != 0 && wanted != given;
+    };
+    if (differs(request.width, format.width) || differs(request.height, format.height) ||
+        differs(request.fourcc, format.fourcc) || differs(request.pitch, format.planes[0].pitch)) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "it gives only ", to_string(format), ", with a pitch of ",
+             format.planes[0].pitch);
+    }
+    if (request.transport != GPUBUF_TRANSPORT_AUTO) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "only a V4L2 camera has a transport");
+    }
+    constexpr uint64_t budget = 64 << 20;
+    const uint64_t slots =
+        std::clamp<uint64_t>(budget / format.frame_size, live ? usual_slots : 4, usual_slots);
+    return {format, request.slots != 0 ? request.slots : static_cast<size_t>(slots), request.memory,
+            ring_options(request, live)};
+}
+
+inline int64_t now_ns() noexcept {
+    return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+/// Empty unless `text` is nothing but decimal digits, with a value from `low` to `high`.
+inline std::optional<uint32_t> parse_number(std::string_view text, uint32_t low, uint32_t high) {
+    uint32_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    const bool sound = error == std::errc{} && end == text.end() && value >= low && value <= high;
+    return sound ? std::optional{value} : std::nullopt;
+}
+
+} // namespace gpubuf::sources
