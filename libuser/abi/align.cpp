@@ -22,17 +22,13 @@ void gpubuf_aligner_destroy(gpubuf_aligner *aligner) {
 }
 
 int gpubuf_aligner_next(gpubuf_aligner *aligner, int64_t timeout_ns, gpubuf_frame *const *frames) {
-    return guarded([&]() -> int {
-        for (gpubuf_frame *frame : std::span{&required(frames, "frames"), owned(aligner).size()}) {
+    return guarded([&] {
+        const std::span out{&required(frames, "frames"), owned(aligner).size()};
+        for (gpubuf_frame *frame : out) {
             sized(frame, "frames");
         }
-        const auto give = [frames](size_t index, const gpubuf_frame &frame) {
-            write_struct(frames[index], "frames", frame);
-        };
-        return owned(aligner).next(timeout_ns, give)
-                   ? GPUBUF_OK
-                   : report(GPUBUF_ERROR_TIMEOUT,
-                            "no frames with matching timestamps came in time");
+        return or_timeout(owned(aligner).next(timeout_ns, out),
+                          "no frames with matching timestamps came in time");
     });
 }
 

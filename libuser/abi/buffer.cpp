@@ -6,10 +6,6 @@
 
 using namespace gpubuf::impl;
 
-gpubuf_memory_options gpubuf::impl::read_memory_options(const gpubuf_memory_options *options) {
-    return read_struct(options, GPUBUF_MEMORY_OPTIONS_INIT);
-}
-
 const char *gpubuf_backend_name(int backend) {
     return backend_name(backend);
 }
@@ -60,10 +56,7 @@ int gpubuf_buffer_get_info(const gpubuf_buffer *buffer, gpubuf_buffer_info *info
 }
 
 int gpubuf_buffer_device(const gpubuf_buffer *buffer, int gpu, void **device) {
-    return guarded([&] {
-        required(device, "device") = nullptr;
-        *device = object(buffer).device(gpu);
-    });
+    return produce(device, "device", [&] { return object(buffer).device(gpu); });
 }
 
 int gpubuf_buffer_phys_addr(const gpubuf_buffer *buffer, size_t offset, uint64_t *phys_addr) {

@@ -45,15 +45,9 @@ const char *gpubuf_version(void) {
 }
 
 int gpubuf_gpu_count(int *count) {
-    return guarded([&] {
-        required(count, "count") = 0;
-        *count = cuda::gpu_count();
-    });
+    return produce(count, "count", cuda::gpu_count);
 }
 
 int gpubuf_parse_size(const char *text, uint64_t *bytes) {
-    return guarded([&] {
-        required(bytes, "bytes") = 0;
-        *bytes = parse_size(&required(text, "text"));
-    });
+    return produce(bytes, "bytes", [&] { return parse_size(&required(text, "text")); });
 }

@@ -45,6 +45,19 @@ template <class T> T &required(T *pointer, const char *name) {
     return *pointer;
 }
 
+/// Stores what `make` returns in `*out`, which is NULL or 0 if it throws.
+template <class T, class Make> int produce(T *out, const char *name, Make make) {
+    return guarded([&] {
+        required(out, name) = {};
+        *out = make();
+    });
+}
+
+/// The status of a wait.
+inline int or_timeout(bool in_time, const char *message) noexcept {
+    return in_time ? GPUBUF_OK : report(GPUBUF_ERROR_TIMEOUT, message);
+}
+
 /// The object behind an opaque handle. Each handle's file names its type with a specialization.
 template <class Handle> struct HandleTraits;
 
@@ -72,12 +85,11 @@ template <class Handle> auto &owned(Handle *handle) {
         static constexpr const char *name = #handle;                                               \
     }
 
-/// Stores a new object in `*out`, which is NULL if `make` throws.
+/// produce(), for a new object.
 template <class Handle, class Make> int create(Handle **out, Make make) {
-    return guarded([&] {
-        required(out, HandleTraits<Handle>::name) = nullptr;
+    return produce(out, HandleTraits<Handle>::name, [&] {
         typename HandleTraits<Handle>::type *made = make();
-        *out = reinterpret_cast<Handle *>(made);
+        return reinterpret_cast<Handle *>(made);
     });
 }
 
@@ -105,7 +117,9 @@ template <class T> void write_struct(T *out, const char *name, T value) {
     sized(out, name) = value;
 }
 
-gpubuf_memory_options read_memory_options(const gpubuf_memory_options *options);
+inline gpubuf_memory_options read_memory_options(const gpubuf_memory_options *options) {
+    return read_struct(options, GPUBUF_MEMORY_OPTIONS_INIT);
+}
 
 class Buffer;
 

@@ -23,12 +23,10 @@ const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool) {
 }
 
 int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot) {
-    return guarded_briefly([&]() -> int {
+    return guarded_briefly([&] {
         gpubuf_slot &out = required(slot, "slot");
-        if (!object(pool).acquire(timeout_ns, out)) {
-            return report(GPUBUF_ERROR_TIMEOUT, "no slot of the pool came free in time");
-        }
-        return GPUBUF_OK;
+        return or_timeout(object(pool).acquire(timeout_ns, out),
+                          "no slot of the pool came free in time");
     });
 }
 

@@ -41,18 +41,17 @@ int gpubuf_reader_arrived(gpubuf_reader *reader, const gpubuf_frame *frame, uint
 
 int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, uint64_t bytes,
                              int64_t timeout_ns) {
-    return guarded([&]() -> int {
-        return arrivals_for(reader, frame)->wait_bytes(*frame, bytes, timeout_ns)
-                   ? GPUBUF_OK
-                   : report(GPUBUF_ERROR_TIMEOUT, "the frame's bytes did not arrive in time");
+    return guarded([&] {
+        return or_timeout(arrivals_for(reader, frame)->wait_bytes(*frame, bytes, timeout_ns),
+                          "the frame's bytes did not arrive in time");
     });
 }
 
 int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int64_t timeout_ns) {
-    return guarded([&]() -> int {
-        return session_of(reader, frame)->wait_published(sized(frame, "frame"), timeout_ns)
-                   ? GPUBUF_OK
-                   : report(GPUBUF_ERROR_TIMEOUT, "the frame was not published in time");
+    return guarded([&] {
+        return or_timeout(
+            session_of(reader, frame)->wait_published(sized(frame, "frame"), timeout_ns),
+            "the frame was not published in time");
     });
 }
 
@@ -69,11 +68,10 @@ int gpubuf_reader_wait_on(gpubuf_reader *reader, const gpubuf_frame *frame, gpub
 
 int gpubuf_reader_progress(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
                            int gpu, gpubuf_progress *progress) {
-    return guarded([&] {
-        required(progress, "progress") = {};
+    return produce(progress, "progress", [&] {
         const auto session = session_of(reader, frame);
         Holds &holds = session->holds();
         const auto [tie, data] = holds.tie(*frame, stream, gpu);
-        *progress = holds.arrivals().progress(*frame, tie, data, std::nullopt);
+        return holds.arrivals().progress(*frame, tie, data, std::nullopt);
     });
 }

@@ -86,17 +86,15 @@ int gpubuf_reader_stop(gpubuf_reader *reader) {
 
 int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_stream stream,
                       int gpu, const void **device) {
-    return guarded([&] {
-        required(device, "device") = nullptr;
-        *device = session_of(reader, frame)->holds().tie(*frame, stream, gpu).data;
+    return produce(device, "device", [&] {
+        return session_of(reader, frame)->holds().tie(*frame, stream, gpu).data;
     });
 }
 
 int gpubuf_reader_upload(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_scratch *scratch,
                          gpubuf_stream stream, void **device) {
-    return guarded([&] {
-        required(device, "device") = nullptr;
-        *device = session_of(reader, frame)->holds().upload(*frame, owned(scratch), stream);
+    return produce(device, "device", [&] {
+        return session_of(reader, frame)->holds().upload(*frame, owned(scratch), stream);
     });
 }
 

@@ -67,10 +67,7 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
 }
 
 int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int gpu, void **device) {
-    return guarded([&] {
-        required(device, "device") = nullptr;
-        *device = writer_of(ring).tie(index, stream, gpu);
-    });
+    return produce(device, "device", [&] { return writer_of(ring).tie(index, stream, gpu); });
 }
 
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options) {
@@ -108,10 +105,9 @@ int gpubuf_ring_share(const gpubuf_ring *ring, const char *path, const char *gro
 }
 
 int gpubuf_ring_wait_for_readers(const gpubuf_ring *ring, uint32_t count, int64_t timeout_ns) {
-    return guarded([&]() -> int {
-        return writer_of(ring).wait_for_readers(count, timeout_ns)
-                   ? GPUBUF_OK
-                   : report(GPUBUF_ERROR_TIMEOUT, "too few readers joined in time");
+    return guarded([&] {
+        return or_timeout(writer_of(ring).wait_for_readers(count, timeout_ns),
+                          "too few readers joined in time");
     });
 }
 

@@ -12,9 +12,8 @@ void gpubuf_scratch_destroy(gpubuf_scratch *scratch) {
 }
 
 int gpubuf_scratch_get(gpubuf_scratch *scratch, size_t size, gpubuf_stream stream, void **device) {
-    return guarded([&] {
-        required(device, "device") = nullptr;
+    return produce(device, "device", [&] {
         Scratch &memory = owned(scratch);
-        *device = memory.get(size, stream, memory.context_of(stream));
+        return memory.get(size, stream, memory.context_of(stream));
     });
 }

@@ -120,8 +120,7 @@ Aligner::Step Aligner::step() {
     return make_room() ? Step::progress : Step::stuck;
 }
 
-bool Aligner::next(int64_t timeout_ns,
-                   const std::function<void(size_t, const gpubuf_frame &)> &give) {
+bool Aligner::next(int64_t timeout_ns, std::span<gpubuf_frame *const> frames) {
     const Deadline deadline{timeout_ns};
     std::vector<pollfd> fds;
     std::unique_lock lock{mutex_};
@@ -149,7 +148,7 @@ bool Aligner::next(int64_t timeout_ns,
     }
 
     for (size_t i = 0; i < lanes_.size(); ++i) {
-        give(i, lanes_[i].waiting.front());
+        *frames[i] = lanes_[i].waiting.front();
         lanes_[i].waiting.erase(lanes_[i].waiting.begin());
     }
     return true;

@@ -16,8 +16,8 @@ public:
 
     [[nodiscard]] size_t size() const noexcept { return lanes_.size(); }
 
-    /// Calls `give` with each reader's index and frame, or returns false after the timeout.
-    bool next(int64_t timeout_ns, const std::function<void(size_t, const gpubuf_frame &)> &give);
+    /// Stores one frame for each reader, or returns false after the timeout.
+    bool next(int64_t timeout_ns, std::span<gpubuf_frame *const> frames);
     [[nodiscard]] uint64_t unmatched(size_t index) const;
 
 private:
