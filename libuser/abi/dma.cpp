@@ -43,7 +43,8 @@ void gpubuf_attachment_destroy(gpubuf_attachment *attachment) {
 
 int gpubuf_attachment_bus_addr(const gpubuf_attachment *attachment, size_t offset,
                                uint64_t *bus_addr) {
-    return guarded([&] { required(bus_addr, "bus_addr") = object(attachment).bus_addr(offset); });
+    return guarded(
+        [&] { required(bus_addr, "bus_addr") = object(attachment).range_at(offset).bus_addr; });
 }
 
 int gpubuf_attachment_bus_range(const gpubuf_attachment *attachment, size_t offset,

@@ -62,8 +62,9 @@ std::string driver_of(const std::string &card) {
     return unbound ? "no driver" : quote(link.filename().string());
 }
 
-[[noreturn]] void fail_attach(int error, const std::string &card, unsigned bits) {
-    const std::string what = "cannot attach the buffer to card " + card;
+[[noreturn]] void fail_attach(int error, const gpubuf_ioc_attach &card) {
+    const std::string what = "cannot attach the buffer to card " + name_of(card);
+    const unsigned bits = card.address_bits;
     switch (error) {
     case ENODEV:
         fail(GPUBUF_ERROR_NO_DEVICE, what, ": there is no such card; see lspci -D");
@@ -71,7 +72,7 @@ std::string driver_of(const std::string &card) {
         fail(GPUBUF_ERROR_PERMISSION, what,
              ": that needs CAP_SYS_RAWIO, and a kernel that is not locked down; or use VFIO");
     case EBUSY:
-        fail(GPUBUF_ERROR_BUSY, what, ": it is bound to ", driver_of(card),
+        fail(GPUBUF_ERROR_BUSY, what, ": it is bound to ", driver_of(name_of(card)),
              "; bind it to uio_pci_generic or pci-stub, outside any group that VFIO has, or give "
              "its own driver a dma-buf");
     case ERANGE:
@@ -89,22 +90,22 @@ std::string driver_of(const std::string &card) {
     }
 }
 
-[[noreturn]] void fail_import(int error, const std::string &card, unsigned bits) {
-    const std::string what = "cannot attach the dma-buf to card " + card;
+[[noreturn]] void fail_import(int error, const gpubuf_ioc_attach &card) {
+    const std::string what = "cannot attach the dma-buf to card " + name_of(card);
     switch (error) {
     case EBADF:
         fail(GPUBUF_ERROR_INVALID, what, ": the fd is not a dma-buf");
     case EACCES:
         fail(GPUBUF_ERROR_PERMISSION, what, ": it is read-only; export it with O_RDWR");
     case ERANGE:
-        fail(GPUBUF_ERROR_UNREACHABLE, what, ": it lies above what ", bits,
+        fail(GPUBUF_ERROR_UNREACHABLE, what, ": it lies above what ", card.address_bits,
              " address bits reach; turn the IOMMU on");
     case EXDEV:
         fail(GPUBUF_ERROR_UNREACHABLE, what,
              ": its exporter refuses this card. For a GPU, that means that the PCI topology allows "
              "no peer-to-peer DMA between them; see lspci -t, or use host memory");
     default:
-        fail_attach(error, card, bits);
+        fail_attach(error, card);
     }
 }
 
@@ -132,49 +133,36 @@ Fd export_range(const Memory &memory, size_t offset, size_t size, bool read_only
 }
 
 Attachment::Attachment(const Memory &memory, size_t size, std::string_view card,
-                       unsigned address_bits) {
-    const gpubuf_ioc_attach attach = parse_card(card, address_bits);
-    card_ = name_of(attach);
+                       unsigned address_bits)
+    : card_{parse_card(card, address_bits)} {
     if (memory.on_device) {
-        attach_dmabuf(export_range(memory, 0, size, false).get(), attach, memory.segment_size);
+        attach_dmabuf(export_range(memory, 0, size, false).get(), memory.segment_size);
     } else {
-        attach_segments(memory, attach);
+        require_module(memory, "bus address");
+        attach(memory.fd, GPUBUF_IOC_ATTACH, &card_, 0);
     }
     size_ = size;
 }
 
-Attachment::Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits) {
-    const gpubuf_ioc_attach attach = parse_card(card, address_bits);
-    card_ = name_of(attach);
-    attach_dmabuf(dmabuf, attach, slot_size);
+Attachment::Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits)
+    : card_{parse_card(card, address_bits)} {
+    attach_dmabuf(dmabuf, slot_size);
 }
 
-void Attachment::attach_segments(const Memory &memory, gpubuf_ioc_attach card) {
-    require_module(memory, "bus address");
+void Attachment::attach_dmabuf(int dmabuf, size_t slot_size) {
+    gpubuf_ioc_attach_dmabuf request{dmabuf, 0, card_};
+    attach(open_module(), GPUBUF_IOC_ATTACH_DMABUF, &request, slot_size);
+}
+
+void Attachment::attach(const Fd &device, unsigned long request, void *argument, size_t slot_size) {
     fd_ = PrivateFd{[&] {
-        Fd fd = adopt(ioctl(memory.fd.get(), GPUBUF_IOC_ATTACH, &card));
+        Fd fd = adopt(ioctl(device.get(), request, argument));
         if (!fd) {
-            fail_attach(errno, card_, card.address_bits);
+            request == GPUBUF_IOC_ATTACH ? fail_attach(errno, card_) : fail_import(errno, card_);
         }
         return fd;
     }};
-    read_ranges(0);
-}
 
-void Attachment::attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_size) {
-    const Fd module = open_module();
-    gpubuf_ioc_attach_dmabuf request{dmabuf, 0, card};
-    fd_ = PrivateFd{[&] {
-        Fd fd = adopt(ioctl(module.get(), GPUBUF_IOC_ATTACH_DMABUF, &request));
-        if (!fd) {
-            fail_import(errno, card_, card.address_bits);
-        }
-        return fd;
-    }};
-    read_ranges(slot_size);
-}
-
-void Attachment::read_ranges(size_t slot_size) {
     gpubuf_ioc_bus_ranges list{};
     call(GPUBUF_IOC_BUS_RANGES, &list);
     std::vector<gpubuf_ioc_bus_range> ranges(list.capacity = list.range_count);
@@ -184,8 +172,8 @@ void Attachment::read_ranges(size_t slot_size) {
     for (const auto [bus_addr, size] : ranges) {
         if (slot_size != 0 && size_ % slot_size != 0) {
             detach(); // or closing would stop the card's other transfers
-            fail(GPUBUF_ERROR_UNREACHABLE, "cannot attach the dma-buf to card ", card_, ": slot ",
-                 size_ / slot_size, " is split on the bus, at byte ", size_,
+            fail(GPUBUF_ERROR_UNREACHABLE, "cannot attach the dma-buf to card ", name_of(card_),
+                 ": slot ", size_ / slot_size, " is split on the bus, at byte ", size_,
                  "; use smaller slots, or turn the IOMMU on");
         }
         ranges_.push_back({size_, bus_addr});
@@ -216,11 +204,11 @@ void Attachment::detach() {
 void Attachment::call(unsigned long request, void *argument) const {
     const int error = fd_.of("this attachment").control(request, argument);
     if (error == ENODEV) {
-        fail(GPUBUF_ERROR_NO_DEVICE, "the buffer is no longer attached to card ", card_,
+        fail(GPUBUF_ERROR_NO_DEVICE, "the buffer is no longer attached to card ", name_of(card_),
              ": it was detached, or the card was unbound or removed");
     }
     if (error != 0) {
-        fail_system(error, "cannot use the attachment to card " + card_);
+        fail_system(error, "cannot use the attachment to card " + name_of(card_));
     }
 }
 

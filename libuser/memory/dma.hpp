@@ -22,8 +22,6 @@ public:
     /// No slot of `slot_size` bytes may be split on the bus, unless that is 0.
     Attachment(int dmabuf, size_t slot_size, std::string_view card, unsigned address_bits);
 
-    [[nodiscard]] uint64_t bus_addr(size_t offset) const { return range_at(offset).bus_addr; }
-
     /// From the byte at `offset` to the end of its run of bus addresses.
     [[nodiscard]] gpubuf_bus_range range_at(size_t offset) const;
 
@@ -37,12 +35,11 @@ private:
         uint64_t bus_addr;
     };
 
-    void attach_segments(const Memory &memory, gpubuf_ioc_attach card);
-    void attach_dmabuf(int dmabuf, gpubuf_ioc_attach card, size_t slot_size);
-    void read_ranges(size_t slot_size);
+    void attach_dmabuf(int dmabuf, size_t slot_size);
+    void attach(const Fd &device, unsigned long request, void *argument, size_t slot_size);
     void call(unsigned long request, void *argument) const;
 
-    std::string card_;
+    gpubuf_ioc_attach card_;
     size_t size_ = 0;
     PrivateFd fd_; // a child's copy would keep the card running after this process had died
     std::vector<Range> ranges_;
