@@ -27,9 +27,6 @@ gpubuf_gpu_info describe(int gpu) {
     const std::string address = cuda::pci_address(gpu);
     info.node = node_of_pci_device(address);
     address.copy(info.pci_address, sizeof info.pci_address - 1);
-    for (char &letter : info.pci_address) {
-        letter = letter >= 'A' && letter <= 'F' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    }
     return info;
 }
 

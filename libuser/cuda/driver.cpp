@@ -135,6 +135,9 @@ std::string pci_address(int gpu) {
     const int device = device_of(gpu);
     std::array<char, 32> address{};
     api.cuDeviceGetPCIBusId(address.data(), address.size() - 1, device);
+    for (char &letter : address) {
+        letter = letter >= 'A' && letter <= 'F' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    }
     return address.data();
 }
 

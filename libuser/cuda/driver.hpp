@@ -32,6 +32,7 @@ int gpu_count();
 int device_of(int gpu);
 
 int attribute_of(int gpu, int attribute);
+/// In lower case, as sysfs has it.
 std::string pci_address(int gpu);
 
 /// Names a GPU across processes, which may number their GPUs differently.

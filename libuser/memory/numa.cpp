@@ -14,10 +14,6 @@
 namespace gpubuf::impl {
 namespace {
 
-bool has_node_folder(int node) {
-    return access(concat("/sys/devices/system/node/node", node).c_str(), F_OK) == 0;
-}
-
 bool has_one_node() {
     const std::string online = read_text("/sys/devices/system/node/online");
     return online.empty() || online == "0\n";
@@ -26,13 +22,11 @@ bool has_one_node() {
 } // namespace
 
 bool node_exists(int node) {
-    return has_node_folder(node) || (node == 0 && has_one_node());
+    return access(concat("/sys/devices/system/node/node", node).c_str(), F_OK) == 0 ||
+           (node == 0 && has_one_node());
 }
 
-int node_of_pci_device(std::string address) {
-    for (char &letter : address) {
-        letter = letter >= 'A' && letter <= 'F' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    }
+int node_of_pci_device(const std::string &address) {
     const auto node = read_number("/sys/bus/pci/devices/" + address + "/numa_node");
     return static_cast<int>(node.value_or(GPUBUF_ANY_NODE));
 }

@@ -12,8 +12,8 @@ namespace gpubuf::impl {
 
 bool node_exists(int node);
 
-/// The node of a PCI device such as "0000:3B:00.0", or GPUBUF_ANY_NODE.
-int node_of_pci_device(std::string address);
+/// The node of a PCI device such as "0000:3b:00.0", or GPUBUF_ANY_NODE.
+int node_of_pci_device(const std::string &address);
 
 /// Pages that fill the mapping from now on come from `node` if it has any. Binding instead would
 /// call the out-of-memory killer when it has not. Returns 0 or the errno.
