@@ -19,10 +19,9 @@ Context Context::primary(int gpu) {
     static std::mutex mutex;
     static auto &retained = *new std::map<int, Context>;
     const std::lock_guard lock{mutex};
-    if (const auto found = retained.find(gpu); found != retained.end()) {
-        if (!found->second.destroyed()) {
-            return found->second;
-        }
+    if (const auto found = retained.find(gpu);
+        found != retained.end() && !found->second.destroyed()) {
+        return found->second;
     }
     const OutsideCapture outside;
     RawContext handle = nullptr;

@@ -27,6 +27,12 @@ template <class Queue> void run_alone(const char *what, Queue queue) {
     check(api.cuStreamSynchronize(stream), what);
 }
 
+Fd adopt_exported(int number, const char *what) {
+    Fd fd = adopt(number, what);
+    checked(fcntl(fd.get(), F_SETFD, FD_CLOEXEC), what);
+    return fd;
+}
+
 } // namespace
 
 // Delegated to, so that the destructor runs if a later step fails.
@@ -59,7 +65,8 @@ DeviceMemory::DeviceMemory(size_t size, int gpu) : DeviceMemory{gpu} {
     check(result, "cannot create device memory");
     allocation_ = allocation;
     map(access_read_write);
-    zero();
+    run_alone("cannot zero device memory",
+              [this](Stream stream) { return api.cuMemsetD8Async(address_, 0, size_, stream); });
 }
 
 DeviceMemory::DeviceMemory(const Fd &exported, size_t size, const Uuid &gpu)
@@ -105,11 +112,6 @@ void DeviceMemory::map(int access) {
     check(api.cuMemSetAccess(address_, size_, &description, 1), what);
 }
 
-void DeviceMemory::zero() const {
-    run_alone("cannot zero device memory",
-              [this](Stream stream) { return api.cuMemsetD8Async(address_, 0, size_, stream); });
-}
-
 void DeviceMemory::read(size_t offset, std::span<std::byte> host) const {
     constexpr const char *what = "cannot copy from device memory";
     context_.require(what);
@@ -127,9 +129,7 @@ Fd DeviceMemory::export_fd() const {
     int number = -1;
     check(api.cuMemExportToShareableHandle(&number, allocation_.value_or(0), handle_is_fd, 0),
           what);
-    Fd fd = adopt(number, what);
-    checked(fcntl(fd.get(), F_SETFD, FD_CLOEXEC), what);
-    return fd;
+    return adopt_exported(number, what);
 }
 
 Fd DeviceMemory::export_dmabuf(size_t offset, size_t size) const {
@@ -145,9 +145,7 @@ Fd DeviceMemory::export_dmabuf(size_t offset, size_t size) const {
     int number = -1;
     check(api.cuMemGetHandleForAddressRange(&number, address_ + offset, size, handle_is_dmabuf, 0),
           what);
-    Fd fd = adopt(number, what);
-    checked(fcntl(fd.get(), F_SETFD, FD_CLOEXEC), what);
-    return fd;
+    return adopt_exported(number, what);
 }
 
 void DeviceMemory::require_gpu(int gpu) const {

@@ -47,7 +47,6 @@ public:
 private:
     explicit DeviceMemory(int gpu);
     void map(int access);
-    void zero() const;
 
     Origin origin_;
     int gpu_;

@@ -12,16 +12,6 @@
 #include <sys/mman.h>
 
 namespace gpubuf::impl {
-namespace {
-
-// The system's default size may be 1 GiB, so name ours.
-unsigned hugetlb_flags() {
-    return MFD_HUGETLB | static_cast<unsigned>(std::countr_zero(huge_page_size()))
-                             << MAP_HUGE_SHIFT;
-}
-
-} // namespace
-
 Fd make_memfd(const std::string &label, size_t size, unsigned flags) {
     const std::string name = label.empty() ? "gpubuf" : "gpubuf:" + label;
     require_file_size(size);
@@ -50,7 +40,10 @@ Memory allocate_memfd(gpubuf_backend backend, const Request &request) {
         require_hugetlb_room(size);
     }
     const Claim claim{hugetlb ? 0 : size, size};
-    memory.fd = make_memfd(request.label, size, hugetlb ? hugetlb_flags() : 0);
+    // The system's default huge page may be 1 GiB, so name ours.
+    const auto log_unit = static_cast<unsigned>(std::countr_zero(unit));
+    memory.fd =
+        make_memfd(request.label, size, hugetlb ? MFD_HUGETLB | log_unit << MAP_HUGE_SHIFT : 0);
     memory.mapping = {memory.fd, size, PROT_READ | PROT_WRITE};
 
     const int policy_error = prefer_node(memory.mapping, request.node);

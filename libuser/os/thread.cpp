@@ -13,22 +13,6 @@
 namespace gpubuf::impl {
 namespace {
 
-class BlockedSignals {
-public:
-    BlockedSignals() noexcept {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &previous_);
-    }
-
-    BlockedSignals(const BlockedSignals &) = delete;
-    BlockedSignals &operator=(const BlockedSignals &) = delete;
-    ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
-private:
-    sigset_t previous_{};
-};
-
 struct Start {
     const char *name;
     std::function<void()> body;
@@ -54,9 +38,13 @@ Thread::Thread(const char *name, std::function<void()> body) {
     stack = std::max(stack, least_stack);
     pthread_attr_setstacksize(&attributes, stack);
 
-    const BlockedSignals inherited;
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous); // the new thread inherits this
     pthread_t id{};
     const int error = pthread_create(&id, &attributes, run_thread, start.get());
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     pthread_attr_destroy(&attributes);
     if (error == EAGAIN) { // glibc's answer to a failed mmap of the stack too
         fail(GPUBUF_ERROR_SYSTEM, "cannot start a thread: either there are too many, by ulimit -u ",
