@@ -19,15 +19,6 @@ constexpr std::chrono::milliseconds longest_redial_delay{20};
 // A new socket refuses its group for a moment, until its writer has changed its mode.
 constexpr int most_refusals = 10;
 
-template <class Answer, class Question>
-Answer ask(const PrivateFd &socket, const Question &question, int cancel_fd,
-           std::span<Fd> fds = {}) {
-    Answer answer;
-    exchange(socket, std::as_bytes(std::span{&question, 1}),
-             std::as_writable_bytes(std::span{&answer, 1}), {answer_limit, cancel_fd}, fds);
-    return answer;
-}
-
 // Before joining, so that the writer does not have to wait for it.
 void prepare_gpu(const RingMemory &memory, const gpubuf_reader_options &options) {
     if (options.gpu != GPUBUF_NO_GPU) {
@@ -48,11 +39,12 @@ Join request_for(const gpubuf_reader_options &options) noexcept {
 Subscription join(const std::string &path, const gpubuf_reader_options &options, int cancel_fd) {
     PrivateFd socket = connect_to(socket_address(path));
     OfferedFds fds;
-    const auto offer = ask<Offer>(socket, Hello{}, cancel_fd, fds);
+    const auto offer = ask<Offer>(socket, Hello{}, {answer_limit, cancel_fd}, fds);
     auto memory = map_offer(offer, std::move(fds));
     prepare_gpu(*memory, options);
 
-    const Admission admission = ask<Reply>(socket, request_for(options), cancel_fd).admission;
+    const Admission admission =
+        ask<Reply>(socket, request_for(options), {answer_limit, cancel_fd}).admission;
     if (admission.reader_id >= GPUBUF_MAX_READERS) {
         fail_garbled();
     }

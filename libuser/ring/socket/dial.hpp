@@ -18,7 +18,16 @@ struct Patience {
 /// Sends one message, and receives one that fills `answer` and starts with a Verdict. Throws the
 /// reason for a refusal, or GPUBUF_ERROR_TIMEOUT if no answer comes.
 void exchange(const PrivateFd &socket, std::span<const std::byte> question,
-              std::span<std::byte> answer, Patience patience, std::span<Fd> fds = {});
+              std::span<std::byte> answer, Patience patience, std::span<Fd> fds);
+
+template <class Answer, class Question>
+Answer ask(const PrivateFd &socket, const Question &question, Patience patience,
+           std::span<Fd> fds = {}) {
+    Answer answer;
+    exchange(socket, std::as_bytes(std::span{&question, 1}),
+             std::as_writable_bytes(std::span{&answer, 1}), patience, fds);
+    return answer;
+}
 
 [[noreturn]] void fail_full();
 

@@ -61,30 +61,24 @@ template <size_t size> void terminate(char (&text)[size]) noexcept {
 // `path` is for a writer that does not say.
 gpubuf_ring_report query(const PrivateFd &socket, std::string_view path) {
     gpubuf_ring_report report{};
-    path.copy(report.path, sizeof report.path - 1);
-    report.pid = peer_of(socket.get()).value_or(ucred{}).pid;
-
-    const Query question;
-    QueryReply answer;
     try {
-        exchange(socket, std::as_bytes(std::span{&question, 1}),
-                 std::as_writable_bytes(std::span{&answer, 1}), {report_limit});
+        report = ask<QueryReply>(socket, Query{}, {report_limit}).report;
     } catch (const Error &failure) {
         if (failure.code() != GPUBUF_ERROR_TIMEOUT) {
             throw;
         }
+        path.copy(report.path, sizeof report.path - 1);
         report.flags = GPUBUF_REPORT_NO_ANSWER;
-        return report;
     }
-    if (answer.report.reader_count > GPUBUF_MAX_READERS) {
+    if (report.reader_count > GPUBUF_MAX_READERS) {
         fail_garbled();
     }
-    answer.report.pid = report.pid;
-    terminate(answer.report.path);
-    for (gpubuf_reader_info &reader : answer.report.readers) {
+    report.pid = peer_of(socket.get()).value_or(ucred{}).pid;
+    terminate(report.path);
+    for (gpubuf_reader_info &reader : report.readers) {
         terminate(reader.name);
     }
-    return answer.report;
+    return report;
 }
 
 // A stopped writer cannot say whom it admits, but it would admit its own user and root.
