@@ -25,14 +25,23 @@ Json index_or_null(int index) {
     return index < 0 ? Json{} : Json(index);
 }
 
-Json describe(const gpubuf::ModuleInfo &info) {
+template <class Items, class Describe> Json array_of(const Items &items, Describe describe) {
+    Json array = Json::array();
+    for (const auto &item : items) {
+        array.push_back(describe(item));
+    }
+    return array;
+}
+
+Json describe_module(const gpubuf::ModuleInfo &info) {
     return {{"abi_version", info.abi_version},   {"total_limit", info.total_limit},
             {"total_used", info.total_used},     {"user_limit", info.user_limit},
             {"user_used", info.user_used},       {"lingering", info.lingering},
             {"reserve_size", info.reserve_size}, {"reserve_free", info.reserve_free}};
 }
 
-Json describe(int gpu, const gpubuf::GpuInfo &info) {
+Json describe_gpu(const std::pair<int, gpubuf::GpuInfo> &numbered) {
+    const auto &[gpu, info] = numbered;
     return {{"gpu", gpu},
             {"name", std::string{info.name}},
             {"pci_address", std::string{info.pci_address}},
@@ -46,50 +55,45 @@ Json describe(int gpu, const gpubuf::GpuInfo &info) {
             {"shared_memory_opt_in", info.shared_memory_opt_in}};
 }
 
-Json describe(gpubuf::Fraction rate) {
+Json describe_rate(gpubuf::Fraction rate) {
     return Json::array({rate.numerator, rate.denominator});
 }
 
-Json describe(const SizeOffer &offer) {
+Json describe_size(const SizeOffer &offer) {
     const auto pair = [](const std::optional<FrameSize> &size) {
         return size ? Json::array({size->width, size->height}) : Json{};
     };
-    Json rates = Json::array();
-    for (const gpubuf::Fraction rate : offer.rates) {
-        rates.push_back(describe(rate));
-    }
-    return {{"width", offer.size.width},      {"height", offer.size.height},
-            {"largest", pair(offer.largest)}, {"step", pair(offer.step)},
-            {"frame_rates", rates},           {"frame_rates_are_range", offer.rates_are_range}};
+    return {{"width", offer.size.width},
+            {"height", offer.size.height},
+            {"largest", pair(offer.largest)},
+            {"step", pair(offer.step)},
+            {"frame_rates", array_of(offer.rates, describe_rate)},
+            {"frame_rates_are_range", offer.rates_are_range}};
 }
 
-Json describe(const CameraInfo &camera) {
-    Json formats = Json::array();
-    for (const FormatOffer &format : camera.formats) {
-        Json sizes = Json::array();
-        for (const SizeOffer &offer : format.sizes) {
-            sizes.push_back(describe(offer));
-        }
-        formats.push_back({{"fourcc", format.fourcc},
-                           {"description", format.description},
-                           {"compressed", format.compressed},
-                           {"convertible", format.convertible},
-                           {"sizes", sizes}});
-    }
+Json describe_format(const FormatOffer &format) {
+    return {{"fourcc", format.fourcc},
+            {"description", format.description},
+            {"compressed", format.compressed},
+            {"convertible", format.convertible},
+            {"sizes", array_of(format.sizes, describe_size)}};
+}
+
+Json describe_camera(const CameraInfo &camera) {
     const Json current{{"fourcc", camera.fourcc},
                        {"width", camera.size.width},
                        {"height", camera.size.height},
-                       {"frame_rate", camera.rate ? describe(*camera.rate) : Json{}}};
+                       {"frame_rate", camera.rate ? describe_rate(*camera.rate) : Json{}}};
     return {{"path", camera.path},
             {"name", text_or_null(camera.name)},
             {"driver", text_or_null(camera.driver)},
             {"bus", text_or_null(camera.bus)},
             {"current", camera.fourcc.empty() ? Json{} : current},
-            {"formats", formats},
+            {"formats", array_of(camera.formats, describe_format)},
             {"error", text_or_null(camera.error)}};
 }
 
-Json describe(const gpubuf::ReaderInfo &reader) {
+Json describe_reader(const gpubuf::ReaderInfo &reader) {
     return {{"pid", reader.pid},
             {"name", std::string{reader.name}},
             {"process", text_or_null(process_name(reader.pid))},
@@ -100,14 +104,10 @@ Json describe(const gpubuf::ReaderInfo &reader) {
             {"stalling", (reader.flags & GPUBUF_READER_INFO_STALLING) != 0}};
 }
 
-Json describe(const WatchedRing &ring) {
+Json describe_ring(const WatchedRing &ring) {
     const gpubuf::RingReport &report = ring.report;
     const auto count = [&ring](auto value) { return ring.has_counts() ? Json(value) : Json{}; };
     const auto seconds = [&count](int64_t ns) { return count(static_cast<double>(ns) / 1e9); };
-    Json readers = Json::array();
-    for (const gpubuf::ReaderInfo &reader : ring.readers()) {
-        readers.push_back(describe(reader));
-    }
     return {
         {"path", ring.path},
         {"pid", ring.error ? Json{} : Json(report.pid)},
@@ -121,36 +121,32 @@ Json describe(const WatchedRing &ring) {
         {"slots_acquired", count(report.slots_acquired)},
         {"stall_timeout", report.stall_timeout_ns != 0 ? seconds(report.stall_timeout_ns) : Json{}},
         {"stalled_seconds", seconds(report.stalled_ns)},
-        {"readers", readers},
+        {"readers", array_of(ring.readers(), describe_reader)},
         {"notes", notes_on(ring)}};
+}
+
+Json describe_finding(const Finding &finding) {
+    return {{"check", finding.check},
+            {"status", finding.status()},
+            {"detail", finding.detail},
+            {"fix", text_or_null(finding.fix)}};
+}
+
+Json describe_proof(const Proof &proof) {
+    return {{"gpu", index_or_null(proof.gpu)},
+            {"backend", proof.backend ? Json(backend_name(*proof.backend)) : Json{}},
+            {"verified", proof.verified}};
 }
 
 } // namespace
 
 void print_json(const Diagnosis &diagnosis) {
-    Json findings = Json::array();
-    for (const Finding &finding : diagnosis.findings) {
-        findings.push_back({{"check", finding.check},
-                            {"status", finding.status()},
-                            {"detail", finding.detail},
-                            {"fix", text_or_null(finding.fix)}});
-    }
-    Json gpus = Json::array();
-    for (const auto &[gpu, info] : diagnosis.gpus) {
-        gpus.push_back(describe(gpu, info));
-    }
-    Json proofs = Json::array();
-    for (const Proof &proof : diagnosis.proofs) {
-        proofs.push_back({{"gpu", index_or_null(proof.gpu)},
-                          {"backend", proof.backend ? Json(backend_name(*proof.backend)) : Json{}},
-                          {"verified", proof.verified}});
-    }
     print({{"result", name(diagnosis.outcome())},
            {"version", gpubuf_version()},
-           {"findings", findings},
-           {"module", diagnosis.module ? describe(*diagnosis.module) : Json{}},
-           {"gpus", gpus},
-           {"proofs", proofs}});
+           {"findings", array_of(diagnosis.findings, describe_finding)},
+           {"module", diagnosis.module ? describe_module(*diagnosis.module) : Json{}},
+           {"gpus", array_of(diagnosis.gpus, describe_gpu)},
+           {"proofs", array_of(diagnosis.proofs, describe_proof)}});
 }
 
 void print_json(const Listing &listing) {
@@ -174,7 +170,7 @@ void print_json(const Listing &listing) {
            {"held", listing.held()},
            {"ram", listing.ram},
            {"percent_of_ram", listing.percent(listing.held())},
-           {"module", describe(listing.module)}});
+           {"module", describe_module(listing.module)}});
 }
 
 void print_json(const Allocation &allocation) {
@@ -194,19 +190,11 @@ void print_json(const Allocation &allocation) {
 }
 
 void print_json(const Survey &survey) {
-    Json rings = Json::array();
-    for (const WatchedRing &ring : survey.rings) {
-        rings.push_back(describe(ring));
-    }
-    print({{"result", name(survey.outcome())}, {"rings", rings}});
+    print({{"result", name(survey.outcome())}, {"rings", array_of(survey.rings, describe_ring)}});
 }
 
 void print_json(const Cameras &cameras) {
-    Json described = Json::array();
-    for (const CameraInfo &camera : cameras) {
-        described.push_back(describe(camera));
-    }
-    print({{"result", "ok"}, {"cameras", described}});
+    print({{"result", "ok"}, {"cameras", array_of(cameras, describe_camera)}});
 }
 
 void print_json(const recording::Summary &summary) {
