@@ -14,20 +14,13 @@
 namespace stop {
 namespace {
 
-struct State {
-    std::atomic<bool> requested{false};
-    std::atomic<bool> failed{false};
-    std::atomic<int> signal{0};
-    std::atomic<int64_t> first_signal_ms{0};
-    // A signal may land on any thread, so EINTR cannot be relied on to wake the reader.
-    // Never closed: the handler can run until the process ends.
-    std::atomic<int> wake_fd{-1};
-};
-
-State &state() noexcept {
-    static constinit State instance;
-    return instance;
-}
+std::atomic<bool> is_requested;
+std::atomic<bool> has_failed;
+std::atomic<int> first_signal;
+std::atomic<int64_t> first_signal_ms;
+// A signal may land on any thread, so EINTR cannot be relied on to wake the reader.
+// Never closed: the handler can run until the process ends.
+std::atomic<int> wake_fd{-1};
 
 // The same clock is in <chrono>, which is not promised to be safe in a handler.
 int64_t now_ms() noexcept {
@@ -41,8 +34,8 @@ int64_t now_ms() noexcept {
 void on_signal(int signal) {
     constexpr int64_t same_request_ms = 1000;
     const int saved_errno = errno;
-    if (int64_t first = 0; state().first_signal_ms.compare_exchange_strong(first, now_ms())) {
-        state().signal = signal;
+    if (int64_t first = 0; first_signal_ms.compare_exchange_strong(first, now_ms())) {
+        first_signal = signal;
         request();
     } else if (now_ms() - first > same_request_ms) {
         static_cast<void>(std::signal(signal, SIG_DFL));
@@ -54,8 +47,8 @@ void on_signal(int signal) {
 } // namespace
 
 void catch_signals() {
-    state().wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (state().wake_fd < 0) {
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0) {
         posix::fail_errno("create", "an eventfd");
     }
     struct sigaction action {};
@@ -66,39 +59,39 @@ void catch_signals() {
 }
 
 void request() noexcept {
-    state().requested = true;
-    eventfd_write(state().wake_fd, 1);
+    is_requested = true;
+    eventfd_write(wake_fd, 1);
 }
 
 bool requested() noexcept {
-    return state().requested;
+    return is_requested;
 }
 
 void request_after_failure() noexcept {
-    state().failed = true;
+    has_failed = true;
     request();
 }
 
 bool failed() noexcept {
-    return state().failed;
+    return has_failed;
 }
 
 void wait() noexcept {
-    for (pollfd wake{state().wake_fd, POLLIN, 0}; !requested();) {
+    for (pollfd wake{wake_fd, POLLIN, 0}; !requested();) {
         poll(&wake, 1, -1);
     }
 }
 
 int fd() noexcept {
-    return state().wake_fd;
+    return wake_fd;
 }
 
 int caught_signal() noexcept {
-    return state().signal;
+    return first_signal;
 }
 
 bool wait_readable(int fd) {
-    std::array<pollfd, 2> fds{{{fd, POLLIN, 0}, {state().wake_fd, POLLIN, 0}}};
+    std::array<pollfd, 2> fds{{{fd, POLLIN, 0}, {wake_fd, POLLIN, 0}}};
     while (poll(fds.data(), fds.size(), -1) < 0) {
         if (errno != EINTR) {
             posix::fail_errno("wait for", "input");
