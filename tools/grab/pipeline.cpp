@@ -4,6 +4,7 @@
 #include "pipeline.hpp"
 
 #include "arrival.hpp"
+#include "common/progress.hpp"
 #include "common/stop.hpp"
 #include "filter.hpp"
 #include "input.hpp"
@@ -12,6 +13,8 @@
 #include "writer.hpp"
 
 #include <gpubuf/gpubuf.hpp>
+
+#include <functional>
 
 namespace grab {
 namespace {
@@ -98,7 +101,7 @@ Summary run_pipeline(const Options &options) {
     }
 
     input.start();
-    Progress progress;
+    terminal::Progress progress{std::chrono::milliseconds{100}};
     // With no filter the queue holds the ring's own frames. No writer could take those back
     // from an output that blocks, so there are only two: one that is being written, and the next.
     Writer writer{filter.get(), output ? &*output : nullptr, filter ? max_slots : 1};
@@ -130,7 +133,7 @@ Summary run_pipeline(const Options &options) {
             } else {
                 writer.push(std::move(*frame), tag);
             }
-            progress.update(++count);
+            progress.show(std::bind_front(progress_line, ++count));
         }
         stop::request(); // a camera would go on
     } catch (const std::exception &error) {

@@ -9,8 +9,6 @@
 namespace grab {
 namespace {
 
-constexpr const char *erase_line = "\r\033[K";
-
 double rate(uint64_t frames, double seconds) {
     return seconds > 0 ? static_cast<double>(frames) / seconds : 0;
 }
@@ -23,6 +21,10 @@ template <class T> nlohmann::ordered_json null_unless(bool present, const T &val
 
 void say(std::string_view message) {
     static_cast<void>(std::fprintf(stderr, "gpubuf-grab: %s\n", text::printable(message).c_str()));
+}
+
+std::string progress_line(uint64_t frames, double seconds) {
+    return text::format("frame {}, {:.0f} a second", frames, rate(frames, seconds));
 }
 
 void print_text(const Options &options, const Summary &summary) {
@@ -80,28 +82,6 @@ void print_json(const Options &options, const Summary &summary, std::FILE *strea
     if ((std::fputs(text.c_str(), stream) < 0 || std::fflush(stream) != 0) && errno != EPIPE) {
         posix::fail_errno("write", "the summary");
     }
-}
-
-Progress::Progress() : on_terminal_{isatty(STDERR_FILENO) != 0} {}
-
-Progress::~Progress() {
-    if (on_terminal_) {
-        static_cast<void>(std::fputs(erase_line, stderr));
-    }
-}
-
-void Progress::update(uint64_t frames) {
-    if (!on_terminal_ || Clock::now() < next_draw_) {
-        return;
-    }
-    next_draw_ = Clock::now() + std::chrono::milliseconds{100};
-    const auto line =
-        text::format("{}frame {}, {:.0f} a second", erase_line, frames, rate(frames, seconds()));
-    static_cast<void>(std::fputs(line.c_str(), stderr));
-}
-
-double Progress::seconds() const {
-    return std::chrono::duration<double>{Clock::now() - start_}.count();
 }
 
 } // namespace grab

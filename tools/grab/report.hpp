@@ -6,7 +6,6 @@
 
 #include <gpubuf/gpubuf.hpp>
 
-#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <string>
@@ -35,27 +34,8 @@ struct Summary {
 /// One line on standard error, after the program's name. Control characters are escaped.
 void say(std::string_view message);
 
+std::string progress_line(uint64_t frames, double seconds);
 void print_text(const Options &options, const Summary &summary);
 void print_json(const Options &options, const Summary &summary, std::FILE *stream);
-
-/// Times the run. On a terminal it also keeps one line up to date, and erases it at the end.
-class Progress {
-public:
-    Progress();
-    Progress(const Progress &) = delete;
-    Progress &operator=(const Progress &) = delete;
-    ~Progress();
-
-    void restart() noexcept { start_ = Clock::now(); }
-    void update(uint64_t frames);
-    [[nodiscard]] double seconds() const;
-
-private:
-    using Clock = std::chrono::steady_clock;
-
-    bool on_terminal_;
-    Clock::time_point start_ = Clock::now();
-    Clock::time_point next_draw_ = start_;
-};
 
 } // namespace grab

@@ -2,6 +2,10 @@
 // gpubuf record and gpubuf replay.
 #pragma once
 
+#include "common/formatting.hpp"
+
+#include <size_text.hpp>
+
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -65,7 +69,14 @@ struct Summary {
         return total(&RingSummary::dropped) + total(&RingSummary::lost_at_source) +
                total(&RingSummary::lost_to_stall);
     }
+
+    [[nodiscard]] std::string progress_line(double elapsed) const {
+        return text::format("{:.0f} s, {} frames, {}, {} lost", elapsed,
+                            total(&RingSummary::frames), gpubuf::impl::size_text(bytes), lost());
+    }
 };
+
+inline constexpr std::chrono::milliseconds progress_interval{250};
 
 /// Both throw if they cannot start. A later failure is in the summary.
 Summary record(const RecordOptions &options);

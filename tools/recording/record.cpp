@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // gpubuf record: one thread takes frames from every ring, and starts their writes.
+#include "common/progress.hpp"
 #include "common/stop.hpp"
-#include "recording/progress.hpp"
+#include "recording/commands.hpp"
 #include "recording/recorded_ring.hpp"
 
 #include <poll.h>
@@ -53,12 +54,12 @@ public:
 
     Summary run(OutputFile &file) {
         McapWriter writer{file, channels_};
-        Progress progress;
+        terminal::Progress progress{progress_interval};
         noting_failure([&] {
             while (std::ranges::any_of(wanted_, std::identity{})) {
                 step(writer, file);
                 summary_.bytes = file.size();
-                progress.show(summary_);
+                progress.show([this](double time) { return summary_.progress_line(time); });
             }
         });
         for (RecordedRing &ring : rings_) {

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 // gpubuf replay: one thread reads each frame into a slot, and publishes it when it is due.
+#include "common/progress.hpp"
 #include "common/stop.hpp"
+#include "recording/commands.hpp"
 #include "recording/frame_reader.hpp"
-#include "recording/progress.hpp"
 
 #include <algorithm>
 #include <thread>
@@ -174,7 +175,7 @@ private:
     }
 
     void play() {
-        Progress progress;
+        terminal::Progress progress{progress_interval};
         std::optional<uint64_t> first_origin;
         std::optional<double> start; // when the first frame was ready
         while (auto frame = reader_.next([this](const Topic &topic) {
@@ -201,7 +202,7 @@ private:
             summary_.rings[index].count(frame->info);
             summary_.bytes = reader_.offset();
             summary_.seconds = progress.seconds();
-            progress.show(summary_);
+            progress.show([this](double time) { return summary_.progress_line(time); });
         }
         summary_.bytes = reader_.file().size();
     }
