@@ -17,6 +17,9 @@ constexpr size_t largest_staged = 1 << 20;
 // A timestamp that is older than this is taken to be from another clock than CLOCK_MONOTONIC.
 constexpr std::chrono::minutes oldest_frame{10};
 
+// A frame waits this long at most to be written, and as long again to be committed.
+constexpr std::chrono::milliseconds commit_interval{250};
+
 constexpr size_t chunk_header_size = record_header_size + 40;
 constexpr size_t message_index_size = record_header_size + 22;
 
@@ -33,14 +36,46 @@ std::string channel_record(size_t id, size_t schema_id, const Channel &channel) 
                                        .sized(metadata.text()));
 }
 
+// A padding record that ends on a block boundary if `after` bytes follow it.
+std::string padding_record(uint64_t offset, uint64_t after = 0) {
+    // Some releases of PyPI's mcap misread an unknown record whose content is shorter than this.
+    constexpr size_t least = record_header_size;
+    const size_t size = least + (0 - (offset + record_header_size + least + after)) % block_size;
+    return record(Opcode::padding, Fields{}.raw(std::string(size, '\0')));
+}
+
+// Only the first sector ever changes, and a disk writes a sector whole or not at all.
+std::string first_block(uint64_t committed_size) {
+    std::string block{mcap_magic};
+    block += record(Opcode::header, Fields{}.sized("ros2").sized("gpubuf " GPUBUF_VERSION));
+    block += commit_record(committed_size);
+    return block + padding_record(block.size());
+}
+
+// Keeps the commit record close behind the writes. No commit is tried after one has failed, since a
+// second fdatasync() can succeed although the data is lost.
+void commit_until(const std::future<void> &stop, const OutputFile &file) {
+    uint64_t committed = 0;
+    auto next = std::chrono::steady_clock::now();
+    for (bool last = false; !last;) {
+        last = stop.wait_until(next + commit_interval) == std::future_status::ready;
+        next = std::chrono::steady_clock::now();
+        if (const uint64_t size = file.whole_size(); size != committed) {
+            file.sync();
+            file.replace_first_block(first_block(committed = size));
+            file.sync();
+        }
+    }
+}
+
 } // namespace
 
 // Ids count from 1.
 McapWriter::McapWriter(OutputFile &file, const std::vector<Channel> &channels)
     : file_{file},
       counts_(channels.size()), clock_offset_{std::chrono::system_clock::now().time_since_epoch() -
-                                              Clock::now().time_since_epoch()},
-      committer_{file} {
+                                              Clock::now().time_since_epoch()} {
+    commits_ = std::async(std::launch::async, commit_until, stop_.get_future(), std::cref(file));
     std::map<std::string, size_t> schema_ids;
     size_t id = 0;
     for (const Channel &channel : channels) {
@@ -118,7 +153,9 @@ void McapWriter::flush() {
 
 void McapWriter::service() {
     file_.collect();
-    committer_.check();
+    if (commits_.wait_for(std::chrono::seconds{0}) == std::future_status::ready) {
+        commits_.get(); // they end early only by failing
+    }
     if (Clock::now() - flushed_ >= commit_interval) {
         flush();
     }
@@ -144,9 +181,9 @@ void McapWriter::finish() {
         --counts_[chunks_.back().channel - 1];
     }
     attempt([&] { file_.truncate(size); }); // first, since a commit may need room
+    stop_.set_value();                      // the thread commits once more
     // An index tells other programs that every frame is whole.
-    if (attempt([this] { committer_.finish(); }) && size != 0 &&
-        !attempt([this] { write_summary(); })) {
+    if (attempt([this] { commits_.get(); }) && size != 0 && !attempt([this] { write_summary(); })) {
         attempt([&] { file_.truncate(size); });
     }
     if (failure) {

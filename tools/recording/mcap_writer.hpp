@@ -2,8 +2,10 @@
 // Lays a recording out, so that each large frame's bytes start on a block boundary.
 #pragma once
 
-#include "recording/committer.hpp"
 #include "recording/mcap.hpp"
+#include "recording/output_file.hpp"
+
+#include <future>
 
 namespace recording {
 
@@ -14,7 +16,7 @@ public:
     /// Adds a message that is `head` and then `data`. Its log time is now.
     void add(size_t channel, FrameInfo info, std::string_view head, Payload data);
 
-    /// Call this when OutputFile::fd() is readable, and several times in each commit_interval.
+    /// Call this when OutputFile::fd() is readable, and several times in each quarter of a second.
     /// Throws if the file has failed.
     void service();
 
@@ -47,7 +49,8 @@ private:
     std::string staged_; // what follows the file's last write
     std::chrono::steady_clock::time_point flushed_;
     std::chrono::nanoseconds clock_offset_; // from the steady clock to the wall clock
-    Committer committer_;
+    std::shared_future<void> commits_;
+    std::promise<void> stop_; // destroyed first, which also ends the commit thread
 };
 
 } // namespace recording
