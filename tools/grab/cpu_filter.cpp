@@ -37,13 +37,39 @@ template <int Step> void filter_row(Rows rows, uint8_t *out, int width) {
     out[last] = edge<Step>(rows, std::max(last - 1, 0), last, last);
 }
 
+// For luma of more than 8 bits, in little-endian words with the rows back to back.
+void filter_deep(std::span<const uint8_t> rows, const Luma &luma, uint8_t *out) {
+    const auto at = [&](int x, int y) {
+        const uint8_t *word = &rows[std::clamp(y, 0, luma.height - 1) * luma.row_size() +
+                                    std::clamp(x, 0, luma.width - 1) * size_t{2}];
+        return word[0] | word[1] << 8;
+    };
+    for (int y = 0; y < luma.height; ++y) {
+        const auto column = [&](int x) { return at(x, y - 1) + 2 * at(x, y) + at(x, y + 1); };
+        const auto slope = [&](int x) { return at(x, y + 1) - at(x, y - 1); };
+        for (int x = 0; x < luma.width; ++x) {
+            const int edge = std::min(std::abs(column(x + 1) - column(x - 1)) +
+                                          std::abs(slope(x - 1) + 2 * slope(x) + slope(x + 1)),
+                                      (1 << luma.bits) - 1);
+            *out++ = static_cast<uint8_t>(edge);
+            *out++ = static_cast<uint8_t>(edge >> 8);
+        }
+    }
+}
+
 class CpuFilter final : public Filter {
 public:
     explicit CpuFilter(std::optional<int> band_rows) : band_rows_{band_rows} {}
 
-    [[nodiscard]] int gpu() const noexcept override { return gpubuf::no_gpu; }
-
     bool start(gpubuf::Frame &src, const Luma &luma, const gpubuf::Slot &dst) override {
+        if (luma.bits > 8) {
+            const bool whole = wait_for_arrival(src);
+            if (whole) {
+                filter_deep(luma.gather(src.host().plane(0), gathered_), luma,
+                            dst.host<uint8_t>().data());
+            }
+            return whole;
+        }
         const Plane in = src.host().plane(0);
         const auto out = dst.host<uint8_t>();
         const auto width = static_cast<int>(in.width);
@@ -68,6 +94,7 @@ public:
 
 private:
     std::optional<int> band_rows_;
+    std::vector<uint8_t> gathered_;
 };
 
 } // namespace

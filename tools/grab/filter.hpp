@@ -21,9 +21,6 @@ public:
     Filter &operator=(const Filter &) = delete;
     virtual ~Filter() = default;
 
-    /// The GPU that the slots must be registered with, or gpubuf::no_gpu.
-    [[nodiscard]] virtual int gpu() const noexcept = 0;
-
     /// May return before the work is done, and `src` can be released then. If `src` is never
     /// completed, neither is `dst`. The rows of `dst` are back to back.
     /// False if it gave up on `src`.
@@ -34,10 +31,8 @@ public:
 };
 
 /// With `band_rows`, a filter follows each frame that many rows at a time as it arrives.
+/// Only this one takes luma of more than 8 bits: at its own depth, and in whole frames.
 std::unique_ptr<Filter> make_cpu_filter(std::optional<int> band_rows);
-
-/// For luma of more than 8 bits, at its own depth. It runs on the CPU, on whole frames.
-std::unique_ptr<Filter> make_deep_filter();
 
 /// For results in up to `slot_count` slots. Throws, with the reason, if this GPU cannot filter.
 std::unique_ptr<Filter> make_gpu_filter(int gpu, size_t slot_count, std::optional<int> band_rows);

@@ -50,8 +50,6 @@ public:
         }
     }
 
-    [[nodiscard]] int gpu() const noexcept override { return gpu_; }
-
     bool start(gpubuf::Frame &src, const Luma &luma, const gpubuf::Slot &dst) override {
         select_gpu();
         const Plane in = src.on(stream_.get()).plane(0);

@@ -21,45 +21,26 @@ namespace {
 
 constexpr size_t max_slots = 8;
 
-std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) {
-    if (!options.edges) {
-        return nullptr;
-    }
-    if (options.processor != Processor::cpu) {
-        try {
-            return make_gpu_filter(options.gpu, max_slots, options.band_rows);
-        } catch (const std::runtime_error &error) {
-            if (options.processor == Processor::gpu) {
-                fail("cannot filter on GPU {}: {}", options.gpu, error.what());
-            }
-            summary.processor_reason = error.what();
-            say("filtering on the CPU: " + summary.processor_reason);
-        }
-    }
-    return make_cpu_filter(options.band_rows);
-}
-
-// The depth is known only once the input is open, and the input needs to know the GPU.
-std::unique_ptr<Filter> choose_deep_filter(const Options &options, Summary &summary) {
-    const auto reason =
-        text::format("the GPU filter takes 8-bit luma, and this has {} bits", summary.luma.bits);
+std::unique_ptr<Filter> fall_back_to_cpu(const Options &options, Summary &summary,
+                                         const std::string &reason) {
     if (options.processor == Processor::gpu) {
         fail("cannot filter on GPU {}: {}", options.gpu, reason);
     }
-    if (std::exchange(summary.gpu, gpubuf::no_gpu) != gpubuf::no_gpu) {
-        summary.processor_reason = reason;
-        say("filtering on the CPU: " + reason);
-    }
-    return make_deep_filter();
+    summary.gpu = gpubuf::no_gpu;
+    summary.processor_reason = reason;
+    say("filtering on the CPU: " + reason);
+    return make_cpu_filter(options.band_rows);
 }
 
-// For a frame that was not completed. Its result's slot must not be freed under a running kernel.
-void discard(gpubuf::Reader &reader, Filter *filter, const std::optional<gpubuf::Slot> &edges) {
-    if (stop::requested()) {
-        reader.stop();
+std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) {
+    if (options.processor == Processor::cpu) {
+        return make_cpu_filter(options.band_rows);
     }
-    if (edges) {
-        filter->wait(*edges);
+    try {
+        summary.gpu = options.gpu;
+        return make_gpu_filter(options.gpu, max_slots, options.band_rows);
+    } catch (const std::runtime_error &error) {
+        return fall_back_to_cpu(options, summary, error.what());
     }
 }
 
@@ -67,16 +48,18 @@ void discard(gpubuf::Reader &reader, Filter *filter, const std::optional<gpubuf:
 
 Summary run_pipeline(const Options &options) {
     Summary summary;
-    auto filter = choose_filter(options, summary);
-    summary.gpu = filter ? filter->gpu() : gpubuf::no_gpu;
+    auto filter = options.edges ? choose_filter(options, summary) : nullptr;
     Input input{options, summary.gpu};
     const Luma luma = summary.luma = luma_in(input.format, options);
     summary.fourcc = input.format.fourcc;
     summary.memory = input.memory;
     summary.transport = input.transport;
     summary.transport_reason = input.transport_reason;
-    if (filter && luma.bits > 8) {
-        filter = choose_deep_filter(options, summary);
+    // The depth is known only once the input is open, and the input needs to know the GPU.
+    if (summary.gpu != gpubuf::no_gpu && luma.bits > 8) {
+        filter = fall_back_to_cpu(
+            options, summary,
+            text::format("the GPU filter takes 8-bit luma, and this has {} bits", luma.bits));
     }
 
     stop::catch_signals(); // first, or a signal would leave the socket behind
@@ -122,7 +105,12 @@ Summary run_pipeline(const Options &options) {
             const bool started =
                 !filter || filter->start(*frame, luma, edges.emplace(results->acquire()));
             if (!started || !wait_for_arrival(*frame)) {
-                discard(input.reader(), filter.get(), edges);
+                if (stop::requested()) {
+                    input.reader().stop();
+                }
+                if (edges) {
+                    filter->wait(*edges); // its slot must not be freed under a running kernel
+                }
                 continue;
             }
             summary.damaged += frame->damaged() ? 1 : 0;
