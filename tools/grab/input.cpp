@@ -3,7 +3,6 @@
 
 #include "common/stop.hpp"
 #include "luma.hpp"
-#include "report.hpp"
 #include "text.hpp"
 
 namespace grab {
@@ -52,8 +51,8 @@ gpubuf::Camera open_camera(const Options &options, gpubuf::CameraOptions wanted)
 
 } // namespace
 
-Input::Input(const Options &options, int gpu)
-    : options_{options}, reading_{.gpu = gpu,
+Input::Input(const Options &options, Summary &summary)
+    : options_{options}, reading_{.gpu = summary.gpu,
                                   .early = options.band_rows.has_value(),
                                   .name = options.name,
                                   .wait = options.wait_for_writer,
@@ -61,22 +60,22 @@ Input::Input(const Options &options, int gpu)
                                   .reconnect_after_end = options.reconnect_after_end} {
     if (options.kind == Kind::socket) {
         format = reader_.emplace(options.source, reading_).format();
-        memory = reader_->buffer().info();
+        summary.memory = reader_->buffer().info();
         check_ring(format);
         return;
     }
 
     gpubuf::CameraOptions wanted = options.camera;
-    wanted.gpu = gpu;
+    wanted.gpu = summary.gpu;
     camera_ =
         options.kind == Kind::camera ? open_camera(options, wanted) : open_stream(options, wanted);
     format = camera_->format();
-    memory = camera_->buffer().info();
-    transport = camera_->transport();
-    transport_reason = camera_->transport_reason();
-    if (transport == gpubuf::Transport::mmap && !transport_reason.empty()) {
+    summary.memory = camera_->buffer().info();
+    summary.transport = camera_->transport();
+    summary.transport_reason = camera_->transport_reason();
+    if (summary.transport == gpubuf::Transport::mmap && !summary.transport_reason.empty()) {
         say(text::format("copying each frame, because the driver cannot write the slots ({})",
-                         transport_reason));
+                         summary.transport_reason));
     }
     if (options.kind != Kind::camera) {
         reader_ = camera_->reader(reading_); // before any other reader can start the frames

@@ -3,7 +3,7 @@
 // ring.
 #pragma once
 
-#include "options.hpp"
+#include "report.hpp"
 
 #include <thread>
 
@@ -12,8 +12,9 @@ namespace grab {
 /// Must outlive its frames.
 class Input {
 public:
-    /// Registers the frames with `gpu`, unless that is gpubuf::no_gpu.
-    Input(const Options &options, int gpu);
+    /// Registers the frames with the summary's GPU, if it has one, and describes the first ring
+    /// there.
+    Input(const Options &options, Summary &summary);
     ~Input();
 
     void share() const;
@@ -27,11 +28,7 @@ public:
     /// From start() on.
     gpubuf::Reader &reader() { return *reader_; }
 
-    /// These are of the first ring.
-    gpubuf::Format format{};
-    gpubuf::BufferInfo memory{};
-    gpubuf::Transport transport = gpubuf::Transport::automatic;
-    std::string transport_reason;
+    gpubuf::Format format{}; // of the first ring
 
 private:
     void check_ring(const gpubuf::Format &now) const;

@@ -39,24 +39,19 @@ std::optional<struct stat> status_of(const std::string &path, int standard = STD
     return result == 0 ? std::optional{status} : std::nullopt;
 }
 
-// A socket or a character device carries each direction apart.
+// A character device does not count, because it carries each direction apart.
+bool same_file(const std::optional<struct stat> &a, const std::optional<struct stat> &b) {
+    return a && b && a->st_dev == b->st_dev && a->st_ino == b->st_ino && !S_ISCHR(a->st_mode);
+}
+
+// A socket carries each direction apart too.
 void refuse_overwrite(const Options &options, const std::string &path) {
     const auto in = options.is_pattern ? std::nullopt : status_of(options.source, STDIN_FILENO);
-    const auto out = status_of(path);
-    if (in && out && in->st_dev == out->st_dev && in->st_ino == out->st_ino &&
-        !S_ISSOCK(in->st_mode) && !S_ISCHR(in->st_mode)) {
+    if (same_file(in, status_of(path)) && !S_ISSOCK(in->st_mode)) {
         fail("{} is the same file as the input, {}; write to another file",
              path == "-" ? "standard output" : quote(path),
              options.source == "-" ? "standard input" : quote(options.source));
     }
-}
-
-// Not only "-": /dev/stdout is a way there too.
-bool video_is_on_stdout(const Options &options) {
-    const auto video = options.output ? status_of(*options.output) : std::nullopt;
-    const auto out = status_of("-");
-    return video && out && video->st_dev == out->st_dev && video->st_ino == out->st_ino &&
-           !S_ISCHR(out->st_mode);
 }
 
 int run(const Options &options) {
@@ -75,7 +70,9 @@ int run(const Options &options) {
         say(summary.error);
     }
     if (options.json) {
-        print_json(options, summary, video_is_on_stdout(options) ? stderr : stdout);
+        // Not only "-" puts the video on standard output: /dev/stdout does too.
+        const bool taken = options.output && same_file(status_of(*options.output), status_of("-"));
+        print_json(options, summary, taken ? stderr : stdout);
     }
     if (!summary.error.empty()) {
         return exit_failure;

@@ -6,22 +6,18 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 
+#include <filesystem>
 #include <numeric>
 #include <thread>
 
 namespace grab {
 namespace {
 
-bool is_fifo(const std::string &path) {
-    struct stat status {};
-    return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
-}
-
 // A blocking open() of a FIFO that has no reader yet would sleep through a stop.
 int create(const std::string &path) {
-    const bool fifo = is_fifo(path);
+    std::error_code ignored;
+    const bool fifo = std::filesystem::is_fifo(path, ignored);
     const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | (fifo ? O_NONBLOCK : 0);
     while (!stop::requested()) {
         if (const int fd = open(path.c_str(), flags, 0666); fd >= 0 || !fifo || errno != ENXIO) {

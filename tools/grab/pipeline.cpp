@@ -49,12 +49,9 @@ std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) 
 Summary run_pipeline(const Options &options) {
     Summary summary;
     auto filter = options.edges ? choose_filter(options, summary) : nullptr;
-    Input input{options, summary.gpu};
+    Input input{options, summary};
     const Luma luma = summary.luma = luma_in(input.format, options);
     summary.fourcc = input.format.fourcc;
-    summary.memory = input.memory;
-    summary.transport = input.transport;
-    summary.transport_reason = input.transport_reason;
     // The depth is known only once the input is open, and the input needs to know the GPU.
     if (summary.gpu != gpubuf::no_gpu && luma.bits > 8) {
         filter = fall_back_to_cpu(
@@ -73,8 +70,8 @@ Summary run_pipeline(const Options &options) {
         memory.gpu = summary.gpu;
         results.emplace(luma.size(), std::clamp<size_t>((64 << 20) / luma.size(), 4, max_slots),
                         memory);
-        written.video.range =
-            GPUBUF_RANGE_FULL; // gradients span black to white whatever the input did
+        // Gradients span black to white whatever the input did.
+        written.video.range = GPUBUF_RANGE_FULL;
     }
 
     // Last, so that no failure above costs the user an existing file.

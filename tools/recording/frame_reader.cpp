@@ -44,8 +44,7 @@ void check_own(const Topic &topic, const FrameInfo &info, const ros::Message &me
     const auto layout = topic.is_image ? ros::layout_for(format) : std::nullopt;
     if ((topic.is_image && (!layout || layout->image != message.image)) ||
         size > format.frame_size || info.bytes_used > size ||
-        (info.bottom_field &&
-         gpubuf::video_of(format).field_order != gpubuf::FieldOrder::alternate)) {
+        (info.bottom_field && format.video.field_order != GPUBUF_FIELDS_ALTERNATE)) {
         throw Malformed{"has a frame that does not fit its topic's format"};
     }
 }

@@ -91,7 +91,7 @@ void store_format(const gpubuf::Format &format, Channel &channel) {
         planes.insert(planes.end(), {plane.offset, plane.width, plane.height, plane.pitch,
                                      plane.channels, plane.channel_size});
     }
-    const auto [encoding, range, field_order] = gpubuf::video_of(format);
+    const auto [encoding, range, field_order] = format.video;
     put(channel, "gpubuf.planes", planes);
     put(channel, "gpubuf.video", {uint64_t(encoding), uint64_t(range), uint64_t(field_order)});
 }
