@@ -35,17 +35,6 @@ GstVideoColorimetry colorimetry_of(size_t encoding) {
     return colours;
 }
 
-// An unknown encoding or range is given what the converter assumes, and not GStreamer's guess.
-void set_colours(GstVideoInfo &info, const gpubuf::Video &video) {
-    if (GST_VIDEO_INFO_IS_YUV(&info)) {
-        info.colorimetry = colorimetry_of(std::max<size_t>(static_cast<size_t>(video.encoding), 1));
-    }
-    if (video.range != gpubuf::Range::unknown) {
-        info.colorimetry.range = video.range == gpubuf::Range::full ? GST_VIDEO_COLOR_RANGE_0_255
-                                                                    : GST_VIDEO_COLOR_RANGE_16_235;
-    }
-}
-
 gpubuf::Video video_in(const GstVideoInfo &info) {
     using enum gpubuf::FieldOrder;
     gpubuf::Video video;
@@ -111,10 +100,17 @@ Owned<GstCaps> caps_for(const gpubuf::Format &format) {
                                 "framerate", GST_TYPE_FRACTION, info.fps_n, info.fps_d, nullptr)};
     }
 
-    const gpubuf::Video video = gpubuf::video_of(format);
-    set_colours(info, video);
-    const bool top = video.field_order == gpubuf::FieldOrder::top_first;
-    if (top || video.field_order == gpubuf::FieldOrder::bottom_first) {
+    // An unknown encoding or range is given what the converter assumes, and not GStreamer's guess.
+    const auto [encoding, range, field_order] = format.video;
+    if (GST_VIDEO_INFO_IS_YUV(&info)) {
+        info.colorimetry = colorimetry_of(std::max(encoding, 1));
+    }
+    if (range != GPUBUF_RANGE_UNKNOWN) {
+        info.colorimetry.range =
+            range == GPUBUF_RANGE_FULL ? GST_VIDEO_COLOR_RANGE_0_255 : GST_VIDEO_COLOR_RANGE_16_235;
+    }
+    const bool top = field_order == GPUBUF_FIELDS_TOP_FIRST;
+    if (top || field_order == GPUBUF_FIELDS_BOTTOM_FIRST) {
         info.interlace_mode = GST_VIDEO_INTERLACE_MODE_INTERLEAVED;
         GST_VIDEO_INFO_FIELD_ORDER(&info) =
             top ? GST_VIDEO_FIELD_ORDER_TOP_FIELD_FIRST : GST_VIDEO_FIELD_ORDER_BOTTOM_FIELD_FIRST;

@@ -3,15 +3,6 @@
 
 namespace gst {
 
-GstDebugCategory *debug_category() {
-    static GstDebugCategory *const category = [] {
-        GstDebugCategory *made = nullptr;
-        GST_DEBUG_CATEGORY_INIT(made, "gpubuf", 0, "gpubufsink and gpubufsrc");
-        return made;
-    }();
-    return category;
-}
-
 void Properties::set(const char *name, const GValue *value) {
     GValue copy = G_VALUE_INIT;
     g_value_copy(value, g_value_init(&copy, G_VALUE_TYPE(value)));

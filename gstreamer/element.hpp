@@ -12,7 +12,7 @@ namespace gst {
 
 GType sink_type();
 GType source_type();
-GstDebugCategory *debug_category();
+inline GstDebugCategory *debug_category = nullptr; // set when the plug-in loads
 
 struct Unref {
     void operator()(GstCaps *caps) const noexcept { gst_caps_unref(caps); }

@@ -49,12 +49,6 @@ Owned<GstBuffer> wrapped(HeldFrame held, uint64_t size) {
         [](gpointer frame) { delete static_cast<HeldFrame *>(frame); })};
 }
 
-Owned<GstBuffer> new_buffer(const gpubuf::Format &layout) {
-    GST_CAT_LOG(debug_category(), "copied a frame");
-    return Owned<GstBuffer>{
-        gst_buffer_new_allocate(nullptr, static_cast<gsize>(layout.frame_size), nullptr)};
-}
-
 } // namespace
 
 Owned<GstBuffer> buffer_of(gpubuf::Frame frame, const std::shared_ptr<gpubuf::Reader> &reader,
@@ -71,7 +65,9 @@ Owned<GstBuffer> buffer_of(gpubuf::Frame frame, const std::shared_ptr<gpubuf::Re
         return buffer;
     }
 
-    auto buffer = new_buffer(usual);
+    GST_CAT_LOG(debug_category, "copied a frame");
+    Owned<GstBuffer> buffer{
+        gst_buffer_new_allocate(nullptr, static_cast<gsize>(usual.frame_size), nullptr)};
     const Mapping target{buffer.get(), GST_MAP_WRITE};
     if (is_usual) {
         frame.download(target.bytes());

@@ -6,6 +6,7 @@
 namespace {
 
 gboolean register_elements(GstPlugin *plugin) {
+    GST_DEBUG_CATEGORY_INIT(gst::debug_category, "gpubuf", 0, "gpubufsink and gpubufsrc");
     return gst_element_register(plugin, "gpubufsink", GST_RANK_NONE, gst::sink_type()) &&
            gst_element_register(plugin, "gpubufsrc", GST_RANK_NONE, gst::source_type());
 }

@@ -23,8 +23,6 @@ public:
     Properties properties;
 
 private:
-    static void describe_properties(GstBaseSinkClass &methods);
-
     // A ring has one format, so new caps need a new ring. Readers that reconnect follow it.
     void set_format(const gpubuf::Format &format) {
         if (ring_ && std::memcmp(&format, &ring_->format(), sizeof format) == 0) {
@@ -145,7 +143,7 @@ private:
             copy_picture(Mapping{buffer, GST_MAP_READ}.bytes(), layout,
                          Mapping{copy.get(), GST_MAP_WRITE}.bytes(), ring.format());
             ring.publish(slot, options);
-            GST_CAT_LOG_OBJECT(debug_category(), element_, "copied a frame");
+            GST_CAT_LOG_OBJECT(debug_category, element_, "copied a frame");
         }
         return flow;
     }
@@ -153,14 +151,13 @@ private:
     // GstBaseSink's own start and stop come only on the way from and to NULL. That is too late to
     // release an element upstream that waits for a slot, and cannot be stopped until it has one.
     GstStateChangeReturn change_state(GstStateChange change) {
-        const bool stops = change == GST_STATE_CHANGE_PAUSED_TO_READY;
         if (change == GST_STATE_CHANGE_READY_TO_PAUSED) {
             static_cast<void>(properties.path());
             *flushing_ = false;
         }
         const auto result =
             GST_ELEMENT_CLASS(Object::parent_class)->change_state(GST_ELEMENT(element_), change);
-        if (stops) {
+        if (change == GST_STATE_CHANGE_PAUSED_TO_READY) {
             close();
             ring_.reset();
         }
@@ -186,7 +183,14 @@ private:
     std::shared_ptr<std::atomic<bool>> flushing_ = std::make_shared<std::atomic<bool>>();
 };
 
-void Sink::describe_properties(GstBaseSinkClass &methods) {
+void Sink::describe(GstBaseSinkClass &methods) {
+    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(&methods), "gpubuf sink", "Sink/Video",
+                                          "Shares video with other processes as a gpubuf ring",
+                                          "The gpubuf project");
+    gst_element_class_add_pad_template(
+        GST_ELEMENT_CLASS(&methods),
+        gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, known_caps().get()));
+
     constexpr GParamFlags flags = Properties::flags;
     Properties::install<Object>(
         &methods,
@@ -201,16 +205,6 @@ void Sink::describe_properties(GstBaseSinkClass &methods) {
                              "Skip a reader that holds the pipeline up for this many seconds; 0 "
                              "never does",
                              0, G_MAXDOUBLE, 0, flags)});
-}
-
-void Sink::describe(GstBaseSinkClass &methods) {
-    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(&methods), "gpubuf sink", "Sink/Video",
-                                          "Shares video with other processes as a gpubuf ring",
-                                          "The gpubuf project");
-    gst_element_class_add_pad_template(
-        GST_ELEMENT_CLASS(&methods),
-        gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, known_caps().get()));
-    describe_properties(methods);
 
     GST_ELEMENT_CLASS(&methods)->change_state = [](GstElement *self, GstStateChange change) {
         return guarded(self, GST_STATE_CHANGE_FAILURE,

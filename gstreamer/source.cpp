@@ -84,8 +84,6 @@ private:
         uint64_t next_offset = 0;
     };
 
-    static void describe_properties(GstPushSrcClass &methods);
-
     void start() {
         const auto wait = properties.seconds("wait-for-writer");
         run_ = {};
@@ -106,12 +104,12 @@ private:
     }
 
     void join(std::chrono::nanoseconds wait) try {
-        const std::unique_ptr<char, decltype(&g_free)> name{gst_element_get_name(element_), g_free};
+        const std::string name = properties.text("name");
         run_.reader = std::make_shared<gpubuf::Reader>(
             properties.path(),
             gpubuf::ReaderOptions{
                 .mode = gpubuf::ReadMode{properties.value<gint>("mode")},
-                .name = std::string_view{name.get()}.substr(0, GPUBUF_MAX_NAME_SIZE - 1),
+                .name = std::string_view{name}.substr(0, GPUBUF_MAX_NAME_SIZE - 1),
                 .wait = wait,
                 .reconnect = properties.value<gboolean>("reconnect") != 0,
                 .reconnect_after_end = properties.value<gboolean>("reconnect-after-end") != 0});
@@ -213,7 +211,14 @@ private:
     Owned<GstCaps> clock_name_{gst_caps_new_empty_simple("timestamp/x-gpubuf")};
 };
 
-void Source::describe_properties(GstPushSrcClass &methods) {
+void Source::describe(GstPushSrcClass &methods) {
+    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(&methods), "gpubuf source",
+                                          "Source/Video", "Reads video from a gpubuf ring",
+                                          "The gpubuf project");
+    gst_element_class_add_pad_template(
+        GST_ELEMENT_CLASS(&methods),
+        gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, known_caps().get()));
+
     constexpr GParamFlags flags = Properties::flags;
     Properties::install<Object>(
         &methods,
@@ -227,16 +232,6 @@ void Source::describe_properties(GstPushSrcClass &methods) {
                               "If the writer dies or fails, go on with the next one", false, flags),
          g_param_spec_boolean("reconnect-after-end", "Reconnect after end",
                               "The same, and after a normal end too", false, flags)});
-}
-
-void Source::describe(GstPushSrcClass &methods) {
-    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(&methods), "gpubuf source",
-                                          "Source/Video", "Reads video from a gpubuf ring",
-                                          "The gpubuf project");
-    gst_element_class_add_pad_template(
-        GST_ELEMENT_CLASS(&methods),
-        gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, known_caps().get()));
-    describe_properties(methods);
 
     methods.create = [](GstPushSrc *self, GstBuffer **buffer) {
         return guarded(self, GST_FLOW_ERROR, [&] { return Object::of(self).create(*buffer); });
