@@ -35,58 +35,35 @@ using FrameRate = std::optional<std::variant<int64_t, std::pair<int64_t, int64_t
 
 Fraction fraction_of(const FrameRate &rate);
 
+/// The words, and the Literal of them for the stubs.
+template <size_t... Size> constexpr auto word_list(const char (&...word)[Size]) {
+    using nb::detail::const_name;
+    const auto choices = nb::detail::concat_maybe(const_name<Size == 1>(
+        const_name(""), const_name("'") + const_name(word) + const_name("'"))...);
+    return std::pair{std::array{std::string_view{word}...},
+                     const_name("typing.Literal[") + choices + const_name("]")};
+}
+
 /// An enum's values as Python writes them, in order from 0. One that cannot be chosen is empty.
-template <class Enum> struct Words;
-
-template <> struct Words<Backend> {
-    static constexpr std::array<std::string_view, 7> all{"auto",  "module", "hugetlb", "thp",
-                                                         "pages", "",       "device"};
-    static constexpr auto hint = nb::detail::const_name(
-        "typing.Literal['auto', 'module', 'hugetlb', 'thp', 'pages', 'device']");
-};
-
-template <> struct Words<ReadMode> {
-    static constexpr std::array<std::string_view, 2> all{"every", "latest"};
-    static constexpr auto hint = nb::detail::const_name("typing.Literal['every', 'latest']");
-};
-
-template <> struct Words<Transport> {
-    static constexpr std::array<std::string_view, 4> all{"auto", "dmabuf", "userptr", "mmap"};
-    static constexpr auto hint =
-        nb::detail::const_name("typing.Literal['auto', 'dmabuf', 'userptr', 'mmap']");
-};
-
-template <> struct Words<Encoding> {
-    static constexpr std::array<std::string_view, 5> all{"unknown", "bt601", "bt709", "bt2020",
-                                                         "smpte240m"};
-    static constexpr auto hint = nb::detail::const_name(
-        "typing.Literal['unknown', 'bt601', 'bt709', 'bt2020', 'smpte240m']");
-};
-
-template <> struct Words<Range> {
-    static constexpr std::array<std::string_view, 3> all{"unknown", "limited", "full"};
-    static constexpr auto hint =
-        nb::detail::const_name("typing.Literal['unknown', 'limited', 'full']");
-};
-
-template <> struct Words<FieldOrder> {
-    static constexpr std::array<std::string_view, 9> all{"unknown",
-                                                         "progressive",
-                                                         "top_first",
-                                                         "bottom_first",
-                                                         "sequential_top_first",
-                                                         "sequential_bottom_first",
-                                                         "alternate",
-                                                         "top_only",
-                                                         "bottom_only"};
-    static constexpr auto hint =
-        nb::detail::const_name("typing.Literal['unknown', 'progressive', 'top_first', "
-                               "'bottom_first', 'sequential_top_first', 'sequential_bottom_first', "
-                               "'alternate', 'top_only', 'bottom_only']");
-};
+template <class Enum> inline constexpr auto words_of = nullptr;
+template <>
+inline constexpr auto words_of<Backend> = word_list("auto", "module", "hugetlb", "thp", "pages", "",
+                                                    "device");
+template <> inline constexpr auto words_of<ReadMode> = word_list("every", "latest");
+template <>
+inline constexpr auto words_of<Transport> = word_list("auto", "dmabuf", "userptr", "mmap");
+template <>
+inline constexpr auto words_of<Encoding> = word_list("unknown", "bt601", "bt709", "bt2020",
+                                                     "smpte240m");
+template <> inline constexpr auto words_of<Range> = word_list("unknown", "limited", "full");
+template <>
+inline constexpr auto words_of<FieldOrder> = word_list("unknown", "progressive", "top_first",
+                                                       "bottom_first", "sequential_top_first",
+                                                       "sequential_bottom_first", "alternate",
+                                                       "top_only", "bottom_only");
 
 template <class Enum> std::string_view word_for(Enum value) {
-    return Words<Enum>::all.at(static_cast<size_t>(value));
+    return words_of<Enum>.first.at(static_cast<size_t>(value));
 }
 
 size_t index_of(nb::handle word, std::span<const std::string_view> words, const char *name);
@@ -94,10 +71,10 @@ size_t index_of(nb::handle word, std::span<const std::string_view> words, const 
 /// A str that names one of an enum's values, and is a Literal in the stubs.
 template <class Enum> struct Choice : nb::str {
     using nb::str::str;
-    static constexpr auto Name = Words<Enum>::hint;
+    static constexpr auto Name = words_of<Enum>.second;
 
     [[nodiscard]] Enum get(const char *name) const {
-        return static_cast<Enum>(index_of(*this, Words<Enum>::all, name));
+        return static_cast<Enum>(index_of(*this, words_of<Enum>.first, name));
     }
 };
 

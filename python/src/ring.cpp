@@ -317,10 +317,7 @@ void bind_reader_info(nb::module_ &module) {
     nb::class_<ReaderInfo> type{module, "ReaderInfo", "A reader, as the ring's writer sees it."};
     type.def_ro("pid", &ReaderInfo::pid)
         .def_prop_ro("name", [](const ReaderInfo &self) { return decode(self.name); })
-        .def_prop_ro("mode",
-                     [](const ReaderInfo &self) {
-                         return Words<ReadMode>::all.at(static_cast<size_t>(self.mode));
-                     })
+        .def_prop_ro("mode", [](const ReaderInfo &self) { return word_for(ReadMode{self.mode}); })
         .def_ro("held", &ReaderInfo::held, "Frames that it has taken, and not given back.")
         .def_ro("pending", &ReaderInfo::pending, "Frames that it has not taken yet.")
         .def_ro("skipped", &ReaderInfo::skipped, "Frames that the writer has taken back from it.")
