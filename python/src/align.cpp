@@ -96,19 +96,9 @@ void bind_align(nb::module_ &module) {
              nb::sig("def next(self, timeout: float | None = None) -> tuple[Frame, ...] | None"),
              "Waits for a frame from each reader. None at the end; raises Timeout after `timeout` "
              "seconds.")
-        .def("__iter__", [](nb::handle_t<AlignerObject> self) { return self; })
-        .def(
-            "__next__",
-            [](const AlignerObject &self) {
-                auto frames = self.next(std::nullopt);
-                if (!frames) {
-                    throw nb::stop_iteration();
-                }
-                return *frames;
-            },
-            nb::sig("def __next__(self) -> tuple[Frame, ...]"))
         .def_prop_ro("unmatched", &AlignerObject::unmatched,
                      "For each reader, the frames that were released with no match.");
+    def_iteration(type, &AlignerObject::next, nb::sig("def __next__(self) -> tuple[Frame, ...]"));
     def_closing(type, "Releases the frames that wait for a match. The readers stay open.");
 
     module.def(

@@ -97,6 +97,11 @@ template <class T> void def_closing(nb::class_<T> &type, const char *doc) {
     def_closing(type, doc, [](T & /*self*/, nb::handle /*exception*/) {});
 }
 
+/// The getter for one of an object's `flags`.
+template <class T> auto has_flag(uint32_t flag) {
+    return [flag](const T &self) { return (self.flags & flag) != 0; };
+}
+
 /// Gives a class a repr() that shows these attributes.
 template <class T> void def_repr(nb::class_<T> &type, std::vector<const char *> names) {
     type.def("__repr__", [names = std::move(names)](nb::handle_t<T> self) {

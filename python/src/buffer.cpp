@@ -36,23 +36,20 @@ struct BufferObject : Closable<BufferLease> {
 };
 
 void bind_buffer_info(nb::module_ &module) {
+    const auto unless = [](int BufferInfo::*field, int absent) {
+        return [=](const BufferInfo &self) {
+            return self.*field != absent ? std::optional{self.*field} : std::nullopt;
+        };
+    };
     nb::class_<BufferInfo> type{module, "BufferInfo", "What kind of memory was given."};
     type.def_prop_ro(
             "backend", [](const BufferInfo &self) { return backend_name(self.backend); },
             "'module', 'hugetlb', 'thp', 'pages' or 'device'.")
         .def_ro("contiguous", &BufferInfo::contiguous, "Whether each segment is one physical run.")
-        .def_prop_ro(
-            "node",
-            [](const BufferInfo &self) {
-                return self.node != any_node ? std::optional{self.node} : std::nullopt;
-            },
-            "The NUMA node; None if unknown, or more than one.")
-        .def_prop_ro(
-            "gpu",
-            [](const BufferInfo &self) {
-                return self.gpu != no_gpu ? std::optional{self.gpu} : std::nullopt;
-            },
-            "The GPU that device memory is on; None for host memory.")
+        .def_prop_ro("node", unless(&BufferInfo::node, any_node),
+                     "The NUMA node; None if unknown, or more than one.")
+        .def_prop_ro("gpu", unless(&BufferInfo::gpu, no_gpu),
+                     "The GPU that device memory is on; None for host memory.")
         .def_ro("id", &BufferInfo::id, "As in `gpubuf list`; 0 without the module.")
         .def_ro("segment_size", &BufferInfo::segment_size)
         .def_ro("segment_count", &BufferInfo::segment_count)

@@ -75,13 +75,9 @@ void def_controls(nb::module_ &module, nb::class_<CameraObject> &camera) {
         .def_prop_ro("maximum", limit(&Control::maximum, &Control::real_maximum))
         .def_ro("step", &Control::step)
         .def_ro("default_value", &Control::default_value)
-        .def_prop_ro(
-            "readonly",
-            [](const Control &self) { return (self.flags & GPUBUF_CONTROL_READ_ONLY) != 0; })
-        .def_prop_ro(
-            "inactive",
-            [](const Control &self) { return (self.flags & GPUBUF_CONTROL_INACTIVE) != 0; },
-            "It has no effect now, as exposure has none under automatic exposure.");
+        .def_prop_ro("readonly", has_flag<Control>(GPUBUF_CONTROL_READ_ONLY))
+        .def_prop_ro("inactive", has_flag<Control>(GPUBUF_CONTROL_INACTIVE),
+                     "It has no effect now, as exposure has none under automatic exposure.");
     def_repr(type, {"name", "minimum", "maximum", "step", "default_value"});
 
     camera

@@ -11,6 +11,7 @@ struct ManagedTensor {
     uint32_t version[2];
     void *manager;
     void (*deleter)(ManagedTensor *);
+    uint64_t flags;
 };
 
 struct ExchangeApi {
@@ -25,12 +26,16 @@ struct ExchangeApi {
 
 constexpr const char *unused_capsule = "dltensor_versioned";
 
+// Null if the capsule has been used, or is an unversioned one.
+ManagedTensor *tensor_in(PyObject *capsule) {
+    return PyCapsule_IsValid(capsule, unused_capsule) != 0
+               ? static_cast<ManagedTensor *>(PyCapsule_GetPointer(capsule, unused_capsule))
+               : nullptr;
+}
+
 void delete_if_unused(PyObject *capsule) {
-    if (PyCapsule_IsValid(capsule, unused_capsule) != 0) {
-        auto *tensor = static_cast<ManagedTensor *>(PyCapsule_GetPointer(capsule, unused_capsule));
-        if (tensor->deleter != nullptr) {
-            tensor->deleter(tensor);
-        }
+    if (auto *tensor = tensor_in(capsule); tensor != nullptr && tensor->deleter != nullptr) {
+        tensor->deleter(tensor);
     }
 }
 
@@ -65,6 +70,13 @@ nb::object capsule_for(nb::handle array, const ForeignStream &stream) {
         throw nb::python_error{};
     }
     return nb::steal(PyCapsule_New(tensor, unused_capsule, delete_if_unused));
+}
+
+void mark_as_copy(nb::handle capsule) {
+    constexpr uint64_t is_copied = 1 << 1;
+    if (auto *tensor = tensor_in(capsule.ptr())) {
+        tensor->flags |= is_copied;
+    }
 }
 
 } // namespace gpubuf::python

@@ -7,20 +7,14 @@ namespace {
 
 // This must run no bytecode, such as an __init__: at exit, Python could end a daemon thread there
 // by unwinding it, which aborts the process.
-void set_error(gpubuf_status code, const char *message) {
+void translate(const std::exception_ptr &thrown, void * /*payload*/) try {
+    std::rethrow_exception(thrown);
+} catch (const Error &error) {
     const nb::object kind = nb::module_::import_("gpubuf._errors")
-                                .attr(code == GPUBUF_ERROR_TIMEOUT ? "Timeout" : "Error");
-    const nb::object exception = kind(decode(message));
-    exception.attr("code") = code;
+                                .attr(error.code() == GPUBUF_ERROR_TIMEOUT ? "Timeout" : "Error");
+    const nb::object exception = kind(decode(error.what()));
+    exception.attr("code") = error.code();
     PyErr_SetObject(kind.ptr(), exception.ptr());
-}
-
-void translate(const std::exception_ptr &thrown, void * /*payload*/) {
-    try {
-        std::rethrow_exception(thrown);
-    } catch (const Error &error) {
-        set_error(error.code(), error.what());
-    }
 }
 
 } // namespace

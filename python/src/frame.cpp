@@ -202,14 +202,10 @@ void bind_frame(nb::module_ &module) {
         .def_ro("timestamp_ns", &FrameObject::timestamp_ns,
                 "The writer's. A camera's is on the clock of time.monotonic_ns().")
         .def_ro("bytes_used", &FrameObject::bytes_used)
-        .def_prop_ro(
-            "damaged",
-            [](const FrameObject &self) { return (self.flags & GPUBUF_FRAME_DAMAGED) != 0; },
-            "The source says that the contents may be wrong.")
-        .def_prop_ro(
-            "bottom_field",
-            [](const FrameObject &self) { return (self.flags & GPUBUF_FRAME_BOTTOM_FIELD) != 0; },
-            "In a format whose field_order is 'alternate': this is a bottom field.")
+        .def_prop_ro("damaged", has_flag<FrameObject>(GPUBUF_FRAME_DAMAGED),
+                     "The source says that the contents may be wrong.")
+        .def_prop_ro("bottom_field", has_flag<FrameObject>(GPUBUF_FRAME_BOTTOM_FIELD),
+                     "In a format whose field_order is 'alternate': this is a bottom field.")
         .def_ro("dropped", &FrameObject::dropped,
                 "Frames before this that the reader passed over, or lost to a stall timeout.")
         .def_ro("lost_at_source", &FrameObject::lost_at_source, "And those that the camera lost.")

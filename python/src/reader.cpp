@@ -124,15 +124,6 @@ void bind_reader(nb::module_ &module) {
             "reconnect_after_end: the same, and after a normal end too.")
         .def("next", next_frame, "timeout"_a = nb::none(),
              "Waits for a frame. None at the end; raises Timeout after `timeout` seconds.")
-        .def("__iter__", [](nb::handle_t<ReaderObject> self) { return self; })
-        .def("__next__",
-             [](const ReaderObject &self) {
-                 auto frame = next_frame(self, std::nullopt);
-                 if (!frame) {
-                     throw nb::stop_iteration();
-                 }
-                 return std::move(*frame);
-             })
         .def("__aiter__", [](nb::handle_t<ReaderObject> self) { return self; })
         .def(
             "__anext__",
@@ -151,6 +142,7 @@ void bind_reader(nb::module_ &module) {
         .def(
             "info", [](const ReaderObject &self) { return self.get()->info; },
             "What kind of memory was given.");
+    def_iteration(type, next_frame);
     def_closing(type, "Takes no more frames, and ends a loop over them. Held frames stay valid.");
 }
 

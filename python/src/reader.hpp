@@ -27,6 +27,22 @@ private:
     std::unique_ptr<impl::Readiness> readiness_;
 };
 
+/// Makes a class an iterator over next(self, timeout), which gives nothing at the end.
+template <class T, class Next, class... Extra>
+void def_iteration(nb::class_<T> &type, Next next, const Extra &...extra) {
+    type.def("__iter__", [](nb::handle_t<T> self) { return self; });
+    type.def(
+        "__next__",
+        [next](const T &self) {
+            auto item = std::invoke(next, self, std::nullopt);
+            if (!item) {
+                throw nb::stop_iteration();
+            }
+            return std::move(*item);
+        },
+        extra...);
+}
+
 /// Options that own their name, for a thread that may outlive the call.
 struct ReaderRequest : ReaderOptions {
     [[nodiscard]] ReaderOptions named() const noexcept {

@@ -321,10 +321,8 @@ void bind_reader_info(nb::module_ &module) {
         .def_ro("held", &ReaderInfo::held, "Frames that it has taken, and not given back.")
         .def_ro("pending", &ReaderInfo::pending, "Frames that it has not taken yet.")
         .def_ro("skipped", &ReaderInfo::skipped, "Frames that the writer has taken back from it.")
-        .def_prop_ro(
-            "stalling",
-            [](const ReaderInfo &self) { return (self.flags & GPUBUF_READER_INFO_STALLING) != 0; },
-            "The writer has no free slot, and this reader is the cause.");
+        .def_prop_ro("stalling", has_flag<ReaderInfo>(GPUBUF_READER_INFO_STALLING),
+                     "The writer has no free slot, and this reader is the cause.");
     def_repr(type, {"pid", "name", "mode", "held", "pending", "skipped", "stalling"});
 }
 

@@ -3,6 +3,7 @@
 
 #include "arguments.hpp"
 #include "copy.hpp"
+#include "dlpack.hpp"
 
 #include <bit>
 
@@ -116,20 +117,6 @@ void follow_consumer(const DeviceView &view, std::optional<intptr_t> number) {
     if (const auto stream = consumer_stream_of(number);
         stream && stream->handle != view.tied.handle) {
         static_cast<GpuLease &>(*view.lease).tie(*stream, view.gpu);
-    }
-}
-
-// The start of DLPack's DLManagedTensorVersioned. An unversioned capsule has no flags.
-void mark_as_copy(nb::handle capsule) {
-    struct Versioned {
-        uint32_t major, minor;
-        void *context, *deleter;
-        uint64_t flags;
-    };
-    constexpr const char *name = "dltensor_versioned";
-    constexpr uint64_t is_copied = 1 << 1;
-    if (PyCapsule_IsValid(capsule.ptr(), name) != 0) {
-        static_cast<Versioned *>(PyCapsule_GetPointer(capsule.ptr(), name))->flags |= is_copied;
     }
 }
 
