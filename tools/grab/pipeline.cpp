@@ -44,6 +44,24 @@ std::unique_ptr<Filter> choose_filter(const Options &options, Summary &summary) 
     }
 }
 
+// Four slots keep every stage busy. More absorb jitter, where frames are small.
+gpubuf::Pool make_results(const Options &options, const Summary &summary) {
+    gpubuf::MemoryOptions memory = options.camera.memory;
+    memory.gpu = summary.gpu;
+    const size_t size = summary.luma.size();
+    return {size, std::clamp<size_t>((64 << 20) / size, 4, max_slots), memory};
+}
+
+// For a frame that was not completed. Its result's slot must not be freed under a running kernel.
+void discard(gpubuf::Reader &reader, Filter *filter, const std::optional<gpubuf::Slot> &edges) {
+    if (stop::requested()) {
+        reader.stop();
+    }
+    if (edges) {
+        filter->wait(*edges);
+    }
+}
+
 } // namespace
 
 Summary run_pipeline(const Options &options) {
@@ -65,11 +83,7 @@ Summary run_pipeline(const Options &options) {
     std::optional<gpubuf::Pool> results;
     gpubuf::Format written = input.format;
     if (filter) {
-        // Four slots keep every stage busy. More absorb jitter, where frames are small.
-        gpubuf::MemoryOptions memory = options.camera.memory;
-        memory.gpu = summary.gpu;
-        results.emplace(luma.size(), std::clamp<size_t>((64 << 20) / luma.size(), 4, max_slots),
-                        memory);
+        results = make_results(options, summary);
         // Gradients span black to white whatever the input did.
         written.video.range = GPUBUF_RANGE_FULL;
     }
@@ -102,12 +116,7 @@ Summary run_pipeline(const Options &options) {
             const bool started =
                 !filter || filter->start(*frame, luma, edges.emplace(results->acquire()));
             if (!started || !wait_for_arrival(*frame)) {
-                if (stop::requested()) {
-                    input.reader().stop();
-                }
-                if (edges) {
-                    filter->wait(*edges); // its slot must not be freed under a running kernel
-                }
+                discard(input.reader(), filter.get(), edges);
                 continue;
             }
             summary.damaged += frame->damaged() ? 1 : 0;
