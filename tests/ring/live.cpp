@@ -118,13 +118,41 @@ TEST(slots_that_an_sdk_has_queued_are_no_stall) {
     Reader reader = ring.reader();
     Sdk sdk{ring};
     sdk.capture();
-    assert_false(ring.try_acquire(30ms).has_value());
+    std::jthread{[&ring] { assert_false(ring.try_acquire(30ms).has_value()); }}.join();
+    assert_false(ring.try_acquire().has_value());
     assert_true(ring.report().stalled_ns == 0 && reader.stats().dropped == 0);
 
     sdk.capture();
     sdk.capture();
     assert_true(ring.try_acquire(30s).has_value());
     assert_int_equal(reader.stats().dropped, 3);
+}
+
+TEST(a_writer_that_needs_three_slots_at_once_gets_past_a_stopped_reader) {
+    for (const RingOptions &options : {RingOptions{.stall_timeout = 1ms}, RingOptions{.live = true}}) {
+        Ring ring{raw_format(small_frame), 8, {}, options};
+        const Reader stopped = ring.reader();
+        std::deque<SlotView> kept;
+        while (ring.stats().published < 20) {
+            kept.push_back(ring.try_acquire(30s).value().keep_acquired());
+            if (kept.size() == 3) {
+                ring.publish(kept.front().host().data());
+                kept.pop_front();
+            }
+        }
+        assert_true(stopped.stats().dropped > 0);
+    }
+}
+
+TEST(a_live_ring_leaves_readers_time_to_wake_for_its_last_slot) {
+    Ring ring = make_live_ring(2);
+    Reader reader = ring.reader();
+    publish(ring);
+    const Frame held = expect(reader, 0);
+    const auto start = std::chrono::steady_clock::now();
+    publish(ring, 2);
+    assert_true(std::chrono::steady_clock::now() - start >= 1ms);
+    assert_int_equal(expect(reader, 2).dropped(), 1);
 }
 
 TEST(a_live_ring_cannot_be_in_order) {

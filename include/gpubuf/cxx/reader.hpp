@@ -222,7 +222,6 @@ private:
 class OptionalFrame : public std::optional<Frame> {
 public:
     using optional::optional;
-    using optional::operator=;
     OptionalFrame(optional &&other) noexcept : optional{std::move(other)} {}
 
     Frame *operator->() &noexcept { return &**this; }

@@ -10,6 +10,9 @@ namespace gpubuf::impl {
 
 using Mailbox = ControlHeader::Mailbox;
 
+// A sleeping reader has this long to wake and take a live ring's newest frame.
+constexpr std::chrono::milliseconds time_to_wake{1};
+
 uint64_t Writer::posted_to(size_t reader_id) const noexcept {
     return channels_[readers_[reader_id].audience].posted;
 }
@@ -45,13 +48,21 @@ std::optional<size_t> Writer::oldest_unread(Loan loan, bool spare_newest) const 
 }
 
 // For a live ring with no free slot. A writer that acquires all it can would take every frame as it
-// was published, so it gets a slot only when it is about to run out. While it still has one, it
-// does not get the newest frame, which no reader is late for.
-std::optional<size_t> Writer::take_back(Loan loan) noexcept {
-    const size_t to_fill = table_.count(&SlotEntry::is_to_be_filled);
+// was published, so it gets a slot only when it is about to run out, or cannot go on. While it still
+// has one, it does not get the newest frame, which no reader is late for.
+std::optional<size_t> Writer::take_back(Loan loan, bool blocks_publishing) noexcept {
+    const size_t unposted =
+        table_.count(&SlotEntry::is_to_be_filled) + table_.count(&SlotEntry::is_pending);
+    if (unposted > 1 && !blocks_publishing) {
+        return std::nullopt;
+    }
+    const bool is_fresh = Clock::now() < posted_at_ + time_to_wake;
+    if (is_fresh) {
+        stall_.next_skip = posted_at_ + time_to_wake;
+    }
     // A try fails only if a reader takes a frame or wakes meanwhile, or corrupts its cursor.
-    for (size_t tries = 0; to_fill <= 1 && tries < table_.size() + GPUBUF_MAX_READERS; ++tries) {
-        const auto oldest = oldest_unread(loan, to_fill != 0);
+    for (size_t tries = 0; tries < table_.size() + GPUBUF_MAX_READERS; ++tries) {
+        const auto oldest = oldest_unread(loan, unposted != 0 || is_fresh);
         if (oldest) {
             for_each_reader(table_.keepers(*oldest), [&](size_t id) {
                 const uint64_t cursor = control()->mailboxes[id].cursor;
@@ -70,13 +81,12 @@ std::optional<size_t> Writer::take_back(Loan loan) noexcept {
 
 // After a failed acquire. Returns whether it has skipped a reader. A device with slots to fill is
 // not stalled, but many keep their last one back.
-bool Writer::note_stall() noexcept {
-    if (table_.count(&SlotEntry::is_queued) > 1) {
+bool Writer::note_stall(bool blocks_publishing) noexcept {
+    if (table_.count(&SlotEntry::is_queued) > 1 && !blocks_publishing) {
         stall_ = {};
     } else if (!stall_.since) {
         stall_.since = Clock::now();
     }
-    stall_.next_skip = Clock::time_point::max();
     if (stall_timeout_.count() == 0) {
         return false;
     }

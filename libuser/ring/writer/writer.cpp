@@ -229,11 +229,12 @@ std::optional<size_t> Writer::try_acquire(Loan loan, Clock::time_point *next_ski
     std::optional<size_t> slot;
     if (is_wanted()) {
         slot = table_.acquire(loan);
-        if (!slot && is_live()) {
-            slot = take_back(loan);
-        }
-        if (!slot && note_stall()) {
-            slot = table_.acquire(loan);
+        if (!slot) {
+            // While the thread that publishes waits here, the writer's other slots are no help.
+            const bool blocks = next_skip != nullptr && publisher_ == std::this_thread::get_id();
+            stall_.next_skip = Clock::time_point::max();
+            slot = is_live() ? take_back(loan, blocks) : std::nullopt;
+            slot = !slot && note_stall(blocks) ? table_.acquire(loan) : slot;
         }
     } else {
         stall_ = {};
@@ -368,6 +369,7 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options) {
         --arriving_;
     }
     memory_->metadata.write(slot, meta);
+    publisher_ = std::this_thread::get_id();
     const Record record{.slot = static_cast<uint32_t>(slot),
                         .flags = flags,
                         .timestamp_ns = options.timestamp_ns != 0 ? options.timestamp_ns
@@ -452,6 +454,9 @@ bool Writer::post(const Record &record) noexcept {
     SlotEntry &entry = table_[record.slot];
     entry.sequence = ordinary_.posted;
     const bool freed = post_to(Audience::ordinary, record);
+    if (is_live()) {
+        posted_at_ = Clock::now();
+    }
     posted_losses_ = {record.total_lost_at_source, record.total_lost_to_stall};
 
     entry.apply(SlotEvent::deliver);

@@ -18,6 +18,7 @@
 #include "slots.hpp"
 
 #include <mutex>
+#include <thread>
 
 namespace gpubuf::impl {
 
@@ -121,8 +122,8 @@ private:
     [[nodiscard]] uint64_t posted_to(size_t reader_id) const noexcept;
     [[nodiscard]] uint64_t first_unread(size_t reader_id, uint64_t cursor) const noexcept;
     [[nodiscard]] std::optional<size_t> oldest_unread(Loan loan, bool spare_newest) const noexcept;
-    std::optional<size_t> take_back(Loan loan) noexcept;
-    bool note_stall() noexcept;
+    std::optional<size_t> take_back(Loan loan, bool blocks_publishing) noexcept;
+    bool note_stall(bool blocks_publishing) noexcept;
     bool skip_if_late(size_t reader_id, uint32_t kept, Clock::time_point now) noexcept;
     bool skip(size_t reader_id, uint64_t cursor, uint64_t new_cursor) noexcept;
     [[nodiscard]] gpubuf_reader_info describe(size_t reader_id, uint32_t kept) const noexcept;
@@ -162,6 +163,8 @@ private:
     std::array<char, ControlHeader::end_message_size> end_message_{};
     bool faulted_ = false; // a frame's stream failed, so no later frame is delivered
     Stall stall_;          // from a failed acquire to the next one that succeeds
+    std::thread::id publisher_; // of the last frame
+    Clock::time_point posted_at_; // of a live ring's newest frame
     std::array<Laggard, GPUBUF_MAX_READERS> laggards_{};
     std::array<uint64_t, GPUBUF_MAX_READERS> frames_skipped_{};
 
