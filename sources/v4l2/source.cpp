@@ -231,12 +231,13 @@ const void *V4l2::take_slot(const V4l2Device::Capture &capture) {
 }
 
 // A release wakes no fd. So while the driver lacks a slot, this looks for one between frames, and
-// while it has none, this waits for one. Some drivers keep two back, and deliver nothing until then.
+// while it has none, this waits for one. Some drivers keep two back, and deliver nothing until
+// then.
 bool V4l2::produce(int stop_fd) {
     refill(queued_ == 0 ? 100ms : 0ms);
     const int timeout_ms = driver_buffers_ || queued_ == slots_.size() ? -1
                            : queued_ > 1                               ? 50
-                                                                       : 2 * static_cast<int>(queued_);
+                                         : 2 * static_cast<int>(queued_);
     std::array fds{pollfd{stop_fd, POLLIN, 0}, pollfd{device_.fd(), POLLIN | POLLPRI, 0}};
     poll(fds.data(), fds.size(), timeout_ms);
     if ((fds[1].revents & POLLPRI) != 0) {

@@ -129,7 +129,8 @@ TEST(slots_that_an_sdk_has_queued_are_no_stall) {
 }
 
 TEST(a_writer_that_needs_three_slots_at_once_gets_past_a_stopped_reader) {
-    for (const RingOptions &options : {RingOptions{.stall_timeout = 1ms}, RingOptions{.live = true}}) {
+    for (const RingOptions &options :
+         {RingOptions{.stall_timeout = 1ms}, RingOptions{.live = true}}) {
         Ring ring{raw_format(small_frame), 8, {}, options};
         const Reader stopped = ring.reader();
         std::deque<SlotView> kept;

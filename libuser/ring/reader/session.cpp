@@ -128,8 +128,9 @@ Session::Took Session::next(int64_t timeout_ns, gpubuf_frame &frame) {
 bool Session::sleep(const Deadline &deadline) const noexcept {
     const TraceRange range{"wait for a frame"};
     return control()->frame_published.wait(deadline, [this] {
- ask(); // again, in case another reader has corrupted the word
- return has_news() || is_over(); });
+        ask(); // again, in case another reader has corrupted the word
+        return has_news() || is_over();
+    });
 }
 
 // Flattened, because a spinning reader's latency includes every call that is made from here.

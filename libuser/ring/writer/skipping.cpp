@@ -48,8 +48,8 @@ std::optional<size_t> Writer::oldest_unread(Loan loan, bool spare_newest) const 
 }
 
 // For a live ring with no free slot. A writer that acquires all it can would take every frame as it
-// was published, so it gets a slot only when it is about to run out, or cannot go on. While it still
-// has one, it does not get the newest frame, which no reader is late for.
+// was published, so it gets a slot only when it is about to run out, or cannot go on. While it
+// still has one, it does not get the newest frame, which no reader is late for.
 std::optional<size_t> Writer::take_back(Loan loan, bool blocks_publishing) noexcept {
     const size_t unposted =
         table_.count(&SlotEntry::is_to_be_filled) + table_.count(&SlotEntry::is_pending);

@@ -161,9 +161,9 @@ private:
     std::pair<uint64_t, uint64_t> posted_losses_; // those two, without the queued frames'
     gpubuf_status end_status_ = GPUBUF_OK;        // while the stream runs
     std::array<char, ControlHeader::end_message_size> end_message_{};
-    bool faulted_ = false; // a frame's stream failed, so no later frame is delivered
-    Stall stall_;          // from a failed acquire to the next one that succeeds
-    std::thread::id publisher_; // of the last frame
+    bool faulted_ = false;        // a frame's stream failed, so no later frame is delivered
+    Stall stall_;                 // from a failed acquire to the next one that succeeds
+    std::thread::id publisher_;   // of the last frame
     Clock::time_point posted_at_; // of a live ring's newest frame
     std::array<Laggard, GPUBUF_MAX_READERS> laggards_{};
     std::array<uint64_t, GPUBUF_MAX_READERS> frames_skipped_{};
