@@ -31,3 +31,17 @@ set(warnings "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>"
 macro(gpubuf_glob variable)
   file(GLOB ${variable} CONFIGURE_DEPENDS ${ARGN})
 endmacro()
+
+# gpubuf_own_runtime(TARGET) links a private C++ runtime and unwinder into a shared object. In a
+# process that loads libunwind.so.8 after libstdc++, as Python does with NumPy and then GStreamer,
+# a shared runtime would throw with one unwinder and resume with the other, and crash.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" GPUBUF_HAS_STATIC_RUNTIME)
+function(gpubuf_own_runtime target)
+  if(NOT GPUBUF_HAS_STATIC_RUNTIME)
+    message(WARNING "There is no libstdc++.a, so ${target} can crash beside GStreamer in Python.")
+  elseif(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+      LINKER:--exclude-libs,ALL,-Bsymbolic,--gc-sections)
+  endif()
+endfunction()

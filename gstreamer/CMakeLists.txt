@@ -14,3 +14,4 @@ target_include_directories(gstgpubuf PRIVATE ../libuser/base)
 target_link_libraries(gstgpubuf PRIVATE gpubuf::gpubuf PkgConfig::gstreamer)
 set_target_properties(gstgpubuf PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   CXX_VISIBILITY_PRESET hidden)
+gpubuf_own_runtime(gstgpubuf)

@@ -44,11 +44,12 @@ foreach(library gpubuf_shared gpubuf_static)
 endforeach()
 
 # The C++ runtime is named, so that a project with only C enabled can link it.
-target_link_libraries(gpubuf_static INTERFACE stdc++ m)
+target_link_libraries(gpubuf_static INTERFACE $<$<LINK_LANGUAGE:C>:stdc++> m)
 
 # nodelete: the library's fork handler and retained CUDA contexts outlive a plug-in's dlclose().
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libgpubuf.map)
 target_link_options(gpubuf_shared PRIVATE LINKER:--version-script=${exports},-z,nodelete)
+gpubuf_own_runtime(gpubuf_shared)
 set_target_properties(gpubuf_shared PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION 1

@@ -22,7 +22,8 @@ sanitized-commands: address-sanitized
 	+$(call asan,gpubuf gpubuf-grab)
 
 thread-sanitized:
-	+$(call variant,tsan,tests/races tests/cuda,CXXFLAGS="-O1 -g1 -fsanitize=thread")
+	+$(call variant,tsan,tests/races tests/cuda,CXXFLAGS="-O1 -g1 -fsanitize=thread \
+		-DUNDER_THREAD_SANITIZER")
 
 covered-library:
 	+$(call variant,coverage,libgpubuf.so,INSTRUMENT=coverage QUICK= \

@@ -30,6 +30,7 @@ target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow ${GPUBUF_WERROR})
 target_link_libraries(_core PRIVATE gpubuf::static)
 target_include_directories(_core PRIVATE ../libuser)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+gpubuf_own_runtime(_core)
 
 # Parsing the headers once is most of the build's speed.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -19,6 +19,15 @@ constexpr uint64_t frame_count = 40;
 std::atomic<const void *> counted_library; // its base address
 std::atomic<uint64_t> allocations;
 
+// The driver allocates as it pleases, so only the library's own calls are counted.
+void count_allocation(const void *return_address) {
+    Dl_info caller{};
+    if (counted_library != nullptr && dladdr(return_address, &caller) != 0 &&
+        caller.dli_fbase == counted_library) {
+        ++allocations;
+    }
+}
+
 // Queues a slow copy of each frame into its own part of a buffer, and lets go of the frame at once.
 void process_all(Reader reader, uint64_t delay_ns) {
     const Buffer results{frame_count * frame_size, {.gpu = 0}};
@@ -37,13 +46,18 @@ void process_all(Reader reader, uint64_t delay_ns) {
 
 } // namespace
 
-// The driver allocates as it pleases, so only the library's own calls are counted.
+// The library has its own operator new, except under a sanitizer, which has its own malloc.
+#if !defined(UNDER_ADDRESS_SANITIZER) && !defined(UNDER_THREAD_SANITIZER)
+extern "C" void *__libc_malloc(size_t size);
+
+extern "C" void *malloc(size_t size) noexcept {
+    count_allocation(__builtin_return_address(0));
+    return __libc_malloc(size);
+}
+#endif
+
 void *operator new(size_t size) {
-    Dl_info caller{};
-    if (counted_library != nullptr && dladdr(__builtin_return_address(0), &caller) != 0 &&
-        caller.dli_fbase == counted_library) {
-        ++allocations;
-    }
+    count_allocation(__builtin_return_address(0));
     void *memory = std::malloc(std::max<size_t>(size, 1));
     return memory != nullptr ? memory : throw std::bad_alloc{};
 }
