@@ -275,6 +275,7 @@ void run_sensor(int fd) {
         }
         slot.publish({.meta = std::as_bytes(std::span{&row_ns, 1})});
     }
+    ring.end();
 }
 
 void run_neighbour(int fd) {

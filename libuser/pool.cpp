@@ -28,10 +28,12 @@ void finish_primary_stream(cuda::Stream stream, int gpu, const cuda::Context &fe
 
 Pool::Pool(size_t slot_size, size_t slot_count, const gpubuf_memory_options &options)
     : slots_{slot_size, slot_count, options}, default_gpu_{std::max(options.gpu, 0)},
-      states_(slot_count), fences_{slot_count, options.gpu, cuda::Fences::Pace::relaxed,
-                                   [this](size_t index, cuda::Result /*result*/) {
-                                       end_fence(index);
-                                   }} {}
+      states_(slot_count),
+      streams_(slot_count), fences_{slot_count * tokens_per_slot, options.gpu,
+                                    cuda::Fences::Pace::relaxed,
+                                    [this](size_t token, cuda::Result /*result*/) {
+                                        end_fence(token / tokens_per_slot);
+                                    }} {}
 
 // The slot that was freed last is the likeliest to be free, and in a cache. After a search, the
 // next one starts where it ended, so that taking every slot is not quadratic.
@@ -78,20 +80,67 @@ cuda::Context Pool::context_of(cuda::Stream stream, int gpu) {
     return context;
 }
 
-void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
-    const State before =
-        take_from_caller(index, State::held, State::fenced) ? State::held : State::unfenced;
-    if (before == State::unfenced && !take_from_caller(index, before, State::fenced)) {
-        fail_not_held(index);
+std::byte *Pool::tie(size_t index, cuda::Stream stream, int gpu) {
+    fences_.origin().require("this pool");
+    const Tie tie = make_tie(buffer(), stream, default_gpu_, gpu);
+    std::byte *device = buffer().device(tie.context.value());
+    fences_->prepare(tie.context.value());
+
+    const std::lock_guard lock{tying_};
+    if (!take_from_caller(index, State::held, State::tied) &&
+        (index >= states_.size() ||
+         (states_[index] != State::tied && states_[index] != State::unfenced))) {
+        fail(GPUBUF_ERROR_INVALID, "cannot tie a stream to slot ", index, ": it is not acquired");
     }
+    streams_[index].ties.add(tie);
+    return device + index * slots_.stride();
+}
+
+bool Pool::is_captured(size_t index) const noexcept try {
+    if (!fences_.origin().forked()) {
+        streams_[index].ties.require_no_capture();
+    }
+    return false;
+} catch (const std::exception &) {
+    return true;
+}
+
+// Returns the state before.
+Pool::State Pool::take_for_release(size_t index) {
+    for (const State state : {State::held, State::tied, State::unfenced}) {
+        if (take_from_caller(index, state, State::fenced)) {
+            return state;
+        }
+    }
+    fail_not_held(index);
+}
+
+// This takes the caller's own place in the count of fences.
+void Pool::fence_ties(size_t index) noexcept {
+    auto &[ties, fences] = streams_[index];
+    if (ties.size() != 0) {
+        fences += ties.size();
+        for (size_t token = index * tokens_per_slot;
+             const auto &[stream, context, id] : ties.all()) {
+            fences_->add_or_wait(token++, stream, *context);
+        }
+        ties.clear();
+    }
+    end_fence(index);
+}
+
+void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
+    const State before = take_for_release(index);
+    streams_[index].fences.store(2, std::memory_order_relaxed); // the caller's, and the stream's
     std::optional<cuda::Context> context;
     try {
         context = context_of(stream, gpu);
         finish_primary_stream(stream, gpu, *context);
-        fences_->add(index, stream, *context);
+        fences_->add(index * tokens_per_slot + Ties::capacity, stream, *context);
     } catch (const std::exception &error) {
         if (!is_invalid(error)) {
             end_fence(index);
+            fence_ties(index);
         } else if (context) {
             states_[index] = State::unfenced;
             unfenced_users_.add(*context);
@@ -100,21 +149,24 @@ void Pool::release_after(size_t index, cuda::Stream stream, int gpu) {
         }
         throw;
     }
+    fence_ties(index);
 }
 
-// As when the exception from release_after() destroys a C++ Slot.
-void Pool::release_unfenced(size_t index) {
-    if (!take_from_caller(index, State::unfenced, State::fenced)) {
-        fail_not_held(index);
-    }
+// A slot is unfenced when the exception from release_after() destroys a C++ Slot.
+void Pool::release_slowly(size_t index) {
     const NoCancel no_cancel;
-    unfenced_users_.wait();
-    states_[index] = State::free;
+    if (take_for_release(index) == State::unfenced) {
+        unfenced_users_.wait();
+    }
+    streams_[index].fences.store(1, std::memory_order_relaxed);
+    fence_ties(index);
 }
 
 void Pool::end_fence(size_t index) noexcept {
-    states_[index] = State::free;
-    announce(index);
+    if (--streams_[index].fences == 0) {
+        states_[index] = State::free;
+        announce(index);
+    }
 }
 
 void Pool::fail_not_held(size_t index) const {

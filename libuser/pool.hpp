@@ -4,6 +4,7 @@
 
 #include "cuda/fences.hpp"
 #include "os/wait.hpp"
+#include "ring/shared/ties.hpp"
 #include "slots.hpp"
 
 namespace gpubuf::impl {
@@ -29,16 +30,30 @@ public:
 
     void release(size_t index) {
         if (!take_from_caller(index, State::held, State::free)) {
-            release_unfenced(index);
+            return release_slowly(index);
         }
         announce(index);
     }
 
+    std::byte *tie(size_t index, cuda::Stream stream, int gpu);
+
+    /// Whether a stream that a held slot is tied to is being captured into a graph.
+    [[nodiscard]] bool is_captured(size_t index) const noexcept;
+
     void release_after(size_t index, cuda::Stream stream, int gpu);
 
 private:
-    // `unfenced` is held too, but a stream that could not be fenced may be using the slot.
-    enum class State : uint8_t { free, held, unfenced, fenced };
+    // `tied` and `unfenced` are held too. A stream that could not be fenced may be using the
+    // second.
+    enum class State : uint8_t { free, held, tied, unfenced, fenced };
+
+    struct Streams {
+        Ties ties;
+        std::atomic<size_t> fences = 0;
+    };
+
+    // One for each tie, and the last for release_after().
+    static constexpr size_t tokens_per_slot = Ties::capacity + 1;
 
     bool change(size_t index, State from, State to) noexcept {
         return states_[index] == from && states_[index].compare_exchange_strong(from, to);
@@ -56,7 +71,9 @@ private:
 
     [[noreturn]] void fail_not_held(size_t index) const;
     cuda::Context context_of(cuda::Stream stream, int gpu);
-    void release_unfenced(size_t index);
+    State take_for_release(size_t index);
+    void release_slowly(size_t index);
+    void fence_ties(size_t index) noexcept;
     bool find(size_t &index) noexcept;
     bool find_or_wait(int64_t timeout_ns, size_t &index) noexcept;
     void end_fence(size_t index) noexcept;
@@ -64,6 +81,8 @@ private:
     Slots slots_;
     const int default_gpu_;
     std::vector<std::atomic<State>> states_;
+    std::mutex tying_;
+    std::vector<Streams> streams_;
     std::atomic<size_t> last_used_ = 0; // where a search starts: see find()
     Signal freed_;
     cuda::Users unfenced_users_;

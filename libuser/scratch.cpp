@@ -20,6 +20,7 @@ Scratch::~Scratch() {
     if (block_ == 0) {
         return;
     }
+    const cuda::Teardown teardown;
     users_.wait(); // cuMemFree does not wait for the users of a pool's memory
     const bool reset = primary_.destroyed();
     if (reset && !stream_ordered_) {
@@ -59,6 +60,12 @@ void *Scratch::get(size_t size, cuda::Stream stream, const cuda::Context &contex
     const bool new_stream = stream_id != last_stream_;
     if (new_stream) {
         users_.add(context);
+        // The last stream may have been destroyed, so no event can be recorded on it. Recording one
+        // for its whole context would invalidate other threads' captures.
+        if (last_context_ && !ordered_by_caller_) {
+            cuda::wait_for_all_work(*last_context_);
+        }
+        last_context_ = context;
         if (allocated_ && !allocated_->context().destroyed()) {
             cuda::check(api.cuStreamWaitEvent(stream, (*allocated_)[0], 0),
                         "cannot order the stream");

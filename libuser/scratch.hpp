@@ -22,6 +22,9 @@ public:
 
     void *get(size_t size, cuda::Stream stream, const cuda::Context &context);
 
+    /// For an owner that orders the streams itself, so that get() never blocks.
+    void leave_order_to_caller() noexcept { ordered_by_caller_ = true; }
+
 private:
     void grow(size_t size, cuda::Stream stream, const cuda::Context &context);
     void require_reachable(const cuda::Context &context) const;
@@ -37,6 +40,8 @@ private:
     cuda::DevicePointer block_ = 0;
     size_t capacity_ = 0;
     std::optional<cuda::Id> last_stream_;
+    std::optional<cuda::Context> last_context_;
+    bool ordered_by_caller_ = false;
     bool shared_ = false; // more than one stream has had the block
 
     // Outgrown blocks that another stream may still be using. That stream may since have been

@@ -23,7 +23,8 @@ public:
                 .device = device_ != nullptr ? device_ + offset : nullptr,
                 .size = slot_size_,
                 .offset = offset,
-                .index = index};
+                .index = index,
+                .buffer = reinterpret_cast<const gpubuf_buffer *>(&buffer_)};
     }
 
 private:

@@ -111,6 +111,7 @@ int main(int argc, char **argv) try {
         ring.end({GPUBUF_ERROR_SYSTEM, error.what()});
         throw;
     }
+    ring.end();
     return 0;
 } catch (const std::exception &error) {
     std::fprintf(stderr, "aravis-share: %s\n", error.what());

@@ -52,7 +52,7 @@ def preprocess(folder: Path) -> None:
             with frame, ring.acquire() as slot:
                 luma = torch.from_dlpack(frame.on(stream).plane(0))
                 normalize(luma, out=torch.from_dlpack(slot.on(stream).plane(0)))
-                slot.publish()  # returns at once; readers get the frame when the GPU has written it
+                slot.publish(like=frame)  # returns at once; readers get it after the GPU's work
 
 
 def edges(image: torch.Tensor, sobel: torch.Tensor) -> torch.Tensor:

@@ -4,10 +4,12 @@
 
 #include "abi/guard.hpp"
 #include "base/process.hpp"
+#include "pool.hpp"
 #include "ring/reader/reader.hpp"
 #include "ring/writer/ring.hpp"
 #include "scratch.hpp"
 
+GPUBUF_HANDLE(pool, Pool);
 GPUBUF_HANDLE(scratch, ParentOnly<Scratch>);
 GPUBUF_HANDLE(ring, ParentOnly<Ring>);
 GPUBUF_HANDLE(reader, ParentOnly<Reader>);

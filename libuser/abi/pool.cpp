@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "pool.hpp"
-
-#include "abi/guard.hpp"
+#include "abi/handles.hpp"
 
 using namespace gpubuf::impl;
-
-GPUBUF_HANDLE(pool, Pool);
 
 int gpubuf_pool_create(size_t slot_size, size_t slot_count, const gpubuf_memory_options *options,
                        gpubuf_pool **pool) {
@@ -36,4 +32,8 @@ int gpubuf_pool_release(gpubuf_pool *pool, size_t index) {
 
 int gpubuf_pool_release_after(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu) {
     return guarded([&] { object(pool).release_after(index, stream, gpu); });
+}
+
+int gpubuf_pool_tie(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu, void **device) {
+    return produce(device, "device", [&] { return object(pool).tie(index, stream, gpu); });
 }

@@ -11,7 +11,8 @@ gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
     if (options.mode != GPUBUF_READ_EVERY && options.mode != GPUBUF_READ_LATEST) {
         fail(GPUBUF_ERROR_INVALID, "there is no read mode ", options.mode);
     }
-    if ((options.flags & ~(GPUBUF_READER_EARLY | Reader::reconnect_flags)) != 0) {
+    if ((options.flags &
+         ~(GPUBUF_READER_EARLY | GPUBUF_READER_KEEP_DAMAGED | Reader::reconnect_flags)) != 0) {
         fail(GPUBUF_ERROR_INVALID, "there is no reader flag ", hex_text(options.flags));
     }
     if (options.name != nullptr && std::strlen(options.name) >= GPUBUF_MAX_NAME_SIZE) {
@@ -63,7 +64,8 @@ int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *
         const bool in_place = !owned(reader).reconnects();
         gpubuf_frame taken;
         if (!owned(reader).next(timeout_ns, in_place ? out : taken)) {
-            return report(GPUBUF_ERROR_TIMEOUT, "no frame came in time");
+            return report(GPUBUF_ERROR_TIMEOUT, "no frame came in time",
+                          owned(reader).cause_of_timeout());
         }
         if (!in_place) {
             write_struct(frame, "frame", taken);

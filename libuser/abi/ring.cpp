@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "abi/handles.hpp"
+#include "format/format.hpp"
+
+#include <cstdio>
 
 using namespace gpubuf::impl;
 
@@ -22,6 +25,46 @@ gpubuf_slot slot_at(const Slots &slots, const void *host) {
              " is in none of the ring's slots; the SDK may have used memory of its own");
     }
     return slots[offset / slots.stride()];
+}
+
+gpubuf_publish_options with_like(gpubuf_publish_options options, const gpubuf_format &format) {
+    if (options.like != nullptr) {
+        const gpubuf_frame &like = sized(options.like, "like");
+        options.flags |= like.flags & frame_flags_of(format);
+        options.lost_at_source += like.lost_at_source;
+        options.lost_to_stall += like.lost_to_stall + like.dropped;
+        if (options.timestamp_ns == GPUBUF_TIMESTAMP_NOW) {
+            options.timestamp_ns = like.timestamp_ns;
+        }
+        if (options.meta == nullptr && options.meta_size == 0) {
+            options.meta = like.meta;
+            options.meta_size = like.meta_size;
+        }
+    }
+    return options;
+}
+
+// Only after a real wait, since a report takes microseconds.
+int report_no_slot(const Writer &writer, int64_t timeout_ns) noexcept {
+    std::array<char, 128> cause{};
+    if (timeout_ns != 0) {
+        gpubuf_ring_report now{};
+        writer.report(now);
+        const std::span readers{now.readers, now.reader_count};
+        const auto stalling = std::ranges::find_if(readers, [](const gpubuf_reader_info &reader) {
+            return (reader.flags & GPUBUF_READER_INFO_STALLING) != 0;
+        });
+        if (stalling != readers.end()) {
+            std::snprintf(cause.data(), cause.size(),
+                          ": a reader in process %d holds %u frames, and has %u unread",
+                          stalling->pid, stalling->held, stalling->pending);
+        } else if (now.slots_acquired != 0) {
+            std::snprintf(cause.data(), cause.size(),
+                          ": the writer holds %u of its %u slots itself", now.slots_acquired,
+                          now.slot_count);
+        }
+    }
+    return report(GPUBUF_ERROR_TIMEOUT, "no slot of the ring came free in time", cause.data());
 }
 
 } // namespace
@@ -59,7 +102,7 @@ int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot
         Writer &writer = writer_of(ring);
         const auto index = writer.acquire(timeout_ns);
         if (!index) {
-            return report(GPUBUF_ERROR_TIMEOUT, "no slot of the ring came free in time");
+            return report_no_slot(writer, timeout_ns);
         }
         out = writer.slots()[*index];
         return GPUBUF_OK;
@@ -71,8 +114,11 @@ int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int g
 }
 
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options) {
-    return guarded_briefly(
-        [&] { writer_of(ring).publish(index, read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT)); });
+    return guarded_briefly([&] {
+        Writer &writer = writer_of(ring);
+        writer.publish(index, with_like(read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT),
+                                        writer.memory()->format));
+    });
 }
 
 int gpubuf_ring_release(gpubuf_ring *ring, size_t index) {

@@ -4,6 +4,15 @@
 #include "base/error.hpp"
 
 namespace gpubuf::impl {
+namespace {
+
+void move_losses(gpubuf_frame &from, gpubuf_frame &to) noexcept {
+    to.dropped += std::exchange(from.dropped, 0);
+    to.lost_at_source += std::exchange(from.lost_at_source, 0);
+    to.lost_to_stall += std::exchange(from.lost_to_stall, 0);
+}
+
+} // namespace
 
 Aligner::Aligner(std::span<Reader *const> readers, int64_t tolerance_ns)
     : tolerance_ns_{static_cast<uint64_t>(tolerance_ns)} {
@@ -45,11 +54,19 @@ bool Aligner::take(Lane &lane) {
         return false;
     }
     lane.waiting.push_back(frame);
+    if (const auto last = std::exchange(lane.last, std::pair{frame.epoch, frame.timestamp_ns});
+        last && last->first == frame.epoch && frame.timestamp_ns <= last->second) {
+        discard_all();
+        fail(GPUBUF_ERROR_INVALID, "cannot align reader ", &lane - lanes_.data(),
+             ": its timestamps do not rise, as frame ", frame.sequence, " has ", frame.timestamp_ns,
+             " after ", last->second);
+    }
     return true;
 }
 
 void Aligner::discard_oldest(Lane &lane) noexcept {
     lane.reader->release(lane.waiting.front(), false); // it is held and untied, so this cannot fail
+    move_losses(lane.waiting.front(), lane.unreported);
     lane.waiting.erase(lane.waiting.begin());
     ++lane.unmatched;
 }
@@ -149,6 +166,7 @@ bool Aligner::next(int64_t timeout_ns, std::span<gpubuf_frame *const> frames) {
 
     for (size_t i = 0; i < lanes_.size(); ++i) {
         *frames[i] = lanes_[i].waiting.front();
+        move_losses(lanes_[i].unreported, *frames[i]);
         lanes_[i].waiting.erase(lanes_[i].waiting.begin());
     }
     return true;

@@ -27,11 +27,13 @@ private:
         std::vector<gpubuf_frame> waiting{}; // oldest first
         std::exception_ptr end{};            // thrown once those are used up
         uint64_t unmatched = 0;
+        gpubuf_frame unreported{}; // the losses that unmatched frames had counted
+        std::optional<std::pair<uint64_t, int64_t>> last{}; // epoch and timestamp
     };
 
     enum class Step { matched, progress, stuck };
 
-    static bool take(Lane &lane);
+    bool take(Lane &lane);
     static void discard_oldest(Lane &lane) noexcept;
     void discard_all() noexcept;
     bool discard_outrun() noexcept;

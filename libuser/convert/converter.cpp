@@ -132,11 +132,10 @@ void Converter::convert(Session &session, const gpubuf_frame &frame,
     if (is_only_on_device(out.data)) {
         fail(GPUBUF_ERROR_INVALID, "`out` is in device memory, so the conversion needs a stream");
     }
-    session.holds().require(frame);
-    if (session.is_early()) {
-        session.holds().arrivals().wait_published(frame, GPUBUF_FOREVER);
-    }
-    convert::set_planes(job, pixels_, session.format(), frame.planes, frame.host);
+    gpubuf_frame whole = frame;
+    session.wait_published(whole, GPUBUF_FOREVER, Session::Losses::keep);
+    job.arrived = whole.bytes_used;
+    convert::set_planes(job, pixels_, session.format(), whole.planes, frame.host);
     convert::run_on_cpu(job);
 }
 
@@ -154,9 +153,13 @@ void Converter::convert_on(Session &session, const gpubuf_frame &frame, const gp
     }
     job.out = static_cast<uint8_t *>(cuda::as_pointer(*reachable));
     convert::set_planes(job, pixels_, session.format(), frame.planes, data);
+    job.arrived = frame.bytes_used;
     if (session.is_early()) {
         convert::prepare(context); // first, since loading it would wait for the waiting kernel
-        session.holds().arrivals().wait_on(frame, tie, data, std::nullopt);
+        const gpubuf_progress progress =
+            session.holds().arrivals().wait_on(frame, tie, data, std::nullopt);
+        job.arrived = progress.limit;
+        job.cancel = progress.cancel;
     }
     convert::queue(job, context, stream);
 }

@@ -59,6 +59,11 @@ struct Job {
     Axis y;
     Colour colours[3];
 
+    const uint8_t *frame;
+    uint64_t frame_size;
+    uint64_t arrived;       // of those bytes
+    const uint32_t *cancel; // if not null and not 0, it has that count instead: see gpubuf_progress
+
     uint8_t *out;
     int element_size;       // 1 is uint8, 2 is float16, and 4 is float32
     int64_t channel_stride; // in bytes

@@ -160,12 +160,53 @@ GPUBUF_ANYWHERE Triple blend(const Job &job, const Rows (&rows)[3], Taps across,
     return sum;
 }
 
-GPUBUF_ANYWHERE void convert_pixel(const Job &job, const Rows (&rows)[3], int x, int y) {
+/// The frame's bytes that are this frame's. The rest of the slot has an older one.
+GPUBUF_ANYWHERE uint64_t arrived_in(const Job &job) {
+    const uint32_t cancel =
+        job.cancel != nullptr ? *static_cast<const volatile uint32_t *>(job.cancel) : 0;
+    return cancel != 0 ? cancel & 0x7fffffff : job.arrived;
+}
+
+GPUBUF_ANYWHERE bool has_arrived(const Job &job, int y, uint64_t arrived) {
+    const int last = taps_of(job.y, y).last;
+    const int row = job.kind == Kind::bayer ? inner(job.y, last) + 1 : last;
+    bool all = true;
+    GPUBUF_UNROLLED
+    for (int i = 0; i < 3; ++i) {
+        if (const Channel &channel = job.channels[i]; i == 0 || job.kind == Kind::three_channels) {
+            const uint64_t start =
+                static_cast<uint64_t>(lesser(row >> channel.y_shift, channel.last_y)) *
+                channel.pitch;
+            all &= static_cast<uint64_t>(channel.plane - job.frame) + start + channel.row_size <=
+                   arrived;
+        }
+    }
+    return all;
+}
+
+/// NaN, or 0 in a uint8.
+GPUBUF_ANYWHERE void store_missing(const Job &job, uint8_t *element) {
+    if (job.element_size == 2) {
+        *reinterpret_cast<uint16_t *>(element) = 0x7e00;
+    } else {
+        store(job, element, job.element_size == 1 ? 0 : __builtin_nanf(""));
+    }
+}
+
+GPUBUF_ANYWHERE void convert_pixel(const Job &job, const Rows (&rows)[3], int x, int y,
+                                   uint64_t arrived) {
+    uint8_t *pixel = job.out + y * job.y_stride + x * job.x_stride;
+    if (arrived < job.frame_size && in_picture(job.y, y) && !has_arrived(job, y, arrived)) {
+        GPUBUF_ROLLED_ON_GPU
+        for (int i = 0; i < 3; ++i) {
+            store_missing(job, pixel + i * job.channel_stride);
+        }
+        return;
+    }
     Triple colour{{job.colours[0].fill, job.colours[1].fill, job.colours[2].fill}};
     if (in_picture(job.x, x) && in_picture(job.y, y)) {
         colour = blend(job, rows, taps_of(job.x, x), taps_of(job.y, y));
     }
-    uint8_t *pixel = job.out + y * job.y_stride + x * job.x_stride;
     GPUBUF_UNROLLED
     for (int i = 0; i < 3; ++i) {
         store(job, pixel + i * job.channel_stride,

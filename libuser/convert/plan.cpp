@@ -155,6 +155,8 @@ void set_planes(Job &job, const PixelLayout &pixels, const gpubuf_format &format
     if (std::cmp_less(format.plane_count, pixels.plane_count())) {
         refuse();
     }
+    job.frame = static_cast<const uint8_t *>(data);
+    job.frame_size = format.frame_size;
     const Samples samples = pixels.samples;
     unsigned loaded = 0;
     for (int i = 0; i < (job.kind == Kind::three_channels ? 3 : 1); ++i) {

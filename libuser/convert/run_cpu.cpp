@@ -17,7 +17,7 @@ template <bool whole_bytes> void convert_rows(Job job) noexcept {
     }
     for (int y = 0; y < job.y.size; ++y) {
         for (int x = 0; x < job.x.size; ++x) {
-            convert_pixel(job, rows, x, y);
+            convert_pixel(job, rows, x, y, job.arrived);
         }
     }
 }

@@ -92,13 +92,13 @@ GPUBUF_ANYWHERE Tile load_tile(const Job &job, int block, int thread, uint8_t *s
 }
 
 /// After every thread of the block has finished load_tile().
-GPUBUF_ANYWHERE void convert_tile(const Job &job, const Tile &tile, int thread) {
+GPUBUF_ANYWHERE void convert_tile(const Job &job, const Tile &tile, int thread, uint64_t arrived) {
     GPUBUF_ROLLED_ON_GPU
     for (int i = thread; i < job.tile_height << job.log_tile_width; i += block_threads) {
         const int x = tile.left + (i & ((1 << job.log_tile_width) - 1));
         const int y = tile.top + (i >> job.log_tile_width);
         if (x < job.x.size && y < job.y.size) {
-            convert_pixel(job, tile.rows, x, y);
+            convert_pixel(job, tile.rows, x, y, arrived);
         }
     }
 }

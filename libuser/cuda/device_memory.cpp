@@ -86,6 +86,7 @@ DeviceMemory::~DeviceMemory() {
     if (origin_.forked()) {
         return;
     }
+    const Teardown teardown;
     if (mapped_) {
         users_.wait();
     }

@@ -44,6 +44,7 @@ Fences::Fences(size_t tokens, int gpu, Pace pace, Done done)
 }
 
 Fences::~Fences() {
+    const Teardown teardown;
     {
         const std::lock_guard lock{mutex_};
         stopping_ = true;

@@ -53,6 +53,7 @@ Registration::~Registration() {
         return;
     }
     const TraceRange range{"unregister"};
+    const Teardown teardown;
     users_.wait(context_); // unregistering waits for that one
     if (!context_.destroyed()) {
         const Current current{context_};

@@ -53,33 +53,40 @@ namespace {
     fail_system(error, what);
 }
 
+// An aligned address where `size` bytes are free just now, or null.
+void *find_room(size_t size, size_t alignment) {
+    const size_t span = round_up(size, alignment) + 2 * alignment;
+    void *room = mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) {
+        return nullptr;
+    }
+    munmap(room, span);
+    const auto address = reinterpret_cast<uintptr_t>(room);
+    return static_cast<std::byte *>(room) + (round_up(address, alignment) - address);
+}
+
 } // namespace
 
-// The kernel does not align a file's mapping by itself, so reserve more and trim.
+// The kernel does not align a file's mapping by itself, so it gets a hint. Mapping over a
+// reservation instead would count twice against RLIMIT_MEMLOCK under mlockall(), and a failure
+// would leave the reservation in an unknown state.
 Mapping::Mapping(const Fd &fd, size_t size, int protection) : size_{round_up(size, page_size())} {
-    const size_t alignment = size_ >= huge_page_size() ? huge_page_size() : page_size();
-    const size_t span = round_up(size_, alignment) + alignment;
-    void *reserved = mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (reserved == MAP_FAILED) {
-        const int error = errno;
-        fail_to_map(error, concat("cannot find ", size_text(size), " of address space"));
-    }
-
-    const auto address = reinterpret_cast<uintptr_t>(reserved);
-    const size_t head = round_up(address, alignment) - address;
-    data_ = static_cast<std::byte *>(reserved) + head;
-    const bool mapped =
-        mmap(data_, size_, protection, MAP_SHARED | MAP_FIXED, fd.get(), 0) == data_;
-    const int error = errno;
-    if (head != 0) {
-        munmap(reserved, head);
-    }
-    munmap(data_ + size_, span - head - size_);
-
-    // A failed MAP_FIXED may already have freed the middle, where another thread can now map. So
-    // it is not unmapped again: at worst, some address space stays reserved.
-    if (!mapped) {
-        fail_to_map(error, concat("cannot map ", size_text(size)));
+    const size_t alignment = huge_page_size();
+    for (int tries = 8; data_ == nullptr;) {
+        void *hint = size_ >= alignment ? find_room(size_, alignment) : nullptr;
+        void *mapped = mmap(hint, size_, protection, MAP_SHARED, fd.get(), 0);
+        if (mapped == MAP_FAILED) {
+            const int error = errno;
+            fail_to_map(error, error == ENOMEM
+                                   ? concat("cannot find ", size_text(size), " of address space")
+                                   : concat("cannot map ", size_text(size)));
+        }
+        if (hint != nullptr && reinterpret_cast<uintptr_t>(mapped) % alignment != 0 &&
+            --tries != 0) {
+            munmap(mapped, size_); // another thread took the room
+        } else {
+            data_ = static_cast<std::byte *>(mapped);
+        }
     }
     // A crashing reader would otherwise stall its writer while it wrote every frame to its core.
     madvise(data_, size_, MADV_DONTDUMP);

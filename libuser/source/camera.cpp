@@ -21,7 +21,7 @@ Camera::Camera(const gpubuf_source &source, Ring &ring, const gpubuf_camera_opti
 }
 
 Camera::~Camera() {
-    ring_.end();
+    ring_.end_unless_ended();
     stop();
     thread_.join();
     if (source_.destroy != nullptr) {

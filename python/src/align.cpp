@@ -36,7 +36,7 @@ public:
             return gpubuf_aligner_next(state->aligner.handle(), detail::timeout_ns(time),
                                        targets.data());
         };
-        const int status = wait_for("set of matching frames", timeout, attempt, [&](int result) {
+        const int status = wait_for(timeout, attempt, [&](int result) {
             if (result == GPUBUF_ERROR_TIMEOUT) {
                 for (const auto &reader : state->readers) {
                     reader->overdue.retry();

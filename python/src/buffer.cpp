@@ -18,6 +18,8 @@ public:
         return {gpubuf_buffer_host(buffer_->handle()), buffer_->size()};
     }
 
+    [[nodiscard]] bool is_slot() const noexcept override { return false; }
+
     // Destroying the buffer waits for each context that device() is called in, so it needs no
     // fence.
     const void *tie(const ForeignStream &stream, int gpu) override {

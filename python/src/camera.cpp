@@ -35,19 +35,7 @@ struct CameraObject : Closable<Camera> {
                              })});
     }
 
-    CameraObject(const CameraObject &) = delete;
-    CameraObject &operator=(const CameraObject &) = delete;
-
-    ~CameraObject() {
-        if (!closed() && end_if_dropped_by_failure(ring(), [camera = get()->handle()] {
-                gpubuf_camera_destroy(camera);
-            })) {
-            leak();
-        }
-    }
-
-    [[nodiscard]] const gpubuf_ring *ring() const { return gpubuf_camera_ring(get()->handle()); }
-
+    impl::Origin origin;
     int gpu;
 };
 

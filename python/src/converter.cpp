@@ -34,7 +34,10 @@ Array array_of(const nb::ndarray<> &out) {
         {static_cast<int32_t>(type->dtype), static_cast<uint32_t>(out.ndim()), {}}, {}, out.data()};
     for (size_t i = 0; i < out.ndim(); ++i) {
         array.tensor.shape[i] = out.shape(i);
-        array.strides[i] = out.stride(i);
+        // CuPy divides a negative stride in bytes as if it were unsigned. Multiplying wraps it
+        // back.
+        array.strides[i] =
+            static_cast<int64_t>(static_cast<uint64_t>(out.stride(i)) * type->size) / type->size;
         if (out.stride(i) == 0 && out.shape(i) > 1) {
             fail("`out` has a stride of 0");
         }
@@ -76,7 +79,10 @@ nb::object call(const Converter &converter, FrameObject &frame, nb::handle out, 
         return nb::borrow(out);
     }
 
-    ForeignStream foreign = stream_of(stream);
+    ForeignStream foreign = !stream.is_none() ? stream_of(stream)
+                            : nb::isinstance<DeviceView>(out)
+                                ? nb::cast<const DeviceView &>(out).tied
+                                : current_stream_for(out, gpu);
     if (foreign.gpu != no_gpu && foreign.gpu != gpu) {
         fail("`out` is on GPU " + std::to_string(gpu) + ", but the stream is on GPU " +
              std::to_string(foreign.gpu));
@@ -130,6 +136,7 @@ void bind_converter(nb::module_ &module) {
                      "-> _Array"),
              "Fills `out`, which is any array that has DLPack, and returns it.\n\n"
              "If `out` is on a GPU, this queues one kernel on `stream` and ties the frame to it.\n"
+             "With no `stream`, that is the current one of the library that `out` belongs to.\n"
              "If it is in host memory, the CPU does the work before this returns.")
         .def_prop_ro(
             "format", [](const Converter &self) { return self.format(); }, nb::rv_policy::move,

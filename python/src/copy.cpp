@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "copy.hpp"
 
-#include "base/process.hpp"
+#include "abi/handles.hpp"
 #include "context.hpp"
 #include "cuda/events.hpp"
 
@@ -10,7 +10,9 @@
 namespace gpubuf::python {
 
 struct UploadBlock {
-    explicit UploadBlock(int ordinal) : gpu{ordinal}, scratch{ordinal} {}
+    explicit UploadBlock(int ordinal) : gpu{ordinal}, scratch{ordinal} {
+        impl::owned(scratch.handle()).leave_order_to_caller();
+    }
 
     /// Marks how far `stream` has got. Its context must be current.
     void mark(Stream stream, const cuda::Context &context) {
@@ -59,6 +61,8 @@ public:
     [[nodiscard]] Region region() const override {
         return {.host = bytes_.data(), .size = bytes_.size(), .on_device = false};
     }
+
+    [[nodiscard]] bool is_slot() const noexcept override { return false; }
 
 private:
     std::vector<std::byte> bytes_;

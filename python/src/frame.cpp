@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "frame.hpp"
 
+#include <map>
+
 namespace gpubuf::python {
 
 bool HeldFrame::release() const {
@@ -79,15 +81,39 @@ public:
                                                         detail::timeout_ns(time));
         };
         const int status =
-            wait_for(bytes ? "further part of the frame" : "end of the frame", timeout, attempt,
-                     [](int result) { return result != GPUBUF_ERROR_TIMEOUT; });
+            wait_for(timeout, attempt, [](int result) { return result != GPUBUF_ERROR_TIMEOUT; });
         if (!bytes) {
             held_.frame = frame;
         }
         return status;
     }
 
+    // The streams that use a view of `stream` wait too, and so their results share a cut's mark.
     void wait_on(const ForeignStream &stream, uint64_t bytes) {
+        queue_wait(stream, bytes);
+        uint64_t &most = awaited_[stream.handle];
+        most = std::max(most, bytes);
+        for (const auto &[leader, follower] : std::vector{followers_}) {
+            if (leader == stream.handle) {
+                queue_wait(follower, bytes);
+            }
+        }
+    }
+
+    void follow(const ForeignStream &leader, const ForeignStream &follower) override {
+        GpuLease::follow(leader, follower);
+        if (std::ranges::none_of(followers_, [&](const auto &known) {
+                return known.first == leader.handle && known.second.handle == follower.handle;
+            })) {
+            followers_.emplace_back(leader.handle, follower);
+        }
+        if (const auto found = awaited_.find(leader.handle); found != awaited_.end()) {
+            queue_wait(follower, found->second);
+        }
+    }
+
+private:
+    void queue_wait(const ForeignStream &stream, uint64_t bytes) {
         remember(held_.streams, stream);
         without_gil([&, frame = held_.frame] {
             detail::check(
@@ -95,9 +121,10 @@ public:
         });
     }
 
-private:
     std::shared_ptr<ReaderState> state_;
     HeldFrame held_;
+    std::map<Stream, uint64_t> awaited_;
+    std::vector<std::pair<Stream, ForeignStream>> followers_;
 };
 
 namespace {
@@ -130,7 +157,19 @@ void def_following(nb::class_<FrameObject> &type) {
             "Waits until the first `nbytes` are final, or with none until the frame is "
             "published.\n\n"
             "Only then are an early frame's sequence, meta, damaged and bytes_used final.\n"
-            "Raises Error if that will never happen, and Timeout after `timeout` seconds.")
+            "Raises Error if that will never happen or the frame turns out damaged, and Timeout\n"
+            "after `timeout` seconds.")
+        .def(
+            "confirm",
+            [](FrameObject &self, std::optional<double> timeout) {
+                const auto lease = self.get();
+                const int status = lease->wait(std::nullopt, timeout);
+                self.describe(lease->frame());
+                detail::check(status != GPUBUF_ERROR_INCOMPLETE ? status : GPUBUF_OK);
+                return status == GPUBUF_OK;
+            },
+            "timeout"_a = nb::none(),
+            "Waits until the frame is published, as wait() does. False if it is cut or damaged.")
         .def(
             "wait_on",
             [](const FrameObject &self, nb::handle stream, int64_t nbytes,
@@ -187,12 +226,8 @@ void bind_frame(nb::module_ &module) {
         "times.\n\n"
         "The slot waits only for the copy. The view does not keep the frame.");
     def_following(type);
-    type.def_prop_ro(
-        "meta",
-        [](const FrameObject &self) {
-            return nb::bytes{self.meta_bytes.data(), self.meta_bytes.size()};
-        },
-        "The bytes that the writer published with the frame, or b''.");
+    type.def_prop_ro("meta", &FrameObject::meta_copy,
+                     "The bytes that the writer published with the frame, or b''.");
     type.def_ro("sequence", &FrameObject::sequence, "Counts the ring's published frames from 0.")
         .def_ro("epoch", &FrameObject::epoch,
                 "0 for the reader's first ring, and higher each time that it reconnects.")
@@ -207,7 +242,7 @@ void bind_frame(nb::module_ &module) {
         .def_prop_ro("bottom_field", has_flag<FrameObject>(GPUBUF_FRAME_BOTTOM_FIELD),
                      "In a format whose field_order is 'alternate': this is a bottom field.")
         .def_ro("dropped", &FrameObject::dropped,
-                "Frames before this that the reader passed over, or lost to a stall timeout.")
+                "Frames before this that were damaged, or that the reader was too late for.")
         .def_ro("lost_at_source", &FrameObject::lost_at_source, "And those that the camera lost.")
         .def_ro("lost_to_stall", &FrameObject::lost_to_stall,
                 "And those never captured, because readers held the slots.")

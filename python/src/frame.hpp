@@ -41,6 +41,9 @@ struct FrameObject : Closable<FrameLease>, gpubuf_frame {
     FrameObject(const std::shared_ptr<ReaderState> &state, const gpubuf_frame &frame);
 
     void describe(const gpubuf_frame &frame);
+    [[nodiscard]] nb::bytes meta_copy() const {
+        return nb::bytes{meta_bytes.data(), meta_bytes.size()};
+    }
 
     /// On the CPU if there is no stream.
     void convert(const Converter &converter, const Array &out,

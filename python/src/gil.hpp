@@ -66,13 +66,22 @@ template <class Make> auto make_blocking(Make make) {
 bool let_cupy_release_arrays();
 
 /// Calls attempt(time to wait) until `done` accepts its result. `done` is called with the GIL,
-/// `attempt` perhaps without it. Throws GPUBUF_ERROR_TIMEOUT, naming the `missing` thing.
+/// `attempt` perhaps without it. Throws the last attempt's GPUBUF_ERROR_TIMEOUT.
 template <class Attempt, class Done>
-auto wait_for(const char *missing, std::optional<double> timeout, Attempt attempt, Done done) {
+int wait_for(std::optional<double> timeout, Attempt attempt, Done done) {
     using Clock = std::chrono::steady_clock;
     const auto patience = timeout ? duration_of(*timeout, "timeout") : longest_duration;
     check_signals(); // list(reader) runs no bytecode, and may never have to wait
-    auto result = attempt(Clock::duration{0});
+    // Kept at once, since `done` may make other calls.
+    std::string cause;
+    const auto attempt_for = [&](Clock::duration time) {
+        const int result = attempt(time);
+        if (result == GPUBUF_ERROR_TIMEOUT) {
+            cause = gpubuf_last_error();
+        }
+        return result;
+    };
+    int result = attempt_for(Clock::duration{0});
     if (done(result)) {
         return result;
     }
@@ -82,13 +91,13 @@ auto wait_for(const char *missing, std::optional<double> timeout, Attempt attemp
     for (bool cupy = let_cupy_release_arrays(); Clock::now() < deadline;
          cupy = let_cupy_release_arrays()) {
         slice = cupy ? std::min(slice + slice / 2, longest_slice) : longest_slice;
-        result = without_gil([&] { return attempt(std::min(slice, deadline - Clock::now())); });
+        result = without_gil([&] { return attempt_for(std::min(slice, deadline - Clock::now())); });
         if (done(result)) {
             return result;
         }
         check_signals();
     }
-    throw Error{GPUBUF_ERROR_TIMEOUT, std::string{"no "} + missing + " came in time"};
+    throw Error{GPUBUF_ERROR_TIMEOUT, cause};
 }
 
 } // namespace gpubuf::python

@@ -22,9 +22,12 @@ public:
     Lease() = default;
     Lease(const Lease &) = delete;
     Lease &operator=(const Lease &) = delete;
-    virtual ~Lease() = default;
+    virtual ~Lease();
 
     [[nodiscard]] virtual Region region() const = 0;
+
+    /// Whether the memory is a slot, which gets other contents after the lease.
+    [[nodiscard]] virtual bool is_slot() const noexcept { return true; }
 };
 
 /// A lease on memory that kernels may use too.
@@ -38,6 +41,9 @@ public:
     /// Keeps the memory, past the lease's end, until `stream` has done the work queued by then.
     /// Returns the region's address there.
     virtual const void *tie(const ForeignStream &stream, int gpu) = 0;
+
+    /// Ties `follower`, and makes it wait for the work that is queued on `leader`.
+    virtual void follow(const ForeignStream &leader, const ForeignStream &follower);
 
 private:
     int default_gpu_;

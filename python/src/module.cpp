@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "ending.hpp"
+#include "cuda/users.hpp"
+#include "forking.hpp"
 #include "gil.hpp"
+
+#include <unwind.h>
 
 NB_MODULE(_core, module) {
     using namespace gpubuf::python;
@@ -8,7 +11,17 @@ NB_MODULE(_core, module) {
     // A daemon thread that waits for a frame at exit still has its objects, and that is no leak.
     nb::set_leak_warnings(false);
 
-    watch_for_failure_at_exit();
+    // This module's private unwinder fills a table on its first use. Python ends a daemon thread
+    // with the system's unwinder, which calls into ours, and that aborts if the table is still
+    // empty.
+    _Unwind_Backtrace(
+        [](_Unwind_Context * /*frame*/, void * /*data*/) { return _URC_END_OF_STACK; }, nullptr);
+
+    // Before the frameworks free their memory, which waits for kernels that may be waiting for
+    // rows.
+    nb::module_::import_("atexit").attr("register")(
+        nb::cpp_function(cuda::Teardown::announce_exit));
+    watch_for_forks();
     bind_errors(module);
     bind_views(module);
     bind_format(module);

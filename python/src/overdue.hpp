@@ -30,9 +30,9 @@ public:
     /// wait_for() a status other than a timeout. It may take one of these releases to end the wait,
     /// so they are tried before each attempt. `check` is called between attempts, and may throw.
     template <class Attempt, class Check>
-    int wait(const char *missing, std::optional<double> timeout, Attempt attempt, Check check) {
+    int wait(std::optional<double> timeout, Attempt attempt, Check check) {
         retry();
-        return wait_for(missing, timeout, attempt, [&](int status) {
+        return wait_for(timeout, attempt, [&](int status) {
             if (status == GPUBUF_ERROR_TIMEOUT) {
                 check();
                 retry();

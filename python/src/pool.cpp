@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cuda/context.hpp"
+#include "abi/handles.hpp"
 #include "overdue.hpp"
 #include "view.hpp"
 
@@ -7,17 +7,15 @@ namespace gpubuf::python {
 namespace {
 
 struct FencedSlot {
+    // The library's own release would wait for the GPU during a capture.
     [[nodiscard]] bool release() const {
         return without_gil([this] {
-                   std::optional<cuda::Current> current;
-                   if (context && cuda::is_started()) {
-                       if (context->destroyed()) {
-                           return gpubuf_pool_release(pool, index);
-                       }
-                       current.emplace(*context);
-                   }
-                   return gpubuf_pool_release_after(pool, index, stream.handle, no_gpu);
-               }) != GPUBUF_ERROR_INVALID;
+            if (impl::object(pool).is_captured(index)) {
+                return false;
+            }
+            gpubuf_pool_release(pool, index);
+            return true;
+        });
     }
 
     void release_blocking() const {
@@ -26,8 +24,7 @@ struct FencedSlot {
 
     gpubuf_pool *pool;
     size_t index;
-    ForeignStream stream;
-    std::optional<cuda::Context> context; // of a default stream, which may not be current any more
+    std::vector<ForeignStream> streams;
 };
 
 struct PoolState {
@@ -42,9 +39,8 @@ public:
         : GpuLease{state->gpu}, state_{std::move(state)}, slot_{slot} {}
 
     ~SlotLease() override {
-        if (stream_) {
-            state_->overdue.release(
-                {state_->pool->handle(), slot_.index, std::move(*stream_), context_});
+        if (!streams_.empty()) {
+            state_->overdue.release({state_->pool->handle(), slot_.index, std::move(streams_)});
         } else {
             gpubuf_pool_release(state_->pool->handle(), slot_.index);
         }
@@ -53,33 +49,17 @@ public:
     [[nodiscard]] Region region() const override { return {slot_.host, slot_.size}; }
 
     const void *tie(const ForeignStream &stream, int gpu) override {
-        const void *device = gpu == state_->gpu ? slot_.device : without_gil([&] {
-            return state_->pool->buffer().device<std::byte>(gpu) + slot_.offset;
+        remember(streams_, stream);
+        return without_gil([&] {
+            return detail::get<void *>(gpubuf_pool_tie, state_->pool->handle(), slot_.index,
+                                       stream.handle, gpu);
         });
-        follow(stream, gpu);
-        return device;
     }
 
 private:
-    void follow(const ForeignStream &stream, int gpu) {
-        std::optional<cuda::Context> context;
-        if (stream.handle == nullptr) {
-            cuda::start(); // which refuses a forked child
-            context = cuda::context_of(nullptr, gpu, gpu);
-        }
-        if (!stream_) {
-            context_ = context;
-            stream_ = {stream.handle, gpu, stream.owner};
-        } else if (stream_->handle != stream.handle || stream_->gpu != gpu || context_ != context) {
-            fail("a pool's slot follows one stream, and this one is tied to another already; make "
-                 "that stream current for from_dlpack(), and have it wait for any others");
-        }
-    }
-
     std::shared_ptr<PoolState> state_;
     gpubuf_slot slot_;
-    std::optional<ForeignStream> stream_;
-    std::optional<cuda::Context> context_;
+    std::vector<ForeignStream> streams_;
 };
 
 struct SlotObject : Closable<SlotLease> {
@@ -104,8 +84,7 @@ struct PoolObject : Closable<PoolState> {
         const auto attempt = [&](std::chrono::nanoseconds time) {
             return gpubuf_pool_acquire(state->pool->handle(), detail::timeout_ns(time), &slot);
         };
-        detail::check(
-            state->overdue.wait("slot of the pool", timeout, attempt, [this] { require_open(); }));
+        detail::check(state->overdue.wait(timeout, attempt, [this] { require_open(); }));
         return {{"slot", std::make_shared<SlotLease>(std::move(state), slot)}, slot.index};
     }
 };
@@ -114,7 +93,7 @@ void bind_slot(nb::module_ &module) {
     nb::class_<SlotObject> type{module, "Slot",
                                 "One of a pool's slots, with whatever its last user left in it."};
     def_host(type, "A writable view for the CPU.");
-    def_on(type, "A writable view for kernels on `stream`. Ties the slot to that one stream.");
+    def_on(type, "A writable view for kernels on `stream`. Ties the slot to that stream.");
     type.def_ro("index", &SlotObject::index)
         .def(
             "release_after",
@@ -124,7 +103,8 @@ void bind_slot(nb::module_ &module) {
             },
             "stream"_a.none(), nb::kw_only(), "gpu"_a = nb::none(),
             "Ties the slot to `stream`, and closes it. Does not wait.");
-    def_closing(type, "Gives the slot back once no view is left, and its stream has got that far.");
+    def_closing(type,
+                "Gives the slot back once no view is left, and its streams have got that far.");
 }
 
 } // namespace

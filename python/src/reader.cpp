@@ -18,7 +18,7 @@ std::optional<FrameObject> next_frame(const ReaderObject &self, std::optional<do
         return gpubuf_reader_next(state->reader->handle(), detail::timeout_ns(time), &frame);
     };
     // Closing the reader ends the library's own wait, so there is nothing to check.
-    const int status = state->overdue.wait("frame", timeout, attempt, [] {});
+    const int status = state->overdue.wait(timeout, attempt, [] {});
     if (status == GPUBUF_END) {
         return std::nullopt;
     }
@@ -53,12 +53,14 @@ void bind_reader_stats(nb::module_ &module) {
         .def_ro("published", &ReaderStats::published)
         .def_ro("delivered", &ReaderStats::delivered)
         .def_ro("dropped", &ReaderStats::dropped)
+        .def_ro("damaged", &ReaderStats::damaged,
+                "Those of `dropped` that were skipped as damaged.")
         .def_ro("pending", &ReaderStats::pending)
         .def_ro("lost_at_source", &ReaderStats::lost_at_source)
         .def_ro("lost_to_stall", &ReaderStats::lost_to_stall)
         .def_ro("slot_count", &ReaderStats::slot_count);
-    def_repr(type, {"held", "published", "delivered", "dropped", "pending", "lost_at_source",
-                    "lost_to_stall"});
+    def_repr(type, {"held", "published", "delivered", "dropped", "damaged", "pending",
+                    "lost_at_source", "lost_to_stall"});
 }
 
 } // namespace
@@ -84,11 +86,13 @@ int ReaderObject::fileno() {
 }
 
 ReaderRequest reader_request(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-                             bool early, const std::optional<std::string> &name) {
+                             bool early, const std::optional<std::string> &name,
+                             bool keep_damaged) {
     return {{.mode = mode.get("mode"),
              .gpu = ordinal(gpu, no_gpu, "gpu"),
              .spin = duration_of(spin, "spin"),
-             .early = early},
+             .early = early,
+             .keep_damaged = keep_damaged},
             text_of(name.value_or(""), "name")};
 }
 
@@ -102,8 +106,8 @@ void bind_reader(nb::module_ &module) {
             [](ReaderObject *self, const std::filesystem::path &path, const Choice<ReadMode> &mode,
                std::optional<int64_t> gpu, double spin, bool early,
                const std::optional<std::string> &name, std::optional<double> wait, bool reconnect,
-               bool reconnect_after_end) {
-                ReaderRequest options = reader_request(mode, gpu, spin, early, name);
+               bool reconnect_after_end, bool keep_damaged) {
+                ReaderRequest options = reader_request(mode, gpu, spin, early, name, keep_damaged);
                 options.wait = duration_of(wait.value_or(0), "wait");
                 options.reconnect = reconnect;
                 options.reconnect_after_end = reconnect_after_end;
@@ -111,7 +115,7 @@ void bind_reader(nb::module_ &module) {
             },
             "path"_a, nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
             "early"_a = false, "name"_a = nb::none(), "wait"_a = nb::none(), "reconnect"_a = false,
-            "reconnect_after_end"_a = false,
+            "reconnect_after_end"_a = false, "keep_damaged"_a = false,
             "Joins the ring that is shared at `path`, for the frames published from now on.\n\n"
             "mode: 'every' frame, holding the writer back if need be, or only the 'latest'.\n"
             "gpu: register with this GPU before joining, rather than on first use.\n"
@@ -121,7 +125,8 @@ void bind_reader(nb::module_ &module) {
             "name: up to 63 bytes, shown by the ring's readers() and by `gpubuf top`.\n"
             "wait: seconds to wait for a writer to start, which may be math.inf.\n"
             "reconnect: if the writer dies or fails, go on with the next one at `path`.\n"
-            "reconnect_after_end: the same, and after a normal end too.")
+            "reconnect_after_end: the same, and after a normal end too.\n"
+            "keep_damaged: get damaged frames too, instead of skipping them.")
         .def("next", next_frame, "timeout"_a = nb::none(),
              "Waits for a frame. None at the end; raises Timeout after `timeout` seconds.")
         .def("__aiter__", [](nb::handle_t<ReaderObject> self) { return self; })

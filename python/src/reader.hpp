@@ -55,6 +55,6 @@ struct ReaderRequest : ReaderOptions {
 };
 
 ReaderRequest reader_request(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-                             bool early, const std::optional<std::string> &name);
+                             bool early, const std::optional<std::string> &name, bool keep_damaged);
 
 } // namespace gpubuf::python

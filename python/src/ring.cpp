@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include "abi/handles.hpp"
 #include "context.hpp"
+#include "frame.hpp"
 #include "source.hpp"
 #include "view.hpp"
 
@@ -159,15 +161,7 @@ public:
     RingObject(const RingObject &) = delete;
     RingObject &operator=(const RingObject &) = delete;
 
-    ~RingObject() {
-        if (!closed() && end_if_dropped_by_failure(
-                             ring(), [handle = get()->handle()] { gpubuf_ring_destroy(handle); })) {
-            leak();
-        }
-        close();
-    }
-
-    [[nodiscard]] const gpubuf_ring *ring() const { return get()->handle(); }
+    ~RingObject() { close(); }
 
     [[nodiscard]] RingSlotObject acquire(std::optional<double> timeout) const {
         const auto ring = get();
@@ -176,8 +170,8 @@ public:
         const auto attempt = [&](std::chrono::nanoseconds time) {
             return gpubuf_ring_acquire(ring->handle(), detail::timeout_ns(time), &slot);
         };
-        detail::check(wait_for("slot of the ring", timeout, attempt,
-                               [](int status) { return status != GPUBUF_ERROR_TIMEOUT; }));
+        detail::check(
+            wait_for(timeout, attempt, [](int status) { return status != GPUBUF_ERROR_TIMEOUT; }));
         require_open();
         return {std::make_shared<WriterLease>(state, slot), slot.index};
     }
@@ -201,7 +195,9 @@ public:
         const auto ring = get();
         const auto state = std::exchange(state_, nullptr);
         Closable::close();
-        gpubuf_ring_end(ring->handle(), GPUBUF_OK, nullptr);
+        if (!origin.forked()) {
+            impl::owned(ring->handle()).end_unless_ended();
+        }
         try {
             if (state.use_count() > 1) {
                 state->keeper = own_blocking(new Reader{ring->reader()});
@@ -214,6 +210,7 @@ public:
     }
 
     const int gpu;
+    impl::Origin origin;
 
 private:
     std::shared_ptr<WriterState> state_;
@@ -224,13 +221,20 @@ template <class... Args, class T, class Publish, class... Names>
 void def_publish(nb::class_<T> &type, Publish publish, const char *doc, const Names &...names) {
     type.def(
         "publish",
-        [publish](T &self, Args... args, int64_t timestamp_ns, int64_t bytes_used, bool damaged,
-                  int64_t lost_at_source, int64_t lost_to_stall, bool empty, nb::handle meta,
-                  bool bottom_field) {
-            const nb::bytes bytes = meta.is_none() ? nb::bytes{""} : bytes_of(meta);
+        [publish](T &self, Args... args, const FrameObject *like,
+                  std::optional<int64_t> timestamp_ns, std::optional<int64_t> bytes_used,
+                  bool damaged, int64_t lost_at_source, int64_t lost_to_stall, bool empty,
+                  nb::handle meta, bool bottom_field) {
+            // Copies, since the frame may be closed, or be described anew by another thread.
+            gpubuf_frame source = like != nullptr ? gpubuf_frame{*like} : gpubuf_frame{};
+            source.meta_size = 0;
+            const nb::bytes bytes = !meta.is_none()   ? bytes_of(meta)
+                                    : like != nullptr ? like->meta_copy()
+                                                      : nb::bytes{""};
             publish(self,
-                    {.timestamp_ns = timestamp_ns,
-                     .bytes_used = natural(bytes_used, "bytes_used"),
+                    {.like = like != nullptr ? Like{source} : Like{},
+                     .timestamp_ns = timestamp_ns.value_or(GPUBUF_TIMESTAMP_NOW),
+                     .bytes_used = bytes_used ? natural(*bytes_used, "bytes_used") : all_bytes,
                      .damaged = damaged,
                      .lost_at_source = natural(lost_at_source, "lost_at_source"),
                      .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
@@ -239,9 +243,10 @@ void def_publish(nb::class_<T> &type, Publish publish, const char *doc, const Na
                      .bottom_field = bottom_field},
                     args...);
         },
-        names..., nb::kw_only(), "timestamp_ns"_a = 0, "bytes_used"_a = 0, "damaged"_a = false,
-        "lost_at_source"_a = 0, "lost_to_stall"_a = 0, "empty"_a = false, "meta"_a = nb::none(),
-        "bottom_field"_a = false, doc);
+        names..., nb::kw_only(), "like"_a = nb::none(), "timestamp_ns"_a = nb::none(),
+        "bytes_used"_a = nb::none(), "damaged"_a = false, "lost_at_source"_a = 0,
+        "lost_to_stall"_a = 0, "empty"_a = false, "meta"_a = nb::none(), "bottom_field"_a = false,
+        doc);
 }
 
 void bind_slot_view(nb::module_ &module) {
@@ -266,11 +271,11 @@ void bind_ring_slot(nb::module_ &module) {
     type.def_ro("index", &RingSlotObject::index)
         .def(
             "begin",
-            [](const RingSlotObject &self, int64_t timestamp_ns) {
-                detail::check(
-                    gpubuf_ring_begin(self.get()->open_ring()->handle(), self.index, timestamp_ns));
+            [](const RingSlotObject &self, std::optional<int64_t> timestamp_ns) {
+                detail::check(gpubuf_ring_begin(self.get()->open_ring()->handle(), self.index,
+                                                timestamp_ns.value_or(GPUBUF_TIMESTAMP_NOW)));
             },
-            "timestamp_ns"_a = 0,
+            "timestamp_ns"_a = nb::none(),
             "Gives the frame to the early readers now. If it is never published, it is abandoned.")
         .def(
             "advance",
@@ -294,7 +299,8 @@ void bind_ring_slot(nb::module_ &module) {
         type, [](RingSlotObject &self, const PublishOptions &options) { self.publish(options); },
         "Hands the frame to the readers, once its streams have written it, and closes the slot.\n\n"
         "It does not wait. `meta` is bytes that go with the frame, up to the ring's meta_size.\n"
-        "A `bytes_used` of 0 is the whole frame, and `empty` publishes one with no bytes.\n"
+        "`like` is the frame that it was made from, whose timestamp, damage, losses and metadata\n"
+        "it takes. The timestamp is otherwise time.monotonic_ns(), and `bytes_used` all of it.\n"
         "A picture whose bytes end inside its planes arrives as damaged.");
     def_closing(type,
                 "Gives the slot back unpublished, once no view is left and its streams are done.\n"
@@ -361,7 +367,8 @@ void bind_ring(nb::module_ &module) {
         "The keywords are those of RingSlot.publish().",
         "address"_a);
     def_closing(type,
-                "Ends the stream, after the published frames. Readers and views keep the memory.",
+                "Ends the stream: with an error, if an exception is in flight or being handled.\n\n"
+                "Readers and views keep the memory.",
                 leave_source<RingObject>);
 }
 

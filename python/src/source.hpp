@@ -2,18 +2,30 @@
 // What a ring and a camera have in common.
 #pragma once
 
-#include "ending.hpp"
+#include "base/process.hpp"
 #include "reader.hpp"
 
 #include <nanobind/stl/vector.h>
 
 namespace gpubuf::python {
 
-/// What close() and `with` do first. T::ring() gives the ring's handle.
-template <class T> void leave_source(T &self, nb::handle exception) {
-    if (!self.closed()) {
-        exception ? end_if_raised(self.ring(), exception) : end_if_raising(self.ring());
+/// The exception that is in flight or being handled, or None.
+inline nb::object current_exception() {
+    return nb::module_::import_("sys").attr("exc_info")()[1];
+}
+
+/// What close() and `with` do first. A ring that is dropped without either has failed.
+template <class T> void leave_source(T &self, nb::handle from_with) {
+    const nb::object exception = from_with ? nb::borrow(from_with) : current_exception();
+    if (self.closed() || self.origin.forked()) {
+        return;
     }
+    if (exception.is_none()) {
+        return self.get()->end();
+    }
+    self.get()->end({GPUBUF_ERROR_SYSTEM, std::string{"the ring's writer raised "} +
+                                              nb::inst_name(exception).c_str() +
+                                              "; if it had finished, it should call end()"});
 }
 
 /// None is no timeout. To the library that is 0, which in Python would mean not to wait.
@@ -29,15 +41,16 @@ template <class T> void def_source(nb::class_<T> &type) {
     type.def(
             "reader",
             [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-               bool early, const std::optional<std::string> &name) {
-                const ReaderRequest options = reader_request(mode, gpu, spin, early, name);
+               bool early, const std::optional<std::string> &name, bool keep_damaged) {
+                const ReaderRequest options =
+                    reader_request(mode, gpu, spin, early, name, keep_damaged);
                 const auto source = self.get();
                 return ReaderObject{
                     make_blocking([source, options] { return source->reader(options.named()); }),
                     gpu ? options.gpu : self.gpu};
             },
             nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
-            "early"_a = false, "name"_a = nb::none(),
+            "early"_a = false, "name"_a = nb::none(), "keep_damaged"_a = false,
             "A reader in this process. The keywords are those of Reader.")
         .def(
             "share",
@@ -58,13 +71,14 @@ template <class T> void def_source(nb::class_<T> &type) {
                 const auto source = self.get();
                 const auto wanted = natural<uint32_t>(count, "count");
                 wait_for(
-                    "further reader", timeout,
+                    timeout,
                     [&](std::chrono::nanoseconds time) {
-                        return source->wait_for_readers(wanted, time);
+                        return source->wait_for_readers(wanted, time) ? GPUBUF_OK
+                                                                      : GPUBUF_ERROR_TIMEOUT;
                     },
-                    [&self](bool enough) {
+                    [&self](int status) {
                         self.require_open();
-                        return enough;
+                        return status == GPUBUF_OK;
                     });
                 return std::max(source->stats().readers, wanted);
             },

@@ -43,7 +43,49 @@ nb::object as_torch_cuda_stream(nb::handle stream) {
                         "device_type"_a = stream.attr("device_type"));
 }
 
+// Null unless the program has imported it.
+nb::handle imported(const char *name) {
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
+    return module != Py_None ? module : nullptr;
+}
+
+// Asking would start CUDA in PyTorch, and until then its stream is the default one.
+ForeignStream torch_stream(nb::handle torch, int gpu) {
+    const nb::object cuda = torch.attr("cuda");
+    return nb::cast<bool>(cuda.attr("is_initialized")())
+               ? stream_of(cuda.attr("current_stream")(gpu))
+               : ForeignStream{};
+}
+
+ForeignStream cupy_stream(nb::handle cupy, int gpu) {
+    return stream_of(cupy.attr("cuda").attr("get_current_stream")(gpu));
+}
+
 } // namespace
+
+ForeignStream current_stream_for(nb::handle array, int gpu) {
+    if (const nb::handle torch = imported("torch");
+        torch && nb::isinstance(array, torch.attr("Tensor"))) {
+        return torch_stream(torch, gpu);
+    }
+    const nb::handle cupy = imported("cupy");
+    return cupy && nb::isinstance(array, cupy.attr("ndarray")) ? cupy_stream(cupy, gpu)
+                                                               : ForeignStream{};
+}
+
+std::vector<ForeignStream> current_streams(int gpu) {
+    std::vector<ForeignStream> streams;
+    if (const nb::handle torch = imported("torch")) {
+        streams.push_back(torch_stream(torch, gpu));
+    }
+    if (const nb::handle cupy = imported("cupy")) {
+        streams.push_back(cupy_stream(cupy, gpu));
+    }
+    if (streams.empty() || imported("numba.cuda")) { // which has no current stream
+        streams.emplace_back();
+    }
+    return streams;
+}
 
 void remember(std::vector<ForeignStream> &streams, const ForeignStream &stream) {
     const auto same = [&](const ForeignStream &known) {
@@ -84,10 +126,8 @@ std::optional<ForeignStream> consumer_stream_of(std::optional<intptr_t> number) 
     const Stream handle = handle_from(number.value_or(0));
 
     // Only a number comes, and the stream must outlive the frame. PyTorch never destroys one.
-    if (PyObject *cupy = PyDict_GetItemString(PyImport_GetModuleDict(), "cupy");
-        cupy != nullptr && cupy != Py_None && handle != nullptr) {
-        ForeignStream current =
-            stream_of(nb::borrow(cupy).attr("cuda").attr("get_current_stream")());
+    if (const nb::handle cupy = imported("cupy"); cupy && handle != nullptr) {
+        ForeignStream current = stream_of(cupy.attr("cuda").attr("get_current_stream")());
         if (current.handle == handle) {
             return current;
         }

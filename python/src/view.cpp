@@ -108,15 +108,21 @@ std::pair<int, int> device_of(const DeviceView &view) {
     return {nb::device::cuda::value, view.gpu};
 }
 
+void follow(const DeviceView &view, ForeignStream consumer) {
+    if (consumer.handle != view.tied.handle) {
+        consumer.gpu = view.gpu;
+        static_cast<GpuLease &>(*view.lease).follow(view.tied, consumer);
+    }
+}
+
 void follow_consumer(const HostView & /*view*/, std::optional<intptr_t> /*number*/) {}
 
 void follow_consumer(const DeviceView &view, std::optional<intptr_t> number) {
     if (number && reinterpret_cast<Stream>(*number) == view.tied.handle) {
         return;
     }
-    if (const auto stream = consumer_stream_of(number);
-        stream && stream->handle != view.tied.handle) {
-        static_cast<GpuLease &>(*view.lease).tie(*stream, view.gpu);
+    if (const auto stream = consumer_stream_of(number)) {
+        follow(view, *stream);
     }
 }
 
@@ -138,11 +144,15 @@ nb::object to_dlpack(nb::handle_t<T> self, std::optional<intptr_t> stream, Pair 
     return capsule;
 }
 
-// No stream: the caller chose the view's, and is to use the array on that one.
+// It names no stream: that would make CuPy block the thread, and PyTorch ignores it. Instead the
+// libraries' current streams are ordered here, as DLPack's consumer's is.
 nb::typed<nb::dict, nb::str, nb::any> cuda_array_interface(const DeviceView &view) {
     const Layout &layout = view.layout;
     if (layout.type->kind == 0) {
         throw nb::attribute_error(only_by_dlpack);
+    }
+    for (const ForeignStream &stream : current_streams(view.gpu)) {
+        follow(view, stream);
     }
     nb::dict interface;
     interface["version"] = 3;
@@ -230,8 +240,8 @@ void bind_views(nb::module_ &module) {
     nb::class_<DeviceView> device{
         module, "DeviceView",
         "Memory for kernels: give it to torch.from_dlpack() or cupy.asarray().\n\n"
-        "When it and every array made from it are gone, the slot waits for the work queued\n"
-        "on the view's stream, and on the stream that was current in from_dlpack()."};
+        "The stream that is current then waits for the view's own. When the view and every array\n"
+        "made from it are gone, the slot waits for the work queued on both."};
     def_view(device);
     device.def_ro("gpu", &DeviceView::gpu)
         .def_prop_ro("__cuda_array_interface__", cuda_array_interface);

@@ -2,8 +2,8 @@
 // Leased memory as the array protocols want it.
 #pragma once
 
+#include "forking.hpp"
 #include "layout.hpp"
-#include "lease.hpp"
 
 namespace gpubuf::python {
 
@@ -22,6 +22,7 @@ struct View {
 struct HostView : View {
     explicit HostView(const std::shared_ptr<Lease> &held) : View{held, held->region().host} {
         detail::host_address(start, region.on_device);
+        copy_at_forks(held);
     }
 };
 

@@ -101,7 +101,6 @@ PublishOptions CameraLayout::describe(const V4l2Device::Capture &capture) const 
     return {.timestamp_ns = capture.timestamp_ns,
             .bytes_used = used,
             .damaged = damaged,
-            .empty = used == 0,
             .bottom_field =
                 capture.bottom_field && format_.video.field_order == GPUBUF_FIELDS_ALTERNATE,
             .plane_shifts = shifts};

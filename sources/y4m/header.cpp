@@ -60,13 +60,13 @@ Fraction parse_ratio(std::string_view text, const char *what) {
 }
 
 // A deep format's name ends in its depth, as in mono12 and 420p10. V4L2 has no planar formats for
-// those, and Y16 is its code for any depth of grey that has none of its own.
+// those, and a depth of grey that has no code of its own is widened to Y16.
 Header lay_out(uint32_t width, uint32_t height, std::string_view sampling, bool luma_only) {
     std::string name{sampling};
     std::ranges::transform(name, name.begin(),
                            [](char c) { return c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c; });
-    const auto depth = name.size() > 4 ? parse_number(name.substr(4), 9, 16) : std::nullopt;
-    if (depth) {
+    const uint32_t depth = parse_number(name.size() > 4 ? name.substr(4) : "", 9, 16).value_or(0);
+    if (depth != 0) {
         name.resize(name[3] == 'p' ? 3 : 4);
     }
     const PixelFormat *pixels = find_pixel_format(&PixelFormat::y4m, name);
@@ -75,18 +75,20 @@ Header lay_out(uint32_t width, uint32_t height, std::string_view sampling, bool 
              " is not supported, only mono, 4:1:1, 4:2:0, 4:2:2 and 4:4:4 of 8 to 16 bits; convert "
              "it with ffmpeg's -pix_fmt yuv420p");
     }
-    const std::string deep_name = depth ? concat("mono", *depth) : "mono";
+    const std::string deep_name = depth != 0 ? concat("mono", depth) : "mono";
     const PixelFormat *given =
-        depth || luma_only ? find_pixel_format(&PixelFormat::y4m, deep_name) : pixels;
+        depth != 0 || luma_only ? find_pixel_format(&PixelFormat::y4m, deep_name) : pixels;
 
     const auto steps = [](size_t count, int shift) { return (count + (1U << shift) - 1) >> shift; };
-    const size_t size = depth ? 2 : 1;
+    const size_t size = depth != 0 ? 2 : 1;
     const size_t planes = name == "mono" ? 0 : name == "444alpha" ? 3 : 2;
     const size_t rows = planes * steps(height, pixels->y_shift);
     Header header{make_format(given != nullptr ? given->fourcc : fourcc("Y16 "), width, height),
                   width * size * height, rows * steps(width, pixels->x_shift) * size,
                   rows * steps(width * size, pixels->x_shift)};
-    (depth ? " C" + deep_name : "").copy(header.format.metadata, sizeof header.format.metadata - 1);
+    header.widened_bits = given == nullptr ? static_cast<int>(depth) : 0;
+    (depth != 0 ? " C" + deep_name + (given == nullptr ? " XWIDENED" : "") : "")
+        .copy(header.format.metadata, sizeof header.format.metadata - 1);
     return header;
 }
 

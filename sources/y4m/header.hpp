@@ -19,6 +19,7 @@ struct Header {
     /// ffmpeg rounds a deep chroma row to whole bytes instead of samples, so at an odd width it
     /// writes only this many.
     size_t short_chroma_size = 0;
+    int widened_bits = 0; // the stream's depth, if the frames have it widened to Y16
 };
 
 /// The start of some bytes of a stream, quoted, in ASCII.

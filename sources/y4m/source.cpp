@@ -3,9 +3,13 @@
 #include "y4m/header.hpp"
 #include "y4m/input.hpp"
 
+#include <widen.hpp>
+
 namespace gpubuf::sources {
 namespace y4m {
 namespace {
+
+using impl::widen_to_16_bits;
 
 class File final : public Source {
 public:
@@ -72,8 +76,7 @@ private:
             finish_chroma();
         }
         tag.copy(&slot.host<char>()[picture_size], frame_tag_size);
-        slot.publish({.timestamp_ns = band_rows_ != 0 ? 0 : now_ns(),
-                      .bytes_used = picture_size + tag.size()});
+        slot.publish({.bytes_used = picture_size + tag.size()});
         return true;
     }
 
@@ -94,16 +97,24 @@ private:
         }
     }
 
+    size_t read_pixels(std::span<std::byte> pixels) {
+        const size_t count = input_.read(pixels);
+        if (header_.widened_bits != 0) {
+            widen_to_16_bits(pixels.first(count), header_.widened_bits);
+        }
+        return count;
+    }
+
     size_t read_bands(RingSlot &slot, size_t size) {
         if (band_rows_ == 0) {
-            return input_.read(slot.host().first(size));
+            return read_pixels(slot.host().first(size));
         }
-        slot.begin(now_ns());
+        slot.begin();
         const uint64_t band_size = uint64_t{band_rows_} * header_.format.planes[0].pitch;
         for (size_t count = 0; count < size;) {
             const auto band = slot.host().subspan(
                 count, static_cast<size_t>(std::min<uint64_t>(band_size, size - count)));
-            if (const size_t got = input_.read(band); got < band.size()) {
+            if (const size_t got = read_pixels(band); got < band.size()) {
                 return count + got;
             }
             slot.advance(count += band.size());

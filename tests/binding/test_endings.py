@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""However a writer fails, its readers get an error. However it ends well, they get the end."""
+"""However a writer fails, its readers get an error. Only end() or a close is the end."""
 
 import signal
 import textwrap
@@ -11,7 +11,7 @@ import gpubuf
 from .helpers import GREY, finish, raises, start, take
 
 WRITER = """
-import contextlib, multiprocessing, os, signal, threading, time
+import concurrent.futures, contextlib, multiprocessing, os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def write():
@@ -26,10 +26,6 @@ def write():
 def fail():
     ring = write()
     raise OSError
-
-def leave():
-    ring = write()
-    sys.exit(0)
 
 def run(kind, target):
     task = kind(target=target)
@@ -54,17 +50,17 @@ def read_to_the_end(ending, path):
 @pytest.mark.parametrize(
     ("ending", "cause"),
     [
-        ("ring = write(); raise OSError", "raised OSError"),
-        ("ring = write(); raise KeyboardInterrupt", "raised KeyboardInterrupt"),
-        ("ring = write(); sys.exit('no card')", "exited with status 1"),
-        ("ring = write()\ntry: raise OSError\nfinally: ring.close()", "raised OSError"),
-        ("ring = write()\ntry: raise OSError\nexcept OSError: ring.close(); raise", "OSError"),
+        ("ring = write()", "call end"),
+        ("write()", "call end"),
+        ("ring = write(); raise KeyboardInterrupt", "call end"),
+        ("ring = write(); sys.exit('no card')", "call end"),
+        ("with write(): sys.exit(0)", "raised SystemExit"),
+        ("ring = write()\ntry: 1 / 0\nfinally:\n with threading.Lock(): ring.close()", "Zero"),
+        ("ring = write()\ntry: raise OSError\nexcept OSError: ring.close()", "raised OSError"),
         ("with contextlib.closing(write()): raise OSError", "raised OSError"),
-        ("fail()", "raised OSError"),
-        ("try: fail()\nexcept OSError: pass", "raised an exception"),
-        ("try: fail()\nexcept OSError as error: pass", "raised an exception"),
-        ("run(threading.Thread, fail)", "raised an exception"),
-        ("run(Process, fail)", "raised an exception"),
+        ("future = concurrent.futures.ThreadPoolExecutor().submit(fail)", "call end"),
+        ("run(threading.Thread, fail)", "call end"),
+        ("run(Process, fail)", "call end"),
     ],
 )
 def test_a_failed_writer_is_an_error(ending, cause, tmp_path):
@@ -75,18 +71,12 @@ def test_a_failed_writer_is_an_error(ending, cause, tmp_path):
 @pytest.mark.parametrize(
     "ending",
     [
-        "ring = write()",
-        "write()",
-        "ring = write(); sys.exit(0)",
+        "write().end()",
+        "write().close()",
+        "with write(): pass",
         "ring = write(); ring.end(); raise OSError",
-        "ring = write()\ntry: raise OSError\nexcept OSError: pass\nring = None",
-        "ring = write()\ntry: raise OSError\nexcept OSError: ring.close()",
-        "ring = write()\ntry: 1 / 0\nexcept Exception:\n ring.close()\n with open(os.devnull): 0",
-        "ring = write()\ntry: 1 / 0\nexcept Exception: ring.close(); raise SystemExit",
-        "ring = write()\ntry: sys.exit()\nfinally: ring.close()",
-        "ring = write(); sys.last_value = OSError()",
-        "run(threading.Thread, write)",
-        "run(Process, leave)",
+        "ring = write()\ntry: raise OSError\nexcept OSError: pass\nring.close()",
+        "try: raise OSError\nexcept OSError:\n with write(): pass",
     ],
 )
 def test_a_finished_writer_is_the_end(ending, tmp_path):
@@ -95,11 +85,11 @@ def test_a_finished_writer_is_the_end(ending, tmp_path):
 
 def test_an_empty_frame_and_a_cut_picture():
     ring = gpubuf.Ring(GREY, 4)
-    reader = ring.reader()
+    reader = ring.reader(keep_damaged=True)
     with raises("INVALID", "empty frame"):
         ring.acquire().publish(empty=True, bytes_used=1)
     for options in {"empty": True}, {"bytes_used": 64 * 48 - 1}, {"bytes_used": 0}:
         ring.acquire().publish(**options)
     frames = [take(reader) for _ in range(3)]
     seen = [(len(bytes(frame.host)), frame.damaged) for frame in frames]
-    assert seen == [(0, True), (64 * 48 - 1, True), (64 * 48, False)]
+    assert seen == [(0, True), (64 * 48 - 1, True), (0, True)]

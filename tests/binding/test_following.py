@@ -15,7 +15,7 @@ SIZE = GREY.frame_size
 def test_an_early_frame_is_final_once_it_is_published(tmp_path):
     ring = gpubuf.Ring(GREY, 2, meta_size=8)
     ring.share(tmp_path / "ring")
-    reader = gpubuf.Reader(tmp_path / "ring", early=True)
+    reader = gpubuf.Reader(tmp_path / "ring", early=True, keep_damaged=True)
     slot = ring.acquire()
     slot.begin(timestamp_ns=5)
     frame = take(reader)
@@ -82,7 +82,7 @@ def test_a_ring_in_order_waits_for_a_held_slot():
 def test_a_stream_waits_and_passes_on_damage(cuda, abandoned):
     stream = Stream(cuda)
     source, results = gpubuf.Ring(GREY, 2), gpubuf.Ring(GREY, 2)
-    reader, last = source.reader(early=True), results.reader()
+    reader, last = source.reader(early=True), results.reader(keep_damaged=True)
     slot = source.acquire()
     slot.begin()
     with take(reader) as frame, results.acquire() as result:

@@ -18,10 +18,10 @@ CYCLES = 20_000_000  # about 10 ms
 
 
 class Torch:
-    def __init__(self):
+    def __init__(self, convert="from_dlpack"):
         self.library = pytest.importorskip("torch")
         self.stream, self.using = self.library.cuda.Stream, self.library.cuda.stream
-        self.array = self.library.from_dlpack
+        self.array = getattr(self.library, convert)
         self.synchronize = self.library.cuda.synchronize
 
     def dawdle(self):
@@ -113,8 +113,6 @@ def test_computing_on_frames_at_the_registered_address(gpu, fourcc, pitch, share
 
 @pytest.mark.parametrize("named", [True, False], ids=["named", "current"])
 def test_a_slow_side_stream_never_sees_its_slot_reused(gpu, named, tmp_path):
-    if not named and gpu.array.__name__ == "asarray":
-        pytest.skip("__cuda_array_interface__ does not pass the current stream")
     script = """
         import time
         with gpubuf.Ring(gpubuf.Format("GREY", 64, 48), 3) as ring:
@@ -283,3 +281,112 @@ def test_calls_run_band_by_band_as_the_rows_arrive(gpu):
         slot.publish()
     gpu.synchronize()
     assert [np.unique(gpu.fetch(band)).tolist() for band in bands] == [[2], [4], [6]]
+
+
+@pytest.fixture(params=["torch.from_dlpack", "torch.as_tensor", "cupy.asarray", "cupy.from_dlpack"])
+def any_gpu(request):
+    """With each kernel of these tests loaded, since loading waits for the others."""
+    library, _, convert = request.param.partition(".")
+    gpu = Torch(convert) if library == "torch" else CuPy(convert)
+    gpu.dawdle()
+    for view in (gpubuf.Buffer(64).on(None), gpubuf.Ring(GREY, 2).acquire().on(None).plane(0)):
+        gpu.array(view)[...] = 1
+        gpu.doubled(gpu.array(view))
+    gpu.synchronize()
+    return gpu
+
+
+def test_order_a_conversion_with_no_stream_runs_on_the_current_one(gpu):
+    convert = gpubuf.Converter(GREY, (8, 8), dtype="uint8", gpu=0)
+    out = gpu.array(gpubuf.Buffer(192, backend="device").on(None)).reshape(convert.shape)
+    gpu.doubled(out)
+    gpu.synchronize()
+    results = []
+    with gpubuf.Ring(GREY, 2, gpu=0) as ring, ring.reader() as reader, gpu.using(gpu.stream()):
+        for _ in range(10):
+            publish(ring)
+            gpu.dawdle()
+            results.append(gpu.doubled(convert(take(reader), out)))
+    gpu.synchronize()
+    assert [set(gpu.fetch(result).flat) for result in results] == [{2 * n} for n in range(10)]
+
+
+@pytest.mark.parametrize("source", ["buffer", "pool", "ring"])
+def test_order_the_current_stream_waits_for_the_views_own(any_gpu, source):
+    gpu = any_gpu
+    own, current = gpu.stream(), gpu.stream()
+    owner = {"pool": gpubuf.Pool(64, 1), "ring": gpubuf.Ring(gpubuf.Format.raw(64), 2)}.get(source)
+    view = (owner.acquire() if owner else gpubuf.Buffer(64)).on(own)
+    with gpu.using(current):
+        gpu.doubled(gpu.array(view))  # so that its pool has memory, as allocating may wait
+    with gpu.using(own):
+        gpu.dawdle()
+        gpu.array(view)[...] = 7
+    with gpu.using(current):
+        result = gpu.doubled(gpu.array(view))
+    gpu.synchronize()
+    assert set(gpu.fetch(result)) == {14}
+
+
+@pytest.mark.parametrize("wait_first", [True, False])
+def test_order_the_current_stream_waits_for_rows(gpu, wait_first):
+    own, current = gpu.stream(), gpu.stream()
+    with gpubuf.Ring(GREY, 2, gpu=0) as ring, ring.reader(early=True, gpu=0) as reader:
+        with gpu.using(current):
+            gpu.doubled(gpu.array(any_plane()))
+        gpu.synchronize()
+        slot = ring.acquire()
+        slot.begin()
+        with take(reader) as frame, gpu.using(current):
+            if wait_first:
+                frame.wait_on(own, GREY.frame_size)
+            array = gpu.array(frame.on(own).plane(0))
+            if not wait_first:
+                frame.wait_on(own, GREY.frame_size)
+            result = gpu.doubled(array)
+        time.sleep(0.05)
+        np.asarray(slot.host)[:] = 7
+        slot.publish()
+        gpu.synchronize()
+    assert set(gpu.fetch(result).flat) == {14}
+
+
+def test_order_a_publish_waits_for_the_current_stream(any_gpu):
+    gpu = any_gpu
+    own, current = gpu.stream(), gpu.stream()
+    with gpubuf.Ring(GREY, 2, gpu=0) as ring, ring.reader() as reader, gpu.using(current):
+        with ring.acquire() as slot:
+            array = gpu.array(slot.on(own).plane(0))
+            gpu.dawdle()
+            array[...] = 7
+            slot.publish()
+        assert set(bytes(take(reader).host)) == {7}
+
+
+def test_converting_into_cupys_negative_strides():
+    cupy = pytest.importorskip("cupy")
+    convert = gpubuf.Converter(GREY, (64, 48))
+    with gpubuf.Ring(GREY, 2) as ring, ring.reader() as reader, ring.acquire() as slot:
+        np.asarray(slot.host)[:] = np.arange(GREY.frame_size) % 251
+        slot.publish()
+        frame, out = take(reader), cupy.zeros(convert.shape, "float32")
+        convert(frame, out[::-1, ::-1, ::-1])
+        expected = convert(frame, np.empty(convert.shape, "float32"))
+        assert np.array_equal(out.get()[::-1, ::-1, ::-1], expected)
+
+
+def test_exiting_while_pytorch_waits_for_a_paused_writer(tmp_path):
+    script = """
+        import torch
+        frame = gpubuf.Reader(sys.argv[1], early=True, gpu=0).next()
+        luma = torch.from_dlpack(frame.on(None).plane(0))
+        luma.sum().item()
+        frame.wait_on(None, 1)
+        torch.keep = (frame, luma.sum())  # freed late, if at all
+    """
+    with gpubuf.Ring(GREY, 2) as ring, ring.acquire() as slot:
+        ring.share(tmp_path / "ring")
+        stage = start(script, tmp_path / "ring")
+        ring.wait_for_readers(1, 60)
+        slot.begin()
+        assert finish(stage) == (0, "", "")

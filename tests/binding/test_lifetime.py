@@ -91,6 +91,9 @@ class World:
             self.random.choices(steps, [2, 3, 6, 6, 1, 20, 2])[0]()
         except gpubuf.Timeout:
             return
+        except gpubuf.Error as error:  # a ring that was dropped has failed
+            if "call end" not in str(error):
+                raise
         for array, value in self.arrays:
             assert bytes(array) == bytes([value]) * len(array)
             self.checked += 1

@@ -116,16 +116,19 @@ def test_a_pools_slot_waits_for_its_stream(cuda, gate, tie, gpu):
     assert_held_until_open(pool, gate)
 
 
-def test_a_pools_slot_refuses_a_second_stream(cuda):
+def test_a_pools_slot_waits_for_a_consumers_stream_too(cuda, gate):
     first, second = Stream(cuda), Stream(cuda)
-    slot = gpubuf.Pool(100, 1).acquire()
-    view = slot.on(first)
-    view.__dlpack__(stream=first.ptr)
-    view.__dlpack__(stream=-1)
-    with raises("INVALID", "follows one stream"):
-        slot.on(second)
-    with raises("INVALID", "follows one stream"):
-        view.__dlpack__(stream=second.ptr)
+    pool = gpubuf.Pool(100, 1)
+    pool.acquire().on(first).__dlpack__(stream=-1)
+    capsule = pool.acquire(30).on(first).__dlpack__(stream=second.ptr)
+    gate.block(second)
+    del capsule
+    try:
+        with pytest.raises(gpubuf.Timeout):
+            pool.acquire(0.05)
+    finally:
+        gate.open()
+    assert pool.acquire(30).index == 0
 
 
 def test_what_a_device_view_tells_its_consumers(cuda):

@@ -85,7 +85,7 @@ def test_only_an_unpadded_plane_passes_for_plain_bytes():
 
 def test_a_frame_carries_what_the_writer_said():
     ring = gpubuf.Ring(gpubuf.Format.raw(4096, frame_rate=(30000, 1001), metadata="gauche é"), 4)
-    reader = ring.reader(mode="latest")
+    reader = ring.reader(mode="latest", keep_damaged=True)
     publish(ring, 2)
     ring.acquire().publish(
         timestamp_ns=-7, bytes_used=100, damaged=True, lost_at_source=3, lost_to_stall=5

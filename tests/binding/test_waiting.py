@@ -99,14 +99,6 @@ def test_readers_hear_of_the_writers_exception():
         reader.next()
 
 
-def test_a_writers_clean_exit_is_the_end():
-    ring = gpubuf.Ring(GREY, 2)
-    reader = ring.reader()
-    with pytest.raises(SystemExit), ring:
-        raise SystemExit(0)
-    assert reader.next() is None
-
-
 def test_a_spinning_reader_sleeps_in_the_end():
     ring = gpubuf.Ring(GREY, 2)
     reader = ring.reader(spin=0.05)

@@ -186,7 +186,7 @@ TEST(a_camera_gives_timestamps_and_allocates_nothing) {
 TEST(an_injected_error_is_one_damaged_frame) {
     const std::string node = load_vivid();
     const Camera camera{node, small_and_fast};
-    Reader reader = camera.reader();
+    Reader reader = camera.reader({.keep_damaged = true});
     assert_false(reader.next()->damaged());
     set_control(Fd{node, O_RDWR}, "Inject V4L2_BUF_FLAG_ERROR", 1);
     read_until(reader, [](const Frame &frame) { return frame.damaged(); });

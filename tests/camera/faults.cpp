@@ -40,7 +40,7 @@ TEST(a_short_plane_with_no_error_flag_is_damaged) {
     for (const Transport transport : {Transport::dmabuf, Transport::mmap}) {
         const Camera camera{
             node, {.width = 320, .height = 180, .fourcc = fourcc("YM12"), .transport = transport}};
-        Reader reader = camera.reader();
+        Reader reader = camera.reader({.keep_damaged = true});
         unsigned seen = 0;
         read_until(reader, [&](const Frame &frame) {
             const int64_t cut = frame.timestamp_ns() / 1'000'000'000;
@@ -57,7 +57,7 @@ TEST(frames_with_no_signal_are_damaged_until_it_returns) {
         call(node, VIDIOC_S_INPUT, input);
         std::optional<Camera> camera{std::in_place, node,
                                      CameraOptions{.fourcc = fourcc("GREY"), .slots = 4}};
-        Reader reader = camera->reader({.mode = ReadMode::latest});
+        Reader reader = camera->reader({.mode = ReadMode::latest, .keep_damaged = true});
         assert_false(reader.next()->damaged());
         camera->set_control(control, 1); // No Signal
         read_until(reader, is_damaged);
@@ -66,7 +66,7 @@ TEST(frames_with_no_signal_are_damaged_until_it_returns) {
         }
 
         camera.reset();
-        reader = camera.emplace(node, CameraOptions{.slots = 4}).reader();
+        reader = camera.emplace(node, CameraOptions{.slots = 4}).reader({.keep_damaged = true});
         assert_true(reader.next()->damaged());
         camera->set_control(control, 0);
         read_until(reader, is_sound);

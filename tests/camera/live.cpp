@@ -16,7 +16,7 @@ const CameraOptions small_and_slow{.width = 320, .height = 180, .frame_rate = {1
 
 Child start_reading(const std::string &path, std::chrono::milliseconds each) {
     return Child{[&] {
-        for (Reader reader{path}; const auto frame = reader.next();) {
+        for (Reader reader{path, {.reconnect = true}}; const auto frame = reader.next();) {
             std::this_thread::sleep_for(each);
         }
     }};

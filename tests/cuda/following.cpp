@@ -57,7 +57,7 @@ struct Copier {
     gpubuf_stream stream = stream_on(0);
     Ring input = make_ring(4, {.gpu = 0});
     Ring output = make_ring(4, {.gpu = 0});
-    Reader results = output.reader();
+    Reader results = output.reader({.keep_damaged = true});
     Reader reader = input.reader(early_on_gpu);
 };
 

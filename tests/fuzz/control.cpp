@@ -21,7 +21,8 @@ public:
     WatchedReader(const gpubuf::Ring &ring, const Truth &truth, bool latest)
         : truth_{truth}, latest_{latest}, first_{truth.published}, next_{first_},
           reader_{ring.reader({.mode = latest ? gpubuf::ReadMode::latest : gpubuf::ReadMode::every,
-                               .spin = std::chrono::nanoseconds{latest ? 0 : 1}})} {}
+                               .spin = std::chrono::nanoseconds{latest ? 0 : 1},
+                               .keep_damaged = true})} {}
 
     void take(int64_t timeout_ns) {
         gpubuf_frame frame{};

@@ -30,11 +30,12 @@ Format = struct(
     (c.c_char * 256, "metadata"),
     (U64 * 7, "tensor_and_video"),
 )
-Slot = struct((c.c_void_p, "host device"), (c.c_size_t, "size offset index"))
+Slot = struct((c.c_void_p, "host device"), (c.c_size_t, "size offset index buffer"))
 Publish = struct(
     (U32, "size flags"),
     (U64, "timestamp used lost_at_source lost_to_stall meta meta_size"),
     (U32 * 4, "plane_shifts"),
+    (c.c_void_p, "like"),
 )
 Stats = struct((U32, "size readers"), (U64, "slots in_use published lost_at_source lost_to_stall"))
 Frame = struct(
@@ -98,6 +99,7 @@ def writer(
     try:
         call("ring_share", result.ring, bytes(socket), None)
         yield result
+        call("ring_end", result.ring, 0, None)
     finally:
         call("ring_destroy", result.ring)
 

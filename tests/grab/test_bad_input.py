@@ -44,7 +44,7 @@ def test_a_bad_header_is_named_and_spares_the_output(
     source, out = tmp_path / "in.y4m", tmp_path / "out.y4m"
     source.write_bytes(data)
     out.write_bytes(b"precious")
-    text = message(grab(source, "-o", out, status=1))
+    text = message(grab(source, "-o", out, "--force", status=1))
     assert cause in text
     assert "in.y4m" in text
     assert out.read_bytes() == b"precious"

@@ -44,15 +44,17 @@ def test_the_input_is_never_overwritten(source: Path, way: str) -> None:
     assert source.read_bytes() == DATA
 
 
-def test_a_longer_output_is_replaced(source: Path) -> None:
+def test_an_output_is_replaced_only_by_force(source: Path) -> None:
     out = source.with_name("out.y4m")
     out.write_bytes(DATA * 2)
-    grab(source, "-o", out)
+    assert "--force" in message(grab(source, "-o", out, status=1))
+    assert out.read_bytes() == DATA * 2
+    grab(source, "-o", out, "--force")
     assert_frames(out.read_bytes(), LUMA)
 
 
 def test_a_missing_gpu_spares_the_output(source: Path) -> None:
-    result = grab("pattern", "--filter", "edges", "--gpu", "999", "-o", source, status=1)
+    result = grab("pattern", "--filter", "edges", "--gpu", "999", "--force", "-o", source, status=1)
     assert "cannot filter on GPU 999" in message(result)
     assert source.read_bytes() == DATA
 

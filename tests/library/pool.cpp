@@ -23,7 +23,6 @@ BACKEND_TEST(a_pools_slots_are_distinct_and_page_aligned) {
         assert_int_equal(slot->size(), size);
         assert_int_equal(slot->offset(), slot->index() * stride);
         assert_ptr_equal(slot->host().data(), &pool.buffer().host()[slot->offset()]);
-        assert_null(slot->device());
         fill(slot->host(), slots.size());
         slots.push_back(std::move(*slot));
     }

@@ -66,6 +66,7 @@ private:
         case 8:
             return pass_frames(4);
         default:
+            ring_->end();
             ring_.reset();
             assert_false(here_->next().has_value());
         }

@@ -180,6 +180,16 @@ TEST(whichever_side_is_out_of_fds_is_named) {
     assert_int_equal(Reader{path}.stats().published, 0);
 }
 
+TEST(a_buffer_that_the_lock_limit_refuses_leaves_nothing_locked) {
+    become_an_ordinary_user();
+    const Lowered little{RLIMIT_MEMLOCK, 7 * MiB};
+    assert_return_code(mlockall(MCL_FUTURE), errno);
+    for (int round = 0; round < 3; ++round) {
+        assert_error(GPUBUF_ERROR_LIMIT, "ulimit -l", [] { Buffer{8 * MiB}; });
+        assert_int_equal(Buffer(4 * MiB, {.backend = Backend::pages}).size(), 4 * MiB);
+    }
+}
+
 TEST(locked_memory_names_its_limit) {
     become_an_ordinary_user();
     const Lowered little{RLIMIT_MEMLOCK, MiB};

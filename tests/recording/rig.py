@@ -38,7 +38,7 @@ class Sample:
         with ring.acquire(timeout=TIMEOUT) as slot:
             memoryview(slot.host)[: len(self.data)] = self.data
             options = {k: v for k, v in vars(self).items() if k not in ("data", "arrival")}
-            slot.publish(bytes_used=len(self.data), empty=not self.data, **options)
+            slot.publish(bytes_used=len(self.data), **options)
 
 
 def sample_of(frame):
@@ -94,7 +94,8 @@ def read_ring(socket, player):
     with contextlib.suppress(gpubuf.Error):
         while not socket.exists() and player.poll() is None:
             time.sleep(0.002)
-        with gpubuf.Reader(socket, wait=0 if player.poll() is not None else TIMEOUT) as reader:
+        wait = 0 if player.poll() is not None else TIMEOUT
+        with gpubuf.Reader(socket, wait=wait, keep_damaged=True) as reader:
             form = reader.format
             for frame in reader:
                 with frame:

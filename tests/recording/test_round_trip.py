@@ -235,7 +235,7 @@ def test_a_ring_in_device_memory(tmp_path, gpu):
             sample.publish(source)
             with ring.acquire(TIMEOUT) as slot, next(reader) as frame:
                 copy(cuda, slot.on(None), frame.on(None))
-                slot.publish()
+                slot.publish(like=frame)
         ring.close()
         assert summary_of(recorder)["frames"] == 9
     assert replay(tmp_path / "a.mcap")[1] == (form, samples)

@@ -92,7 +92,7 @@ TEST(every_two_of_the_aligned_frames_are_within_the_tolerance) {
     std::array rings{make_ring(), make_ring(), make_ring()};
     std::array readers{rings[0].reader(), rings[1].reader(), rings[2].reader()};
     Aligner aligner{{readers[0], readers[1], readers[2]}, 10ns};
-    publish_at(rings[0], {INT64_MIN, 110, 200, INT64_MAX});
+    publish_at(rings[0], {INT64_MIN + 1, 110, 200, INT64_MAX});
     publish_at(rings[1], {100, 210});
     publish_at(rings[2], {120, 205});
     const auto frames = aligner.try_next().value();

@@ -25,7 +25,7 @@ TEST(a_frame_carries_what_the_writer_said) {
     std::string{"left"}.copy(format.metadata, 4);
     Ring ring{format, 2};
     publish(ring, 3, {.lost_at_source = 50}); // before the reader's time
-    Reader reader = ring.reader();
+    Reader reader = ring.reader({.keep_damaged = true});
     ring.acquire().publish({.timestamp_ns = -7,
                             .bytes_used = 100,
                             .damaged = true,
@@ -141,6 +141,7 @@ TEST(a_timeout_the_end_and_an_error_are_told_apart) {
         assert_false(reader.try_next(5ms).has_value());
         assert_false(reader.ended());
         publish(*ring);
+        ring->end();
         ring.reset();
         expect(reader, 0);
         assert_false(reader.next().has_value());

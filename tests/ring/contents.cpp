@@ -68,7 +68,7 @@ TEST(a_reader_cannot_write_the_metadata) {
 
 TEST(a_tensors_type_and_shape_reach_its_readers) {
     TensorRing shared;
-    Reader reader{shared.path};
+    Reader reader{shared.path, {.keep_damaged = true}};
     const Tensor tensor = tensor_of(reader.format()).value();
     assert_true(tensor.shape == (std::vector<uint64_t>{3, 4, 5}) && tensor.dtype == DType::float16);
     assert_int_equal(Ring(reader.format(), 2).format().frame_size, 120);

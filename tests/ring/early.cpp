@@ -49,8 +49,8 @@ void assert_released(Reader &reader, std::string_view why, const std::function<v
 
 TEST(an_early_reader_follows_a_frame_that_the_others_get_whole) {
     Ring ring{raw_format(small_frame), 2, {}, {.meta_size = 8}};
-    Reader follower = ring.reader(early);
-    Reader other = ring.reader();
+    Reader follower = ring.reader({.early = true, .keep_damaged = true});
+    Reader other = ring.reader({.keep_damaged = true});
     RingSlot slot = ring.acquire();
     assert_false(follower.try_next().has_value());
     slot.begin(77);

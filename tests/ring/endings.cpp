@@ -5,37 +5,29 @@
 using namespace gpubuf;
 using namespace test;
 
-TEST(a_ring_that_an_exception_destroys_ends_with_an_error) {
-    std::optional<Reader> reader;
-    try {
-        Ring first = make_ring();
-        Ring ring = make_ring();
-        reader = first.reader();
-        ring = std::move(first);
-        publish(ring);
-        throw std::runtime_error{"the card is gone"};
-    } catch (const std::runtime_error &) {
-        expect(*reader, 0);
+TEST(a_ring_or_a_camera_ends_normally_only_by_end) {
+    for (const bool ended : {false, true}) {
+        std::optional<Reader> of_ring, of_camera;
+        {
+            Ring ring = make_ring();
+            Camera camera{"pattern:8x8"};
+            of_ring = ring.reader();
+            of_camera = camera.reader();
+            publish(ring);
+            if (ended) {
+                ring.end();
+                camera.end();
+            }
+        }
+        expect(*of_ring, 0);
+        for (Reader *reader : {&*of_ring, &*of_camera}) {
+            if (ended) {
+                assert_false(reader->next().has_value());
+            } else {
+                assert_error(GPUBUF_ERROR_SYSTEM, "call end()", [&] { (void)reader->next(); });
+            }
+        }
     }
-    assert_error(GPUBUF_ERROR_SYSTEM, "threw an exception", [&] { (void)reader->next(); });
-}
-
-TEST(a_ring_that_was_ended_or_lives_inside_a_destructor_ends_well) {
-    struct WritesWhenDestroyed {
-        std::optional<Reader> &reader;
-        ~WritesWhenDestroyed() { reader = make_ring().reader(); }
-    };
-    std::optional<Reader> of_ended, of_inner;
-    try {
-        const WritesWhenDestroyed inner{of_inner};
-        Ring ring = make_ring();
-        of_ended = ring.reader();
-        ring.end();
-        throw std::runtime_error{"later"};
-    } catch (const std::runtime_error &) {
-        assert_false(of_ended->next().has_value());
-    }
-    assert_false(of_inner->next().has_value());
 }
 
 TEST(an_empty_frame_has_no_bytes) {
@@ -54,9 +46,9 @@ TEST(an_empty_frame_has_no_bytes) {
 TEST(a_picture_that_ends_inside_its_planes_is_damaged) {
     const size_t last_byte = 64 * 11 + 60; // the last row needs no padding
     Ring ring{make_format(fourcc("NV12"), 60, 8, 64), 2};
-    Reader reader = ring.reader();
+    Reader reader = ring.reader({.keep_damaged = true});
     for (const size_t used : {size_t{1}, size_t{64} * 8, last_byte - 1, last_byte, size_t{0}}) {
-        const bool cut = used != 0 && used < last_byte;
+        const bool cut = used < last_byte;
         ring.acquire().publish({.bytes_used = used});
         assert_int_equal(reader.next()->damaged(), cut);
     }

@@ -110,6 +110,7 @@ TEST(a_clean_end_ends_a_reconnecting_reader_unless_it_asks_to_go_on) {
     expect(once, 0);
     expect(always, 0);
 
+    ring->end();
     restart();
     assert_false(once.next().has_value());
     ring->wait_for_readers(1);

@@ -43,6 +43,7 @@ TEST(frames_reach_another_process_read_only) {
         }};
         wait_for_readers(*ring, 3);
         publish(*ring, 20);
+        ring->end();
         ring.reset();
         child.assert_succeeds();
         assert_false(std::filesystem::exists(path.c_str()));

@@ -138,6 +138,7 @@ void soak(uint64_t stops) {
         return Child{[&] {
             Ring ring = start_ring(path, *board.writers);
             write_frames(ring, board, [&] { return *board.finish == 0; });
+            ring.end();
         }};
     };
 
@@ -233,8 +234,8 @@ TEST(threads_are_stopped_skipped_and_reconnected) {
         for (const ReaderInfo &reader : ring.readers()) {
             skipped += reader.skipped;
         }
-        if (epoch < 9) {
-            ring.end({GPUBUF_ERROR_SYSTEM, "restarting"});
+        if (epoch == 9) {
+            ring.end();
         }
     }
     readers.clear();

@@ -122,6 +122,7 @@ TEST(a_pipe_gives_rows_as_they_come_and_does_not_hold_up_the_end) {
     auto frame = reader.next();
     frame->wait(16);
     assert_int_equal(frame->arrived(), 16);
+    camera->end();
     camera.reset();
     assert_error(GPUBUF_ERROR_INCOMPLETE, "abandoned", [&] { frame->wait(); });
     assert_false(reader.next().has_value());

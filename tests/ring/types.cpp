@@ -81,7 +81,7 @@ TEST(a_frames_planes_can_be_shifted_within_it) {
     Format format = make_format(fourcc("GREY"), 8, 2);
     format.frame_size += 4;
     Ring ring{format, 2};
-    Reader reader = ring.reader();
+    Reader reader = ring.reader({.keep_damaged = true});
     assert_error(GPUBUF_ERROR_INVALID, "past the frame",
                  [&] { ring.acquire().publish({.plane_shifts = {5}}); });
     for (const uint64_t used : {19, 20}) {
@@ -103,6 +103,18 @@ TEST(the_longest_duration_of_any_unit_is_for_ever) {
         publish(ring);
     }};
     assert_true(reader.try_next(std::chrono::seconds::max()).has_value());
+}
+
+TEST(a_frame_can_be_reset_as_any_optional) {
+    Ring ring = make_ring();
+    Reader reader = ring.reader();
+    publish(ring, 3);
+    auto frame = reader.next();
+    frame = std::optional<Frame>{reader.next()};
+    frame = std::nullopt;
+    frame = reader.next().value();
+    frame = {};
+    assert_int_equal(reader.stats().held, 0);
 }
 
 TEST(each_pixel_format_is_found_by_each_of_its_names) {

@@ -114,6 +114,7 @@ Json describe_ring(const WatchedRing &ring) {
         {"process", text_or_null(process_name(report.pid))},
         {"frames_per_second", ring.frames_per_second ? Json(*ring.frames_per_second) : Json{}},
         {"published", count(report.published)},
+        {"damaged", count(report.damaged)},
         {"lost_at_source", count(report.lost_at_source)},
         {"lost_to_stall", count(report.lost_to_stall)},
         {"slot_count", count(report.slot_count)},

@@ -94,6 +94,10 @@ std::vector<std::string> notes_on(const WatchedRing &ring) {
     if ((report.flags & GPUBUF_REPORT_ENDED) != 0) {
         notes.emplace_back("The ring has ended.");
     }
+    if (report.damaged_in_a_row > 1) {
+        notes.push_back(text::format("The last {} frames were all damaged, and readers skip those.",
+                                     report.damaged_in_a_row));
+    }
     if (seconds(report.stalled_ns) >= notable_stall_seconds) {
         notes.push_back(text::format("The writer has had no free slot for {:.1f} s.",
                                      seconds(report.stalled_ns)));

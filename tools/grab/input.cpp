@@ -57,7 +57,8 @@ Input::Input(const Options &options, Summary &summary)
                                   .name = options.name,
                                   .wait = options.wait_for_writer,
                                   .reconnect = options.reconnect,
-                                  .reconnect_after_end = options.reconnect_after_end} {
+                                  .reconnect_after_end = options.reconnect_after_end,
+                                  .keep_damaged = true} {
     if (options.kind == Kind::socket) {
         format = reader_.emplace(options.source, reading_).format();
         summary.memory = reader_->buffer().info();
@@ -106,10 +107,8 @@ void Input::start() {
     if (camera_) {
         closer_ = std::thread{[this] {
             stop::wait();
-            if (stop::failed() && options_.kind != Kind::camera) {
-                gpubuf_camera_end(camera_->handle(), GPUBUF_ERROR_SYSTEM,
-                                  "the sharing grabber failed to filter or write its own output");
-            }
+            gpubuf_camera_end(camera_->handle(), stop::failed() ? GPUBUF_ERROR_SYSTEM : GPUBUF_OK,
+                              "the sharing grabber failed to filter or write its own output");
             camera_.reset();
         }};
     }

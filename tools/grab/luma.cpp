@@ -43,12 +43,14 @@ Luma luma_in(const gpubuf::Format &format, const Options &options) {
     const bool is_tagged = format.fourcc == gpubuf::fourcc("Y16 ") && sampling.starts_with("mono");
     const auto bits =
         parse_number(is_tagged ? sampling.substr(4) : "", 9, 16).value_or(pixels->bits);
-    return {int(width),
-            int(height),
-            int(bits),
-            pixels->component(0).step,
-            pixels->component(0).first,
-            pixels->samples};
+    gpubuf::impl::Samples samples = pixels->samples;
+    if (is_tagged &&
+        std::string_view{format.metadata}.find(" XWIDENED") != std::string_view::npos) {
+        samples = {gpubuf::impl::Packing::high_word, int(bits)};
+    }
+    return {
+        int(width), int(height), int(bits), pixels->component(0).step, pixels->component(0).first,
+        samples};
 }
 
 std::span<const uint8_t> Luma::gather(Plane plane, std::vector<uint8_t> &room) const {

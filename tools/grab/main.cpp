@@ -57,6 +57,12 @@ void refuse_overwrite(const Options &options, const std::string &path) {
 int run(const Options &options) {
     if (options.output) {
         refuse_overwrite(options, *options.output);
+        // An empty one, as from mktemp or a redirection, has nothing to lose.
+        if (const auto file = status_of(*options.output);
+            *options.output != "-" && file && S_ISREG(file->st_mode) && file->st_size != 0 &&
+            !options.overwrite) {
+            fail("{} exists; give --force to overwrite it", quote(*options.output));
+        }
     }
     if (options.json) {
         refuse_overwrite(options, "-");

@@ -231,6 +231,7 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
            "-o,--output", [&](const std::string &path) { options.output = path; },
            "Write mono YUV4MPEG2 to this file, or - for standard output")
         ->type_name("OUT");
+    app.add_flag("--force", options.overwrite, "Overwrite the output if it exists");
     add_choice(app, "--filter", options.edges, {{"none", false}, {"edges", true}},
                "edges is the 3x3 Sobel (default: none)");
     add_number<uint64_t>(app, "--frames", options.frames, 1,

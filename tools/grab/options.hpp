@@ -25,6 +25,7 @@ struct Options {
     bool is_pattern = false;
     gpubuf::CameraOptions camera{.memory = {.label = "gpubuf-grab"}};
     std::optional<std::string> output;
+    bool overwrite = false;
     bool edges = false;
     std::optional<uint64_t> frames;
     std::optional<int> band_rows; // if frames are passed on and filtered as they arrive

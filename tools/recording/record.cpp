@@ -43,8 +43,9 @@ public:
     explicit Recorder(const RecordOptions &options) : summary_{options.file} {
         std::set<std::string> names;
         for (const std::string &socket : options.sockets) {
-            gpubuf::Reader reader{socket,
-                                  {.name = "gpubuf record", .wait = options.wait_for_writer}};
+            gpubuf::Reader reader{
+                socket,
+                {.name = "gpubuf record", .wait = options.wait_for_writer, .keep_damaged = true}};
             channels_.push_back(
                 rings_.emplace_back(std::move(reader), unique_name(socket, names)).channel());
             summary_.rings.push_back({socket, channels_.back().topic});

@@ -154,9 +154,9 @@ public:
             summary_.interrupted = true;
         } catch (const std::exception &error) {
             summary_.error = error.what();
-            for (gpubuf::Ring &ring : rings_) {
-                ring.end({GPUBUF_ERROR_SYSTEM, summary_.error});
-            }
+        }
+        for (gpubuf::Ring &ring : rings_) {
+            summary_.error.empty() ? ring.end() : ring.end({GPUBUF_ERROR_SYSTEM, summary_.error});
         }
         add_notes();
         return summary_;
@@ -214,7 +214,6 @@ private:
                       .damaged = info.damaged,
                       .lost_at_source = info.lost_at_source,
                       .lost_to_stall = info.lost_to_stall + info.dropped,
-                      .empty = info.bytes_used == 0,
                       .meta = bytes_of(info.meta),
                       .bottom_field = info.bottom_field});
     }

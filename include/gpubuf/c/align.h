@@ -13,7 +13,8 @@ typedef struct gpubuf_aligner gpubuf_aligner;
 
 /*
  * The readers must outlive the aligner, and nothing else should take frames from them. Their
- * timestamps must rise, and be on one clock. Keep `tolerance_ns` below half a frame's period.
+ * timestamps must be on one clock. One that does not rise is an INVALID error, after which the
+ * aligner can go on. Keep `tolerance_ns` below half a frame's period.
  *
  * Errors: INVALID if there is no reader, one is given twice, or the tolerance is negative.
  */

@@ -72,7 +72,7 @@ int gpubuf_camera_create(const char *source, const gpubuf_camera_options *option
 /* Stops capturing, and ends the stream as gpubuf_ring_end() does. */
 int gpubuf_camera_end(gpubuf_camera *camera, int status, const char *message);
 
-/* Stops capturing, and ends the stream. */
+/* Stops capturing. Readers get an error, unless the stream has ended: see gpubuf_ring_destroy(). */
 void gpubuf_camera_destroy(gpubuf_camera *camera);
 
 /* The ring to read or share. It belongs to the camera, and has the format that the source chose. */

@@ -86,7 +86,8 @@ typedef struct gpubuf_array {
 
 /*
  * Converts a frame that `reader` holds, on this thread. For an early reader, it first waits until
- * the frame is published. The frame's pitch need not be that of the converter's format.
+ * the frame is published. The frame's pitch need not be that of the converter's format. Output
+ * rows that need bytes which never came are NaN, or 0 in a uint8.
  *
  * Errors: INVALID if the frame is not held or has another format, or if `out` has another dtype or
  * shape than gpubuf_converter_format(), or is in device memory; UNSUPPORTED if the frame is in

@@ -13,12 +13,16 @@ typedef struct gpubuf_pool gpubuf_pool;
 
 #define GPUBUF_MAX_SLOTS 4096
 
+/* The most streams and uploads that one slot or frame can have, together. */
+#define GPUBUF_MAX_FRAME_STREAMS 4
+
 typedef struct gpubuf_slot {
     void *host;    /* page-aligned; NULL in device memory */
     void *device;  /* for the pool's GPU; NULL in host memory made with GPUBUF_NO_GPU */
     size_t size;   /* as asked for */
     size_t offset; /* in the pool's buffer */
     size_t index;
+    const gpubuf_buffer *buffer;
 } gpubuf_slot;
 
 /*
@@ -44,8 +48,19 @@ const gpubuf_buffer *gpubuf_pool_buffer(const gpubuf_pool *pool);
 int gpubuf_pool_acquire(gpubuf_pool *pool, int64_t timeout_ns, gpubuf_slot *slot);
 
 /*
- * Frees a slot immediately. If gpubuf_pool_release_after() has refused the slot because of a graph
- * capture, this first waits for the work queued in that stream's context.
+ * Gets an acquired slot's device pointer, and ties the slot to `stream`: after it is released, it
+ * is not reused until the stream has finished the work queued by then. The stream must exist until
+ * the release. See gpubuf_stream for `gpu`.
+ *
+ * Errors: INVALID if the slot is not acquired, or the stream is being captured into a graph; LIMIT
+ * beyond GPUBUF_MAX_FRAME_STREAMS; CUDA errors.
+ */
+int gpubuf_pool_tie(gpubuf_pool *pool, size_t index, gpubuf_stream stream, int gpu, void **device);
+
+/*
+ * Frees a slot, after the streams that it is tied to. This blocks only if one of those is being
+ * captured into a graph, or gpubuf_pool_release_after() has refused the slot because of a capture.
+ * It then waits for the work queued in that stream's context.
  *
  * Errors: INVALID if the slot is not acquired.
  */

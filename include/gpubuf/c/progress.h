@@ -13,7 +13,7 @@ extern "C" {
 
 /*
  * Gives an acquired slot to the early readers now. The others get it when it is published. Its
- * timestamp stays `timestamp_ns` unless it is published with one other than 0.
+ * timestamp, which may be GPUBUF_TIMESTAMP_NOW, stays unless it is published with another than 0.
  *
  * If the slot is released unpublished, or the ring ends first, the frame is abandoned. It then
  * takes no sequence number, and counts as lost at the source.
@@ -75,9 +75,9 @@ int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, u
  * Waits until the frame is published, and updates `*frame`. Until then an early frame has no
  * metadata and no flags, its bytes_used is the frame size, and its sequence is a prediction.
  *
- * Errors: TIMEOUT; INCOMPLETE if it never will be published, which also sets GPUBUF_FRAME_DAMAGED
- * in `*frame`; INVALID if this reader does not hold the frame; PROTOCOL if the ring's shared state
- * is corrupt.
+ * Errors: TIMEOUT; INCOMPLETE if it never will be published, or is damaged and the reader does not
+ * keep such frames, and `*frame` then has GPUBUF_FRAME_DAMAGED; INVALID if this reader does not
+ * hold the frame; PROTOCOL if the ring's shared state is corrupt.
  */
 int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int64_t timeout_ns);
 

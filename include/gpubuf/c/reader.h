@@ -32,6 +32,9 @@ typedef enum gpubuf_read_mode {
 /* The same, and after a normal end too. */
 #define GPUBUF_READER_RECONNECT_AFTER_END (1U << 2)
 
+/* The reader gets frames that have GPUBUF_FRAME_DAMAGED too. Otherwise it skips them. */
+#define GPUBUF_READER_KEEP_DAMAGED (1U << 3)
+
 #define GPUBUF_MAX_NAME_SIZE 64 /* with the NUL */
 
 typedef struct gpubuf_reader_options {
@@ -88,7 +91,7 @@ typedef struct gpubuf_frame {
     int64_t timestamp_ns;
     uint64_t bytes_used;
     /* Frames missing between this reader's previous one and this, by cause. */
-    uint64_t dropped;        /* published, but not given to this reader, which was behind */
+    uint64_t dropped;        /* published, but damaged, or this reader was behind */
     uint64_t lost_at_source; /* lost by the camera or its link */
     uint64_t lost_to_stall;  /* never captured, because readers held the slots */
     uint64_t slot_index;
@@ -105,12 +108,13 @@ typedef struct gpubuf_frame {
  * Takes the next frame, which stays unchanged until it is released. A reader may hold several. In a
  * live ring this also waits while more than a few released frames wait for their streams.
  *
- * Errors: TIMEOUT if no frame arrived in time; PROTOCOL if the ring's shared state is corrupt.
- * After the last frame: GPUBUF_END if the stream ended normally or this reader was stopped;
- * NO_WRITER if the writer died; GPU if a stream that was writing a frame faulted; or the status
- * given to gpubuf_ring_end(). A camera ends its ring with NO_DEVICE if it is unplugged, and SYSTEM
- * if its driver fails. A reader that reconnects goes on in those cases. If it cannot join the new
- * ring, it returns the error of gpubuf_reader_connect(), and tries again a second later.
+ * Errors: TIMEOUT if no frame, or only damaged ones, arrived in time; PROTOCOL if the ring's shared
+ * state is corrupt. After the last frame: GPUBUF_END if the stream ended normally or this reader
+ * was stopped; NO_WRITER if the writer died; GPU if a stream that was writing a frame faulted; or
+ * the status given to gpubuf_ring_end(). A camera ends its ring with NO_DEVICE if it is unplugged,
+ * and SYSTEM if its driver fails. A reader that reconnects goes on in those cases. If it cannot
+ * join the new ring, it returns the error of gpubuf_reader_connect(), and tries again a second
+ * later.
  */
 int gpubuf_reader_next(gpubuf_reader *reader, int64_t timeout_ns, gpubuf_frame *frame);
 
@@ -199,6 +203,7 @@ typedef struct gpubuf_reader_stats {
     uint64_t lost_at_source; /* frames never published, counted up to the last one delivered */
     uint64_t lost_to_stall;  /* likewise; see gpubuf_frame for the two causes */
     uint64_t slot_count;     /* of the ring that it is reading; 0 between two rings */
+    uint64_t damaged;        /* those of `dropped` that it skipped as damaged */
 } gpubuf_reader_stats;
 
 int gpubuf_reader_get_stats(const gpubuf_reader *reader, gpubuf_reader_stats *stats);

@@ -44,6 +44,8 @@ typedef struct gpubuf_ring_report {
     int64_t stall_timeout_ns; /* 0 if there is none */
     int64_t stalled_ns;       /* how long the writer has had no free slot; 0 if it is not waiting */
     uint64_t published;
+    uint64_t damaged;          /* of those */
+    uint64_t damaged_in_a_row; /* up to the newest frame */
     uint64_t lost_at_source;
     uint64_t lost_to_stall; /* while a camera is stalled, with an estimate from its frame rate */
     int32_t pid;            /* of the writer; 0 if it has none in this PID namespace */

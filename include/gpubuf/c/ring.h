@@ -68,8 +68,9 @@ int gpubuf_ring_create_with(const gpubuf_format *format, size_t slot_count,
                             gpubuf_ring **ring);
 
 /*
- * Ends the stream, and waits for the streams that are still writing published frames. The memory
- * stays valid for readers, which get all of the published frames.
+ * Waits for the streams that are still writing published frames. The memory stays valid for
+ * readers, which get all of the published frames. After those they get GPUBUF_ERROR_SYSTEM, unless
+ * gpubuf_ring_end() has been called.
  */
 void gpubuf_ring_destroy(gpubuf_ring *ring);
 
@@ -85,9 +86,6 @@ const gpubuf_format *gpubuf_ring_format(const gpubuf_ring *ring);
  * stream that was writing a frame has faulted; GPU_RESET after cudaDeviceReset().
  */
 int gpubuf_ring_acquire(gpubuf_ring *ring, int64_t timeout_ns, gpubuf_slot *slot);
-
-/* The most streams and uploads that one frame can have, together. */
-#define GPUBUF_MAX_FRAME_STREAMS 4
 
 /*
  * Gets an acquired slot's device pointer, and ties the slot to `stream`. Readers then get the frame
@@ -116,10 +114,15 @@ int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int g
  */
 #define GPUBUF_PUBLISH_KEEP (1U << 17)
 
+/* As a timestamp: the time of the call, on CLOCK_MONOTONIC. */
+#define GPUBUF_TIMESTAMP_NOW INT64_MIN
+
+struct gpubuf_frame;
+
 typedef struct gpubuf_publish_options {
     uint32_t struct_size;
     uint32_t flags;          /* GPUBUF_FRAME_DAMAGED, GPUBUF_PUBLISH_* */
-    int64_t timestamp_ns;    /* passed to readers unchanged; CLOCK_MONOTONIC by convention */
+    int64_t timestamp_ns;    /* GPUBUF_TIMESTAMP_NOW, or a time on any clock */
     uint64_t bytes_used;     /* 0 means the format's frame_size */
     uint64_t lost_at_source; /* frames since the last one that the source itself lost */
     uint64_t lost_to_stall;  /* frames since the last one that it dropped for lack of a slot */
@@ -127,14 +130,15 @@ typedef struct gpubuf_publish_options {
     uint64_t meta_size;      /* at most the ring's */
     /* Bytes by which each plane of this frame starts after its offset in the format. */
     uint32_t plane_shifts[GPUBUF_MAX_PLANES];
+    /*
+     * The frame that this one was made from, or NULL. It passes on its damage and its losses, with
+     * `dropped` as lost_to_stall. So it does its timestamp and metadata, unless those are given.
+     */
+    const struct gpubuf_frame *like;
 } gpubuf_publish_options;
 
 #define GPUBUF_PUBLISH_OPTIONS_INIT                                                                \
-    {                                                                                              \
-        sizeof(gpubuf_publish_options), 0, 0, 0, 0, 0, NULL, 0, {                                  \
-            0                                                                                      \
-        }                                                                                          \
-    }
+    { sizeof(gpubuf_publish_options), 0, GPUBUF_TIMESTAMP_NOW, 0, 0, 0, NULL, 0, {0}, NULL }
 
 /*
  * Passes an acquired slot to the readers. Never waits. `options` may be NULL.

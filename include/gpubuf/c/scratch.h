@@ -20,7 +20,8 @@ void gpubuf_scratch_destroy(gpubuf_scratch *scratch);
 /*
  * Gets at least `size` bytes of device memory, for work that is queued on `stream` before the next
  * call. The pointer stays the same as long as the size fits. Otherwise the block is replaced in
- * stream order, and its contents are unspecified.
+ * stream order, and its contents are unspecified. With another stream than in the last call, this
+ * first waits for the work queued in that one's context.
  *
  * Errors: INVALID if `size` is 0, or the stream is being captured into a graph or is on another
  * GPU, or is in a context that cannot reach the memory; NO_MEMORY if device memory is short; CUDA

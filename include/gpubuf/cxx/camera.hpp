@@ -126,8 +126,6 @@ private:
         memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;
         return detail::get<gpubuf_camera *>(gpubuf_camera_create, source.c_str(), &c, &memory);
     }
-
-    detail::EndOnException end_on_exception_{gpubuf_camera_ring(handle())};
 };
 
 } // namespace gpubuf

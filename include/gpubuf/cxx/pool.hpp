@@ -22,10 +22,12 @@ public:
                 size() / sizeof(T)};
     }
 
-    /// Null unless the memory options named a GPU or device memory. This ties the slot to no
-    /// stream.
-    template <class T = void> [[nodiscard]] T *device() const noexcept {
-        return static_cast<T *>(slot_.device);
+    /// For the GPU that the memory options named, or else GPU 0. The first call may register the
+    /// memory. This ties the slot to no stream: prefer on(stream).
+    template <class T = void> [[nodiscard]] T *device() const {
+        return static_cast<T *>(slot_.device != nullptr
+                                    ? slot_.device
+                                    : BufferView{slot_.buffer}.device<std::byte>() + offset());
     }
 
     [[nodiscard]] size_t size() const noexcept { return slot_.size; }
@@ -86,6 +88,14 @@ std::optional<Held> try_acquire(Acquire acquire, Owner *owner, Duration timeout)
 class Slot : public detail::HeldSlot<gpubuf_pool, gpubuf_pool_release> {
 public:
     using HeldSlot::HeldSlot;
+
+    /// The slot at its device pointer. It is not reused until `stream` has finished the work queued
+    /// before the slot's release. If `stream` is a default stream, `gpu` selects its GPU.
+    template <class T = std::byte>
+    [[nodiscard]] std::span<T> on(Stream stream, int gpu = no_gpu) & {
+        void *data = detail::get<void *>(gpubuf_pool_tie, owner(), index(), stream, gpu);
+        return {static_cast<T *>(data), size() / sizeof(T)};
+    }
 
     /// Does not block. The slot becomes free when `stream` has finished the work queued so far. If
     /// `stream` is a default stream, `gpu` selects its GPU: see gpubuf_stream.

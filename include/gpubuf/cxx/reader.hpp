@@ -24,6 +24,7 @@ struct ReaderOptions {
     Duration wait{};
     bool reconnect = false;           // GPUBUF_READER_RECONNECT
     bool reconnect_after_end = false; // GPUBUF_READER_RECONNECT_AFTER_END
+    bool keep_damaged = false;        // GPUBUF_READER_KEEP_DAMAGED
 };
 
 using ReaderStats = gpubuf_reader_stats;
@@ -93,9 +94,16 @@ public:
         detail::check(gpubuf_reader_wait_bytes(holder(), &frame_, bytes, GPUBUF_FOREVER));
     }
 
-    /// Waits until the frame is published, or throws likewise. Only then are an early frame's
-    /// sequence(), meta(), damaged() and bytes_used() final.
+    /// Waits until the frame is published. Throws likewise, and also if it turns out damaged. Only
+    /// then are an early frame's sequence(), meta(), damaged() and bytes_used() final.
     void wait() { detail::check(gpubuf_reader_wait_published(holder(), &frame_, GPUBUF_FOREVER)); }
+
+    /// The same, but returns false for a frame that is cut or damaged.
+    [[nodiscard]] bool confirm() {
+        const int status = gpubuf_reader_wait_published(holder(), &frame_, GPUBUF_FOREVER);
+        detail::check(status != GPUBUF_ERROR_INCOMPLETE ? status : GPUBUF_OK);
+        return status == GPUBUF_OK;
+    }
 
     /// These two return false after the timeout.
     [[nodiscard]] bool try_wait(uint64_t bytes, Duration timeout) const {
@@ -215,6 +223,7 @@ public:
 private:
     friend class Aligner;
     friend class Converter;
+    friend class Like;
     friend class Reader;
 };
 
@@ -283,7 +292,8 @@ private:
         c.gpu = options.gpu;
         c.flags = (options.early ? GPUBUF_READER_EARLY : 0) |
                   (options.reconnect ? GPUBUF_READER_RECONNECT : 0) |
-                  (options.reconnect_after_end ? GPUBUF_READER_RECONNECT_AFTER_END : 0);
+                  (options.reconnect_after_end ? GPUBUF_READER_RECONNECT_AFTER_END : 0) |
+                  (options.keep_damaged ? GPUBUF_READER_KEEP_DAMAGED : 0);
         const std::string name{options.name};
         c.name = name.c_str();
         c.wait_ns = detail::timeout_ns(options.wait);

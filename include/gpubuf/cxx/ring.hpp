@@ -7,7 +7,6 @@
 #include <gpubuf/cxx/report.hpp>
 
 #include <array>
-#include <exception>
 #include <memory_resource>
 #include <new>
 #include <vector>
@@ -24,10 +23,32 @@ struct RingOptions {
     bool live = false; // GPUBUF_RING_LIVE
 };
 
+/// A frame that another was made from. The reader must still hold it if it has metadata.
+class Like {
+public:
+    Like() = default;
+    Like(const gpubuf_frame &frame) noexcept : frame_{&frame} {}
+    Like(const std::optional<Frame> &frame) : Like{frame.value()} {}
+    Like(const Frame &frame) : frame_{&frame.frame_} {
+        if (frame_->meta_size != 0) {
+            (void)frame.holder();
+        }
+    }
+
+    [[nodiscard]] const gpubuf_frame *get() const noexcept { return frame_; }
+
+private:
+    const gpubuf_frame *frame_ = nullptr;
+};
+
+/// Not -1, which is what a failed read() gives.
+inline constexpr uint64_t all_bytes = uint64_t{1} << 63;
+
 /// See gpubuf_publish_options.
 struct PublishOptions {
-    int64_t timestamp_ns = 0;
-    uint64_t bytes_used = 0;
+    Like like{};
+    int64_t timestamp_ns = GPUBUF_TIMESTAMP_NOW;
+    uint64_t bytes_used = all_bytes; // 0 is none
     bool damaged = false;
     uint64_t lost_at_source = 0;
     uint64_t lost_to_stall = 0;
@@ -43,10 +64,11 @@ inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &optio
                     uint32_t flags = 0) {
     gpubuf_publish_options c = GPUBUF_PUBLISH_OPTIONS_INIT;
     c.flags = flags | (options.damaged ? GPUBUF_FRAME_DAMAGED : 0) |
-              (options.empty ? GPUBUF_PUBLISH_EMPTY : 0) |
+              (options.empty || options.bytes_used == 0 ? GPUBUF_PUBLISH_EMPTY : 0) |
               (options.bottom_field ? GPUBUF_FRAME_BOTTOM_FIELD : 0);
     c.timestamp_ns = options.timestamp_ns;
-    c.bytes_used = options.bytes_used;
+    c.bytes_used = options.bytes_used != all_bytes ? options.bytes_used : 0;
+    c.like = options.like.get();
     c.lost_at_source = options.lost_at_source;
     c.lost_to_stall = options.lost_to_stall;
     c.meta = options.meta.data();
@@ -54,29 +76,6 @@ inline void publish(gpubuf_ring *ring, size_t index, const PublishOptions &optio
     std::ranges::copy(options.plane_shifts, c.plane_shifts);
     check(gpubuf_ring_publish(ring, index, &c));
 }
-
-// Tells a ring's readers if its owner is destroyed by an exception.
-class EndOnException {
-public:
-    explicit EndOnException(const gpubuf_ring *ring) noexcept : ring_{ring} {}
-    EndOnException(EndOnException &&other) noexcept : ring_{std::exchange(other.ring_, nullptr)} {}
-
-    EndOnException &operator=(EndOnException &&other) noexcept {
-        ring_ = std::exchange(other.ring_, nullptr);
-        return *this;
-    }
-
-    ~EndOnException() {
-        if (ring_ != nullptr && std::uncaught_exceptions() > exceptions_before_) {
-            gpubuf_ring_end(const_cast<gpubuf_ring *>(ring_), GPUBUF_ERROR_SYSTEM,
-                            "the ring's writer threw an exception");
-        }
-    }
-
-private:
-    const gpubuf_ring *ring_;
-    int exceptions_before_ = std::uncaught_exceptions();
-};
 
 } // namespace detail
 
@@ -117,7 +116,7 @@ public:
     }
 
     /// Gives the frame to the early readers now. See gpubuf_ring_begin.
-    void begin(int64_t timestamp_ns = 0) {
+    void begin(int64_t timestamp_ns = GPUBUF_TIMESTAMP_NOW) {
         detail::check(gpubuf_ring_begin(owner(), index(), timestamp_ns));
     }
 
@@ -211,8 +210,8 @@ private:
     const gpubuf_ring *handle_;
 };
 
-/// The writer's side of a ring. Destroying it ends the stream: with an error, if it is destroyed by
-/// an exception.
+/// The writer's side of a ring. Call end() when it is done: destroying it otherwise tells the
+/// readers that the writer has failed.
 ///
 ///     gpubuf::Ring ring{gpubuf::make_format(gpubuf::fourcc("GREY"), 640, 480), 8};
 ///     gpubuf::RingSlot slot = ring.acquire();
@@ -262,8 +261,6 @@ private:
         return detail::get<gpubuf_ring *>(gpubuf_ring_create_with, &format, slot_count, &memory,
                                           &c);
     }
-
-    detail::EndOnException end_on_exception_{handle()};
 };
 
 /// Gives out a ring's slots, one for each allocation, to an SDK or a container that takes a

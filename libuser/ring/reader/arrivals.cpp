@@ -2,6 +2,7 @@
 #include "ring/reader/arrivals.hpp"
 
 #include "base/error.hpp"
+#include "cuda/users.hpp"
 #include "cuda/word_wait.hpp"
 #include "os/trace.hpp"
 
@@ -18,6 +19,9 @@ constexpr std::chrono::microseconds longest_look_interval{1000};
 // The watcher is woken when a frame is cut. It also looks this often, so that a progress word that
 // is overwritten after the publish cannot keep a kernel waiting.
 constexpr std::chrono::nanoseconds watch_interval = std::chrono::milliseconds{50};
+
+// A destructor that waits for the GPU gives up on a frame that stands still for this long.
+constexpr std::chrono::milliseconds longest_pause{500};
 
 constexpr size_t relay_stride = 128;
 
@@ -54,6 +58,7 @@ void Arrivals::open(size_t slot) noexcept {
     const auto lock = lock_spinning(mutex_);
     arrivals_[slot].count = {.bytes = 0, .end = End::none};
     arrivals_[slot].frames = std::max(arrivals_[slot].frames + 1, 1U);
+    arrivals_[slot].paused_since = {};
     arriving_.push_back(slot);
     if (cancel_words_ != nullptr) {
         __atomic_store_n(&cancel_words_[slot], 0, __ATOMIC_RELAXED);
@@ -87,8 +92,9 @@ void Arrivals::stop() noexcept {
 }
 
 // With the lock held. Returns whether the count has an end.
-bool Arrivals::update(size_t slot) noexcept {
-    auto &[count, frames, fate] = arrivals_[slot];
+bool Arrivals::update(size_t slot, bool give_up) noexcept {
+    auto &[count, frames, fate, paused_since] = arrivals_[slot];
+    const uint64_t before = count.bytes;
     if (count.end != End::none) {
         return true;
     }
@@ -99,6 +105,7 @@ bool Arrivals::update(size_t slot) noexcept {
     const End otherwise = stopped_                   ? End::stopped
                           : control->end_status != 0 ? End::abandoned
                           : link_.hung_up()          ? End::writer_died
+                          : give_up                  ? End::given_up
                                                      : End::none;
     const uint32_t outcome = control[slot].outcome;
     if (outcome == ControlSlot::published) {
@@ -111,6 +118,7 @@ bool Arrivals::update(size_t slot) noexcept {
                  outcome == ControlSlot::arriving ? otherwise : End::abandoned};
     }
 
+    paused_since = count.bytes == before ? paused_since : Clock::time_point{};
     if (count.end != End::none && fate) {
         settle(*fate, count);
         __atomic_store_n(&cancel_words_[slot],
@@ -134,9 +142,23 @@ void Arrivals::settle(Fate &fate, Count count) const noexcept {
     fate.partial = count.end != End::published && count.bytes != memory().format.frame_size;
 }
 
+// A kernel that waits for a paused writer would keep a destructor, or the process, from ending.
+void Arrivals::give_up_on_paused() noexcept {
+    const auto lock = lock_spinning(mutex_);
+    for (const size_t slot : arriving_) {
+        Clock::time_point &since = arrivals_[slot].paused_since;
+        since = !cuda::Teardown::is_under_way() ? Clock::time_point{}
+                : since == Clock::time_point{}  ? Clock::now()
+                                                : since;
+        const bool paused = since != Clock::time_point{} && Clock::now() - since >= longest_pause;
+        update(slot, arrivals_[slot].fate && (paused || cuda::Teardown::is_exiting()));
+    }
+}
+
 void Arrivals::watch() noexcept {
     Signal &frame_cut = memory().control->frame_cut;
     while (!frame_cut.wait(Deadline{watch_interval.count()}, [this] { return update_all(); })) {
+        give_up_on_paused();
     }
 }
 
@@ -160,19 +182,25 @@ void Arrivals::require_within_frame(uint64_t bytes) const {
     }
 }
 
-void Arrivals::fail_incomplete(const gpubuf_frame &frame, Count count) {
+void Arrivals::fail_incomplete(const gpubuf_frame &frame, Count count, bool damaged) {
     {
         const auto lock = lock_spinning(mutex_);
         if (const auto &fate = arrivals_[frame.slot_index].fate) {
             fate->reported = true;
         }
     }
+    if (damaged && count.bytes == memory().format.frame_size) {
+        fail(GPUBUF_ERROR_INCOMPLETE,
+             "the frame was published as damaged; to use such frames, set keep_damaged");
+    }
     fail(GPUBUF_ERROR_INCOMPLETE, "the frame is incomplete, with ", count.bytes, " of ",
          memory().format.frame_size, " bytes: ",
          count.end == End::published   ? "it was published short"
          : count.end == End::abandoned ? "its writer abandoned it"
          : count.end == End::stopped   ? "the reader has been stopped"
-                                       : "its writer has died");
+         : count.end == End::given_up
+             ? "its writer paused while this process was freeing GPU memory"
+             : "its writer has died");
 }
 
 bool Arrivals::wait_bytes(const gpubuf_frame &frame, uint64_t bytes, int64_t timeout_ns) {
@@ -276,6 +304,7 @@ gpubuf_progress Arrivals::progress(const gpubuf_frame &frame, const Tie &tie, co
     if (count.end != End::none) {
         return {data, nullptr, nullptr, nullptr, 0, count.bytes, count.bytes, 0};
     }
+    cuda::Teardown::watch_for_exit();
     return {.data = data,
             .word = reinterpret_cast<const uint32_t *>(data - slot * memory().stride +
                                                        memory().progress.offset(slot)),
@@ -289,8 +318,8 @@ gpubuf_progress Arrivals::progress(const gpubuf_frame &frame, const Tie &tie, co
             .trap_after_ns = trap_after_ns_};
 }
 
-void Arrivals::wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
-                       std::optional<uint64_t> bytes) {
+gpubuf_progress Arrivals::wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
+                                  std::optional<uint64_t> bytes) {
     const gpubuf_progress state = progress(frame, tie, data, bytes);
     if (const uint64_t least = bytes.value_or(state.limit);
         state.word != nullptr && state.arrived < least) {
@@ -300,6 +329,7 @@ void Arrivals::wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byt
                                .least = least,
                                .trap_after_ns = state.trap_after_ns});
     }
+    return state;
 }
 
 } // namespace gpubuf::impl

@@ -33,6 +33,11 @@ public:
     bool wait_bytes(const gpubuf_frame &frame, uint64_t bytes, int64_t timeout_ns);
     bool wait_published(const gpubuf_frame &frame, int64_t timeout_ns);
 
+    /// Throws GPUBUF_ERROR_INCOMPLETE for a frame that was published as damaged.
+    [[noreturn]] void fail_damaged(const gpubuf_frame &frame) {
+        fail_incomplete(frame, look(frame), true);
+    }
+
     /// The frame has been tied to a stream.
     void tied(const gpubuf_frame &frame, const Tie &tie) noexcept;
 
@@ -40,13 +45,13 @@ public:
     /// needs the whole picture.
     gpubuf_progress progress(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
                              std::optional<uint64_t> bytes);
-    void wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
-                 std::optional<uint64_t> bytes);
+    gpubuf_progress wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
+                            std::optional<uint64_t> bytes);
 
     void require_within_frame(uint64_t bytes) const;
 
 private:
-    enum class End { none, published, abandoned, writer_died, stopped };
+    enum class End { none, published, abandoned, writer_died, stopped, given_up };
 
     struct Count {
         uint64_t bytes = 0;
@@ -56,8 +61,9 @@ private:
 
     struct Arrival {
         Count count;
-        uint32_t frames = 0;        // that the slot has had; it wraps, but skips 0
-        std::shared_ptr<Fate> fate; // once a stream waits for the frame
+        uint32_t frames = 0;              // that the slot has had; it wraps, but skips 0
+        std::shared_ptr<Fate> fate;       // once a stream waits for the frame
+        Clock::time_point paused_since{}; // zero unless a teardown has seen this count before
     };
 
     // At device pointers.
@@ -68,10 +74,11 @@ private:
 
     [[nodiscard]] const RingMemory &memory() const noexcept { return *link_->memory; }
     Count look(const gpubuf_frame &frame) noexcept;
-    bool update(size_t slot) noexcept;
+    bool update(size_t slot, bool give_up = false) noexcept;
     bool update_all() noexcept;
+    void give_up_on_paused() noexcept;
     void settle(Fate &fate, Count count) const noexcept;
-    [[noreturn]] void fail_incomplete(const gpubuf_frame &frame, Count count);
+    [[noreturn]] void fail_incomplete(const gpubuf_frame &frame, Count count, bool damaged = false);
     GpuWords words_in(const cuda::Context &context);
     void watch() noexcept;
 

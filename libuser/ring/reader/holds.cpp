@@ -195,12 +195,16 @@ void Holds::unreference(size_t slot) noexcept {
     if (--holds_[slot].references == 0) {
         const bool fenced = std::exchange(holds_[slot].fenced, false);
         arrivals_.close(slot);
-        memory_.control[slot].released |= bit_;
-        memory_.control->slot_released.notify();
+        give_back(slot);
         if (fenced && --fenced_ == most_fenced_) {
             caught_up_();
         }
     }
+}
+
+void Holds::give_back(size_t slot) noexcept {
+    memory_.control[slot].released |= bit_;
+    memory_.control->slot_released.notify();
 }
 
 uint32_t Holds::count() const noexcept {

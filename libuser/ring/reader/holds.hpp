@@ -33,6 +33,15 @@ public:
         return true;
     }
 
+    /// The same for a frame that is not wanted, whose slot goes back at once.
+    bool pass_over(size_t slot) noexcept {
+        if (holds_[slot].references.load(std::memory_order_acquire) != 0) {
+            return false;
+        }
+        give_back(slot);
+        return true;
+    }
+
     Arrivals &arrivals() noexcept { return arrivals_; }
 
     /// Throws unless the frame is held.
@@ -74,6 +83,7 @@ private:
     void fence(size_t slot, size_t tie, cuda::Stream stream, const cuda::Context &context);
     void release(size_t slot, std::unique_lock<std::mutex> lock, bool may_block);
     void unreference(size_t slot) noexcept;
+    void give_back(size_t slot) noexcept;
 
     const RingMemory &memory_;
     const ReaderSet bit_;

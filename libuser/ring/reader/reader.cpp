@@ -20,6 +20,7 @@ void add_counts(gpubuf_reader_stats &total, const gpubuf_reader_stats &more) noe
     total.published += more.published;
     total.delivered += more.delivered;
     total.dropped += more.dropped;
+    total.damaged += more.damaged;
     total.pending += more.pending;
     total.lost_at_source += more.lost_at_source;
     total.lost_to_stall += more.lost_to_stall;
@@ -83,6 +84,16 @@ bool Reader::next(int64_t timeout_ns, gpubuf_frame &frame) {
         current_->fail_over();
     }
     return took == Session::Took::frame;
+}
+
+const char *Reader::cause_of_timeout() const noexcept {
+    const auto lock = lock_spinning(mutex_);
+    return !current_                       ? ": the writer has gone, and no new one has answered"
+           : current_->gets_only_damaged() ? ": every frame since the last one that it gave was "
+                                             "damaged; to get those, set keep_damaged"
+           : current_->holds().is_gpu_behind()
+               ? ": this reader's streams have not finished with its earlier frames"
+               : "";
 }
 
 bool Reader::next_across_rings(int64_t timeout_ns, gpubuf_frame &frame) {

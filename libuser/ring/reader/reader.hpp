@@ -45,6 +45,10 @@ public:
 
     /// Returns false after the timeout. Throws at the end of the stream, whatever ended it.
     bool next(int64_t timeout_ns, gpubuf_frame &frame);
+
+    /// For the end of a message; empty if nothing is known.
+    [[nodiscard]] const char *cause_of_timeout() const noexcept;
+
     void release(const gpubuf_frame &frame, bool may_block);
     void stop() noexcept;
     [[nodiscard]] bool stopped() const noexcept;

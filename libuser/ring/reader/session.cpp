@@ -17,9 +17,10 @@ namespace {
 
 Session::Session(Subscription subscription, const gpubuf_reader_options &options, uint64_t epoch,
                  const gpubuf_format &format)
-    : latest_{options.mode == GPUBUF_READ_LATEST}, audience_{audience_of(options)},
-      spin_{spin_of(options)}, epoch_{epoch}, format_{format}, link_{std::move(subscription)},
-      skippable_{memory().pace != Pace::waits},
+    : latest_{options.mode == GPUBUF_READ_LATEST},
+      keeps_damaged_{(options.flags & GPUBUF_READER_KEEP_DAMAGED) != 0},
+      audience_{audience_of(options)}, spin_{spin_of(options)}, epoch_{epoch}, format_{format},
+      link_{std::move(subscription)}, skippable_{memory().pace != Pace::waits},
       mailbox_{control()->mailboxes[static_cast<size_t>(link_->admission.reader_id)]},
       next_sequence_{link_->admission.first_sequence},
       next_place_{static_cast<size_t>(next_sequence_ % control().slot_count())},
@@ -137,6 +138,7 @@ bool Session::sleep(const Deadline &deadline) const noexcept {
 [[gnu::flatten]] Session::Took Session::take(gpubuf_frame &frame) {
     std::unique_lock lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
+    const uint64_t first = next_sequence_.load(std::memory_order_relaxed);
     const bool found =
         !stopped_ && !is_held_back() && (latest_ ? take_offer(frame) : take_in_order(frame));
     if (!found && was_over) {
@@ -149,7 +151,7 @@ bool Session::sleep(const Deadline &deadline) const noexcept {
 
     // Only the writer's report reads this, and it may be late. The store can miss the cache,
     // because other readers' mailboxes are in the adjacent lines, and unlocking would wait for it.
-    if (found && !latest_ && !skippable_) {
+    if (!latest_ && !skippable_ && next_sequence_.load(std::memory_order_relaxed) != first) {
         mailbox_.cursor.store(next_sequence_, std::memory_order_relaxed);
     }
     return found ? Took::frame : Took::nothing;
@@ -178,14 +180,14 @@ bool Session::take_offer(gpubuf_frame &frame) {
     }
     const Posting &posting = control()[slot].contents[audience_];
     const uint64_t number = posting.sequence();
-    deliver(number, posting.record(), frame);
-    return true;
+    return deliver(number, posting.record(), frame);
 }
 
 // The record is copied before the cursor is moved. Afterwards, the writer could skip the frames
 // that follow, lap the ring and overwrite it.
 bool Session::take_in_order(gpubuf_frame &frame) {
-    for (;;) {
+    // One lap at most, so that a fast writer of damaged frames cannot keep this from its timeout.
+    for (const uint64_t most = damaged_ + control().slot_count(); damaged_ <= most;) {
         uint64_t wanted = skippable_ ? acknowledge_skip() : next_sequence_.load();
         if (wanted < next_sequence_) {
             fail_corrupt();
@@ -208,9 +210,11 @@ bool Session::take_in_order(gpubuf_frame &frame) {
         if (number != wanted) {
             fail_corrupt();
         }
-        deliver(number, record, frame);
-        return true;
+        if (deliver(number, record, frame)) {
+            return true;
+        }
     }
+    return false;
 }
 
 // Every reader can write to the record, so nothing in it may lead outside the slot.
@@ -250,12 +254,17 @@ void Session::describe(const Record &record, bool published, gpubuf_frame &frame
         const bool older = audience_ == Audience::early && total < known;
         return older ? 0 : total - std::exchange(known, total);
     };
-    frame.lost_at_source += rise(total_lost_at_source_, record.total_lost_at_source);
+    const uint64_t dropped_too =
+        audience_ == Audience::early ? mailbox_.abandoned_unseen.load() : 0;
+    frame.lost_at_source +=
+        rise(total_lost_at_source_,
+             record.total_lost_at_source - std::min(dropped_too, record.total_lost_at_source));
     frame.lost_to_stall += rise(total_lost_to_stall_, record.total_lost_to_stall);
 }
 
-// `number` is the frame's sequence number, unless the reader is early.
-void Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame) {
+// `number` is the frame's sequence number, unless the reader is early. Returns false if it has
+// skipped the frame as damaged.
+bool Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame) {
     check(record);
     const bool early = audience_ == Audience::early;
     const bool arriving = early && control()[record.slot].outcome != ControlSlot::published;
@@ -267,9 +276,17 @@ void Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame
         frame.sequence = control()[record.slot].contents[Audience::ordinary].sequence();
         check(outcome.emplace(control()[record.slot].contents[Audience::ordinary].record()));
     }
+    const bool unwanted = !keeps_damaged_ && is_damaged((outcome ? *outcome : record).flags);
     if (number < next_sequence_ || number == Posting::none ||
-        !holds_.begin(record.slot, frame.sequence)) {
+        !(unwanted ? holds_.pass_over(record.slot) : holds_.begin(record.slot, frame.sequence))) {
         fail_corrupt();
+    }
+    next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
+    next_sequence_.store(number + 1, std::memory_order_release);
+    gets_only_damaged_.store(unwanted, std::memory_order_relaxed);
+    if (unwanted) {
+        ++damaged_;
+        return false;
     }
     if (early) {
         holds_.arrivals().open(record.slot);
@@ -281,14 +298,12 @@ void Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame
     frame.slot_index = record.slot;
     frame.host = memory().buffer->host(record.slot * memory().stride);
     describe(outcome ? *outcome : record, !arriving, frame);
-
-    next_place_.store(control().place_after(next_place_), std::memory_order_relaxed);
-    next_sequence_.store(number + 1, std::memory_order_release);
     ++delivered_;
     waiting_since_.store({}, std::memory_order_relaxed);
+    return true;
 }
 
-bool Session::wait_published(gpubuf_frame &frame, int64_t timeout_ns) {
+bool Session::wait_published(gpubuf_frame &frame, int64_t timeout_ns, Losses losses) {
     holds_.require(frame);
     if (audience_ != Audience::early) {
         return true;
@@ -305,12 +320,20 @@ bool Session::wait_published(gpubuf_frame &frame, int64_t timeout_ns) {
     const Posting &posting =
         control()[static_cast<size_t>(frame.slot_index)].contents[Audience::ordinary];
     const uint64_t sequence = posting.sequence();
-    const Record record = posting.record();
+    Record record = posting.record();
     check(record);
+    if (losses == Losses::keep) {
+        record.total_lost_at_source = record.total_lost_to_stall = 0;
+    }
     holds_.renumber(frame, sequence);
     frame.sequence = sequence;
-    const std::lock_guard lock{mutex_};
-    describe(record, true, frame);
+    {
+        const std::lock_guard lock{mutex_};
+        describe(record, true, frame);
+    }
+    if (is_damaged(record.flags) && !keeps_damaged_) {
+        holds_.arrivals().fail_damaged(frame);
+    }
     return true;
 }
 
@@ -389,7 +412,8 @@ gpubuf_reader_stats Session::stats() const noexcept {
             .pending = pending,
             .lost_at_source = total_lost_at_source_ - admission.total_lost_at_source,
             .lost_to_stall = total_lost_to_stall_ - admission.total_lost_to_stall,
-            .slot_count = control().slot_count()};
+            .slot_count = control().slot_count(),
+            .damaged = damaged_};
 }
 
 uint64_t Session::unreported_drops() const noexcept {

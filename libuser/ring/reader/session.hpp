@@ -13,6 +13,9 @@ class Session {
 public:
     enum class Took { frame, nothing, end };
 
+    /// A description that the caller never sees must keep the losses for a later one.
+    enum class Losses { report, keep };
+
     /// `format` is a copy of the ring's, which outlives this.
     Session(Subscription subscription, const gpubuf_reader_options &options, uint64_t epoch,
             const gpubuf_format &format);
@@ -22,6 +25,7 @@ public:
     [[nodiscard]] const gpubuf_format &format() const noexcept { return format_; }
     [[nodiscard]] uint64_t epoch() const noexcept { return epoch_; }
     [[nodiscard]] bool is_early() const noexcept { return audience_ == Audience::early; }
+    [[nodiscard]] bool gets_only_damaged() const noexcept { return gets_only_damaged_; }
     [[nodiscard]] Holds &holds() noexcept { return holds_; }
 
     Took next(int64_t timeout_ns, gpubuf_frame &frame);
@@ -33,7 +37,8 @@ public:
     }
 
     /// Returns false after the timeout, and otherwise makes an early frame's description final.
-    bool wait_published(gpubuf_frame &frame, int64_t timeout_ns);
+    /// Throws if the frame is cut, or is damaged and not wanted.
+    bool wait_published(gpubuf_frame &frame, int64_t timeout_ns, Losses losses = Losses::report);
     void stop() noexcept;
 
     /// From now on, the flag or the link's socket is readable whenever next() would not wait. The
@@ -62,7 +67,7 @@ private:
     uint64_t acknowledge_skip() noexcept;
     bool take_offer(gpubuf_frame &frame);
     bool take_in_order(gpubuf_frame &frame);
-    void deliver(uint64_t number, const Record &record, gpubuf_frame &frame);
+    bool deliver(uint64_t number, const Record &record, gpubuf_frame &frame);
     void check(const Record &record) const;
     void describe(const Record &record, bool published, gpubuf_frame &frame) noexcept;
     void ask() const noexcept;
@@ -70,6 +75,7 @@ private:
     void resume() noexcept;
 
     const bool latest_;
+    const bool keeps_damaged_;
     const Audience audience_;
     const std::chrono::nanoseconds spin_;
     const uint64_t epoch_;
@@ -84,7 +90,9 @@ private:
     std::atomic<size_t> next_place_;    // where an every-frame reader finds that frame; likewise
     std::atomic<bool> stopped_ = false; // likewise
     std::atomic<Clock::time_point> waiting_since_{}; // likewise; zero while not waiting
+    std::atomic<bool> gets_only_damaged_ = false;    // likewise; since the last frame that it gave
     uint64_t delivered_ = 0;
+    uint64_t damaged_ = 0;
     uint64_t reported_drops_ = 0;
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;

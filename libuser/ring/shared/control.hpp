@@ -133,6 +133,9 @@ struct ControlHeader {
         /// has that frame. tests/model/skipping.pml is a model of this.
         std::atomic<uint64_t> cursor;
 
+        /// Frames that an early reader counts as dropped, and the writer as lost at the source.
+        std::atomic<uint64_t> abandoned_unseen;
+
         /// The writer sets this in the cursor when a stall timeout skips a reader of either mode,
         /// and the reader clears it when it next looks for a frame.
         static constexpr uint64_t skipped = uint64_t{1} << 63;

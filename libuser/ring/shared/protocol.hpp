@@ -95,6 +95,6 @@ struct QueryReply {
 static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 560);
 static_assert(std::has_unique_object_representations_v<Join> && sizeof(Join) == 72);
 static_assert(std::has_unique_object_representations_v<Reply> && sizeof(Reply) == 56);
-static_assert(std::has_unique_object_representations_v<QueryReply> && sizeof(QueryReply) == 7280);
+static_assert(std::has_unique_object_representations_v<QueryReply> && sizeof(QueryReply) == 7296);
 
 } // namespace gpubuf::impl

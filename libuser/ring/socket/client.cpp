@@ -12,7 +12,8 @@
 namespace gpubuf::impl {
 namespace {
 
-constexpr std::chrono::seconds answer_limit{10};
+constexpr std::chrono::milliseconds answer_limit{10'000};
+constexpr std::chrono::milliseconds least_answer_time{250}; // however short the caller's wait is
 constexpr std::chrono::milliseconds shortest_redial_delay{2};
 constexpr std::chrono::milliseconds longest_redial_delay{20};
 
@@ -36,15 +37,15 @@ Join request_for(const gpubuf_reader_options &options) noexcept {
     return request;
 }
 
-Subscription join(const std::string &path, const gpubuf_reader_options &options, int cancel_fd) {
+Subscription join(const std::string &path, const gpubuf_reader_options &options,
+                  Patience patience) {
     PrivateFd socket = connect_to(socket_address(path));
     OfferedFds fds;
-    const auto offer = ask<Offer>(socket, Hello{}, {answer_limit, cancel_fd}, fds);
+    const auto offer = ask<Offer>(socket, Hello{}, patience, fds);
     auto memory = map_offer(offer, std::move(fds));
     prepare_gpu(*memory, options);
 
-    const Admission admission =
-        ask<Reply>(socket, request_for(options), {answer_limit, cancel_fd}).admission;
+    const Admission admission = ask<Reply>(socket, request_for(options), patience).admission;
     if (admission.reader_id >= GPUBUF_MAX_READERS) {
         fail_garbled();
     }
@@ -82,7 +83,7 @@ Subscription join_here(const std::shared_ptr<Writer> &writer,
 Subscription join_shared(const std::string &path, const gpubuf_reader_options &options) {
     if (options.wait_ns == 0) {
         try {
-            return join(path, options, -1);
+            return join(path, options, {answer_limit});
         } catch (const Error &failure) {
             fail_to_read(path, failure.code(), failure.what());
         }
@@ -90,23 +91,32 @@ Subscription join_shared(const std::string &path, const gpubuf_reader_options &o
 
     const Deadline deadline{options.wait_ns};
     for (Redial redial;;) {
-        if (auto subscription = redial.attempt(path, options, -1)) {
+        if (auto subscription = redial.attempt(path, options, -1, deadline)) {
             return std::move(*subscription);
         }
         if (deadline.passed() && !redial.is_refused()) {
-            fail_to_read(path, GPUBUF_ERROR_TIMEOUT, "no writer started there in time");
+            fail_to_read(path, GPUBUF_ERROR_TIMEOUT,
+                         redial.is_unanswered() ? "its writer gave no answer in time; it may be "
+                                                  "stopped, or past its ulimit -n (RLIMIT_NOFILE)"
+                                                : "no writer started there in time");
         }
         std::this_thread::sleep_for(redial.delay());
     }
 }
 
 std::optional<Subscription> Redial::attempt(const std::string &path,
-                                            const gpubuf_reader_options &options, int cancel_fd) {
+                                            const gpubuf_reader_options &options, int cancel_fd,
+                                            const Deadline &deadline) {
     delay_ = std::clamp(delay_ * 2, shortest_redial_delay, longest_redial_delay);
     try {
-        return join(path, options, cancel_fd);
+        const std::chrono::nanoseconds left{deadline.within(answer_limit).remaining_ns()};
+        return join(
+            path, options,
+            {std::max(std::chrono::ceil<std::chrono::milliseconds>(left), least_answer_time),
+             cancel_fd});
     } catch (const Error &failure) {
         const gpubuf_status code = failure.code();
+        unanswered_ = code == GPUBUF_ERROR_TIMEOUT;
         refusals_ = code == GPUBUF_ERROR_PERMISSION ? refusals_ + 1 : 0;
         if (code != GPUBUF_ERROR_NO_WRITER && code != GPUBUF_ERROR_TIMEOUT &&
             (refusals_ == 0 || refusals_ > most_refusals)) {

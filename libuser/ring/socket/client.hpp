@@ -15,14 +15,17 @@ Subscription join_shared(const std::string &path, const gpubuf_reader_options &o
 class Redial {
 public:
     /// Empty if it is worth another try, after delay(). It gives up waiting for the writer's answer
-    /// when `cancel_fd` is readable, unless that is -1.
+    /// when `cancel_fd` is readable, unless that is -1, and at about the deadline.
     std::optional<Subscription> attempt(const std::string &path,
-                                        const gpubuf_reader_options &options, int cancel_fd);
+                                        const gpubuf_reader_options &options, int cancel_fd,
+                                        const Deadline &deadline = Deadline{GPUBUF_FOREVER});
 
     [[nodiscard]] std::chrono::milliseconds delay() const noexcept { return delay_; }
     [[nodiscard]] bool is_refused() const noexcept { return refusals_ != 0; }
+    [[nodiscard]] bool is_unanswered() const noexcept { return unanswered_; }
 
 private:
+    bool unanswered_ = false; // a writer was there
     std::chrono::milliseconds delay_{};
     int refusals_ = 0; // in a row
 };

@@ -40,6 +40,8 @@ PrivateFd connect_to(const sockaddr_un &address) {
         fail(GPUBUF_ERROR_NO_WRITER, "no writer is running there; start it first");
     case EACCES:
         fail(GPUBUF_ERROR_PERMISSION, "this user may not; have the writer share it with a group");
+    case EAGAIN: // its backlog is full
+        fail(GPUBUF_ERROR_TIMEOUT, "its writer takes no connections; it may be stopped");
     case EPROTOTYPE:
         fail_garbled();
     default:
@@ -59,7 +61,8 @@ void exchange(const PrivateFd &socket, std::span<const std::byte> question,
     std::optional<Received> received;
     while (!(received = receive_bytes(socket.get(), answer.data(), answer.size(), fds))) {
         if (deadline.passed() || polled[1].revents != 0) {
-            fail(GPUBUF_ERROR_TIMEOUT, "its writer gave no answer in ", patience.limit.count(),
+            fail(GPUBUF_ERROR_TIMEOUT, "its writer gave no answer in ",
+                 patience.limit.count() / 1000,
                  " s; it may be stopped, or past its ulimit -n (RLIMIT_NOFILE)");
         }
         poll_until(std::span{polled}.first(patience.cancel_fd >= 0 ? 2 : 1), deadline);

@@ -11,7 +11,7 @@ namespace gpubuf::impl {
 PrivateFd connect_to(const sockaddr_un &address);
 
 struct Patience {
-    std::chrono::seconds limit;
+    std::chrono::milliseconds limit;
     int cancel_fd = -1; // the wait also ends when this is readable
 };
 

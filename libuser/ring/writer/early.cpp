@@ -36,7 +36,7 @@ void Writer::begin(size_t slot, int64_t timestamp_ns) {
 
     entry.sequence = ordinary_.posted + queue_.size() + arriving_++;
     entry.apply(SlotEvent::begin);
-    entry.begun_at_ns = timestamp_ns;
+    entry.begun_at_ns = timestamp_ns = resolve_timestamp(timestamp_ns);
     if (readers_.of(Audience::early) != 0) {
         post_early({.slot = static_cast<uint32_t>(slot),
                     .flags = 0,
@@ -95,6 +95,18 @@ void Writer::finish_early(const Record &record) noexcept {
     }
 }
 
+// These readers will never take the frame, so they count it as dropped. If it is abandoned, before
+// or after, the early ones must not count it again as lost at the source.
+void Writer::note_unseen(SlotEntry &entry, ReaderSet readers) noexcept {
+    readers &= readers_.of(Audience::early);
+    if (entry.is_cut) {
+        for_each_reader(readers,
+                        [this](size_t id) { ++control()->mailboxes[id].abandoned_unseen; });
+    } else {
+        entry.unseen |= readers;
+    }
+}
+
 // Abandons a frame that early readers follow. A pending one is cut only by a fault.
 void Writer::cut(size_t slot) noexcept {
     SlotEntry &entry = table_[slot];
@@ -103,9 +115,14 @@ void Writer::cut(size_t slot) noexcept {
         --arriving_;
     }
     ++lost_at_source_;
+    entry.is_cut = true;
+    ReaderSet unseen = std::exchange(entry.unseen, 0);
     if (early_.newest_slot == slot) {
-        entry.given &= ~readers_.withdraw(entry.given_early & readers_.latest());
+        const ReaderSet untaken = readers_.withdraw(entry.given_early & readers_.latest());
+        entry.given &= ~untaken;
+        unseen |= untaken;
     }
+    note_unseen(entry, unseen);
     control()[slot].outcome = ControlSlot::abandoned;
     control()->frame_cut.notify();
     control()->frame_published.notify();

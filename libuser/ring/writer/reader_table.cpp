@@ -14,6 +14,7 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
     }
     control_->mailboxes[id].offer = 0;
     control_->mailboxes[id].cursor = posted;
+    control_->mailboxes[id].abandoned_unseen = 0;
     control_->stopped &= ~reader_bit(id);
     control_->asking &= ~reader_bit(id);
     control_->posted[audience] = posted;

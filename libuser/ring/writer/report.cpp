@@ -50,6 +50,8 @@ void Writer::report(gpubuf_ring_report &report) const noexcept {
     report.time_ns = std::chrono::nanoseconds{now.time_since_epoch()}.count();
     report.stalled_ns = std::chrono::nanoseconds{stalled_for}.count();
     report.published = ordinary_.posted;
+    report.damaged = damaged_;
+    report.damaged_in_a_row = damaged_in_a_row_;
     report.lost_at_source = lost_at_source_;
     report.lost_to_stall =
         lost_to_stall_ +

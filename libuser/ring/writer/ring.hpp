@@ -19,13 +19,18 @@ public:
 
     // The server's end hangs up on the readers, so the queued frames go first.
     ~Ring() {
-        end();
+        end_unless_ended();
         writer_->flush();
     }
 
     [[nodiscard]] const std::shared_ptr<Writer> &writer() const noexcept { return writer_; }
 
     void end() const noexcept { writer_->end(GPUBUF_END, "the stream has ended"); }
+
+    void end_unless_ended() const noexcept {
+        writer_->end(GPUBUF_ERROR_SYSTEM, "the ring's writer quit without ending the stream; if it "
+                                          "had finished, it should call end()");
+    }
 
     void share(const std::string &path, const char *group) const {
         const std::lock_guard lock{sharing_};

@@ -136,11 +136,13 @@ bool Writer::skip(size_t reader_id, uint64_t cursor, uint64_t new_cursor) noexce
     const uint64_t first = first_unread(reader_id, cursor);
     const bool latest = readers_[reader_id].mode == GPUBUF_READ_LATEST;
     Mailbox &mailbox = control()->mailboxes[reader_id];
-    if (!mailbox.cursor.compare_exchange_strong(cursor, new_cursor)) {
-        return false;
-    }
-    if (latest && readers_.withdraw(reader_bit(reader_id)) == 0) {
-        mailbox.cursor &= ~Mailbox::skipped;
+    // First, since the reader may take the next frame as soon as the cursor moves.
+    const uint64_t abandoned = table_.count_cut(reader_id, first, end);
+    mailbox.abandoned_unseen += abandoned;
+    const bool moved = mailbox.cursor.compare_exchange_strong(cursor, new_cursor);
+    if (!moved || (latest && readers_.withdraw(reader_bit(reader_id)) == 0)) {
+        mailbox.cursor &= moved ? ~Mailbox::skipped : UINT64_MAX;
+        mailbox.abandoned_unseen -= abandoned;
         return false;
     }
     table_.forget(reader_id, first, end);

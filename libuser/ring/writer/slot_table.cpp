@@ -46,10 +46,19 @@ std::optional<size_t> SlotTable::acquire(Loan loan) noexcept {
 void SlotTable::forget(size_t reader_id, uint64_t first, uint64_t end) noexcept {
     for (SlotEntry &entry : entries_) {
         if (const uint64_t number = entry.number_for(reader_id); number >= first && number < end) {
+            entry.unseen |= entry.given & entry.given_early & reader_bit(reader_id);
             entry.given &= ~reader_bit(reader_id);
             entry.given_early &= ~reader_bit(reader_id);
         }
+        entry.unseen &= end == UINT64_MAX ? ~reader_bit(reader_id) : ~ReaderSet{0}; // it has left
     }
+}
+
+uint64_t SlotTable::count_cut(size_t reader_id, uint64_t first, uint64_t end) const noexcept {
+    return std::ranges::count_if(entries_, [=](const SlotEntry &entry) {
+        return entry.is_cut && (entry.given & entry.given_early & reader_bit(reader_id)) != 0 &&
+               entry.early_number >= first && entry.early_number < end;
+    });
 }
 
 bool SlotTable::is_held_up_by(size_t reader_id, uint64_t first) const noexcept {

@@ -54,6 +54,8 @@ public:
     uint64_t early_number = 0;          // and for the early ones
     std::optional<int64_t> begun_at_ns; // the timestamp of begin()
     uint64_t tied_at = 0;               // by StreamInputs::now()
+    ReaderSet unseen = 0;               // see Writer::note_unseen()
+    bool is_cut = false;
     uint32_t advanced = 0;
     cuda::Result fault = cuda::success; // from a publish fence
     uint8_t publish_fences = 0;         // the frame is delivered after them
@@ -94,6 +96,9 @@ public:
     /// Whether a reader that has not read the frames from this number on keeps the writer from a
     /// slot. It does not if the writer has those slots itself, or the reader is waiting for rows.
     [[nodiscard]] bool is_held_up_by(size_t reader_id, uint64_t first) const noexcept;
+
+    /// The abandoned frames that an early reader has, of those with these numbers.
+    [[nodiscard]] uint64_t count_cut(size_t reader_id, uint64_t first, uint64_t end) const noexcept;
 
     /// How many slots each reader holds or has yet to read.
     [[nodiscard]] PerReader count_kept() const noexcept;

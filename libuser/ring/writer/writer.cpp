@@ -2,6 +2,7 @@
 #include "ring/writer/writer.hpp"
 
 #include "base/error.hpp"
+#include "cuda/users.hpp"
 #include "format/format.hpp"
 #include "memory/memfd.hpp"
 #include "os/trace.hpp"
@@ -370,10 +371,13 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options) {
     }
     memory_->metadata.write(slot, meta);
     publisher_ = std::this_thread::get_id();
+    const bool is_unstamped =
+        options.timestamp_ns == 0 || options.timestamp_ns == GPUBUF_TIMESTAMP_NOW;
     const Record record{.slot = static_cast<uint32_t>(slot),
                         .flags = flags,
-                        .timestamp_ns = options.timestamp_ns != 0 ? options.timestamp_ns
-                                                                  : entry.begun_at_ns.value_or(0),
+                        .timestamp_ns = entry.begun_at_ns && is_unstamped
+                                            ? *entry.begun_at_ns
+                                            : resolve_timestamp(options.timestamp_ns),
                         .bytes_used = bytes_used,
                         .total_lost_at_source = lost_at_source_ += options.lost_at_source,
                         .total_lost_to_stall = lost_to_stall_ += options.lost_to_stall,
@@ -457,6 +461,8 @@ bool Writer::post(const Record &record) noexcept {
     if (is_live()) {
         posted_at_ = Clock::now();
     }
+    damaged_ += is_damaged(record.flags) ? 1 : 0;
+    damaged_in_a_row_ = is_damaged(record.flags) ? damaged_in_a_row_ + 1 : 0;
     posted_losses_ = {record.total_lost_at_source, record.total_lost_to_stall};
 
     entry.apply(SlotEvent::deliver);
@@ -484,7 +490,9 @@ bool Writer::post_to(Audience audience, const Record &record) noexcept {
     }
     if (latest != 0) {
         untaken = readers_.offer(latest, record.slot);
-        table_[std::exchange(newest_slot, record.slot)].given &= ~untaken;
+        SlotEntry &replaced = table_[std::exchange(newest_slot, record.slot)];
+        replaced.given &= ~untaken;
+        note_unseen(replaced, untaken);
     }
     control()->posted[audience].store(++posted, std::memory_order_release);
 
@@ -532,6 +540,7 @@ void Writer::end(gpubuf_status status, std::string_view message) noexcept {
 }
 
 void Writer::flush() noexcept {
+    const cuda::Teardown teardown;
     control()->slot_released.wait(Deadline{GPUBUF_FOREVER}, [this] {
         const std::lock_guard lock{mutex_};
         return queue_.empty();

@@ -22,6 +22,12 @@
 
 namespace gpubuf::impl {
 
+inline int64_t resolve_timestamp(int64_t given) noexcept {
+    return given != GPUBUF_TIMESTAMP_NOW
+               ? given
+               : std::chrono::nanoseconds{Clock::now().time_since_epoch()}.count();
+}
+
 /// Its lock is private to the process, and never held while waiting or while calling CUDA. The
 /// completion thread takes it inside the fences' lock.
 class Writer {
@@ -133,6 +139,7 @@ private:
     void post_early(const Record &record, ControlSlot::Outcome outcome) noexcept;
     void finish_early(const Record &record) noexcept;
     void cut(size_t slot) noexcept;
+    void note_unseen(SlotEntry &entry, ReaderSet readers) noexcept;
     void set_end(gpubuf_status status, std::string_view message) noexcept;
     void post_end() const noexcept;
     void announce_end(std::unique_lock<std::mutex> lock) noexcept;
@@ -156,6 +163,8 @@ private:
     Channel &ordinary_ = channels_[Audience::ordinary];
     Channel &early_ = channels_[Audience::early];
     size_t arriving_ = 0; // frames that have begun, and are not yet published or abandoned
+    uint64_t damaged_ = 0;
+    uint64_t damaged_in_a_row_ = 0;
     uint64_t lost_at_source_ = 0;
     uint64_t lost_to_stall_ = 0;
     std::pair<uint64_t, uint64_t> posted_losses_; // those two, without the queued frames'

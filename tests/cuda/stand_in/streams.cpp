@@ -101,6 +101,10 @@ Result run_kernel(Lock & /*lock*/, RawContext context, Conversion conversion) {
     using namespace gpubuf::impl::convert;
     Job &job = conversion.job;
     job.out = translate(context, job.out, 1, true);
+    job.frame = translate(context, job.frame, 1, false);
+    if (job.cancel != nullptr) {
+        job.cancel = reinterpret_cast<const uint32_t *>(translate(context, job.cancel, 4, false));
+    }
     for (Channel &channel : job.channels) {
         channel.plane =
             channel.plane != nullptr ? translate(context, channel.plane, 1, false) : nullptr;
@@ -116,7 +120,7 @@ Result run_kernel(Lock & /*lock*/, RawContext context, Conversion conversion) {
             tile = load_tile(job, block, thread, shared.data());
         }
         for (int thread = 0; thread < block_threads; ++thread) {
-            convert_tile(job, tile, thread);
+            convert_tile(job, tile, thread, arrived_in(job));
         }
     }
     return success;

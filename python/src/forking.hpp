@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+// The arrays that a forked child inherits. The parent goes on to reuse their slots, so the child
+// gets a read-only copy of each, at the same address.
+#pragma once
+
+#include "lease.hpp"
+
+namespace gpubuf::python {
+
+void watch_for_forks();
+
+/// For a lease that Python has a host view of, and for one that ends.
+void copy_at_forks(const std::shared_ptr<Lease> &lease);
+void forget_at_forks(const Lease &lease) noexcept;
+
+} // namespace gpubuf::python
