@@ -18,17 +18,6 @@ const char *media_type_of(const gpubuf::PixelFormat &pixels) {
     return pixels.model == GPUBUF_MODEL_BAYER ? bayer : raw;
 }
 
-const gpubuf::PixelFormat &pixels_of(const gpubuf::Format &format) {
-    const gpubuf::PixelFormat *pixels = gpubuf::find_pixel_format(format.fourcc);
-    if (pixels == nullptr || *pixels->gstreamer == '\0') {
-        throw gpubuf::Error{GPUBUF_ERROR_UNSUPPORTED,
-                            format.fourcc == 0
-                                ? "the ring has tensors or raw bytes, and no pictures"
-                                : "GStreamer has no caps for " + gpubuf::to_string(format)};
-    }
-    return *pixels;
-}
-
 GstVideoColorimetry colorimetry_of(size_t encoding) {
     GstVideoColorimetry colours{};
     gst_video_colorimetry_from_string(&colours, colorimetries[encoding]);
@@ -42,6 +31,23 @@ gpubuf::Video video_in(const GstVideoInfo &info) {
         if (GST_VIDEO_INFO_IS_YUV(&info) && colorimetry_of(i).matrix == info.colorimetry.matrix) {
             video.encoding = static_cast<gpubuf::Encoding>(i);
         }
+    }
+    if (info.colorimetry.matrix == GST_VIDEO_COLOR_MATRIX_FCC) { // within 0.4% of it
+        video.encoding = gpubuf::Encoding::bt601;
+    }
+    // A ring's readers assume a gamma curve, and videoconvert would only relabel these.
+    if (const auto curve = info.colorimetry.transfer;
+        curve == GST_VIDEO_TRANSFER_SMPTE2084 || curve == GST_VIDEO_TRANSFER_ARIB_STD_B67) {
+        throw gpubuf::Error{GPUBUF_ERROR_UNSUPPORTED,
+                            "a ring cannot say that its video is HDR; convert it with videoconvert "
+                            "gamma-mode=remap, to colorimetry=bt709"};
+    }
+    // A list of modes in the template would leave a capsfilter after fdsrc or udpsrc unfixed.
+    if (GST_VIDEO_INFO_IS_INTERLACED(&info) &&
+        info.interlace_mode != GST_VIDEO_INTERLACE_MODE_INTERLEAVED) {
+        throw gpubuf::Error{GPUBUF_ERROR_UNSUPPORTED,
+                            "a ring's frames are all progressive, or all interleaved; put "
+                            "deinterlace before gpubufsink"};
     }
     const GstVideoColorRange range = info.colorimetry.range;
     video.range = range == GST_VIDEO_COLOR_RANGE_0_255    ? gpubuf::Range::full
@@ -57,6 +63,28 @@ gpubuf::Video video_in(const GstVideoInfo &info) {
 
 } // namespace
 
+const gpubuf::PixelFormat &pixels_of(const gpubuf::Format &format) {
+    const gpubuf::PixelFormat *pixels = gpubuf::find_pixel_format(format.fourcc);
+    if (pixels == nullptr || *pixels->gstreamer == '\0') {
+        throw gpubuf::Error{GPUBUF_ERROR_UNSUPPORTED,
+                            format.fourcc == 0
+                                ? "the ring has tensors or raw bytes, and no pictures"
+                                : "GStreamer has no caps for " + gpubuf::to_string(format)};
+    }
+    return *pixels;
+}
+
+bool has_sequential_fields(const gpubuf::Format &format) {
+    return format.video.field_order == GPUBUF_FIELDS_SEQUENTIAL_TOP_FIRST ||
+           format.video.field_order == GPUBUF_FIELDS_SEQUENTIAL_BOTTOM_FIRST;
+}
+
+bool lacks_field_order(const GstCaps *caps) {
+    GstVideoInfo info;
+    return gst_video_info_from_caps(&info, caps) && GST_VIDEO_INFO_IS_INTERLACED(&info) &&
+           GST_VIDEO_INFO_FIELD_ORDER(&info) == GST_VIDEO_FIELD_ORDER_UNKNOWN;
+}
+
 Owned<GstCaps> known_caps() {
     Owned<GstCaps> caps{gst_caps_new_empty()};
     for (const gpubuf::PixelFormat &pixels : gpubuf::pixel_formats()) {
@@ -70,7 +98,9 @@ Owned<GstCaps> known_caps() {
                                             "height", GST_TYPE_INT_RANGE, 1, 65536, "framerate",
                                             GST_TYPE_FRACTION_RANGE, 0, 1, G_MAXINT, 1, nullptr));
     }
-    return Owned<GstCaps>{gst_caps_simplify(caps.release())};
+    const Owned<GstCaps> shapes{
+        gst_caps_from_string("video/x-raw, pixel-aspect-ratio=1/1; video/x-bayer")};
+    return Owned<GstCaps>{gst_caps_simplify(gst_caps_intersect(caps.get(), shapes.get()))};
 }
 
 std::optional<GstVideoFormat> video_format_of(const gpubuf::Format &format) {
@@ -109,8 +139,9 @@ Owned<GstCaps> caps_for(const gpubuf::Format &format) {
         info.colorimetry.range =
             range == GPUBUF_RANGE_FULL ? GST_VIDEO_COLOR_RANGE_0_255 : GST_VIDEO_COLOR_RANGE_16_235;
     }
-    const bool top = field_order == GPUBUF_FIELDS_TOP_FIRST;
-    if (top || field_order == GPUBUF_FIELDS_BOTTOM_FIRST) {
+    const bool top =
+        field_order == GPUBUF_FIELDS_TOP_FIRST || field_order == GPUBUF_FIELDS_SEQUENTIAL_TOP_FIRST;
+    if (top || field_order == GPUBUF_FIELDS_BOTTOM_FIRST || has_sequential_fields(format)) {
         info.interlace_mode = GST_VIDEO_INTERLACE_MODE_INTERLEAVED;
         GST_VIDEO_INFO_FIELD_ORDER(&info) =
             top ? GST_VIDEO_FIELD_ORDER_TOP_FIELD_FIRST : GST_VIDEO_FIELD_ORDER_BOTTOM_FIELD_FIRST;
@@ -187,7 +218,13 @@ void copy_picture(std::span<const std::byte> from, const gpubuf::Format &from_la
         const gpubuf_plane &target = to_layout.planes[i];
         const uint64_t least = uint64_t{source.width} * source.channels * source.channel_size;
         for (uint64_t y = 0; y < std::min(source.height, target.height); ++y) {
-            const uint64_t at = source.offset + y * source.pitch;
+            const uint64_t is_bottom = y % 2;
+            const uint64_t row =
+                !has_sequential_fields(from_layout) ? y
+                : from_layout.video.field_order == GPUBUF_FIELDS_SEQUENTIAL_TOP_FIRST
+                    ? y / 2 + is_bottom * ((source.height + 1) / 2)
+                    : y / 2 + (1 - is_bottom) * (source.height / 2);
+            const uint64_t at = source.offset + row * source.pitch;
             if (at > from.size() || least > from.size() - at) {
                 throw std::runtime_error{"a buffer is too short for its caps"};
             }

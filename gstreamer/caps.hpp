@@ -8,7 +8,16 @@
 
 namespace gst {
 
-/// All caps that have a format.
+/// Throws if GStreamer has no name for them.
+const gpubuf::PixelFormat &pixels_of(const gpubuf::Format &format);
+
+/// Whether one field is stored after the other.
+bool has_sequential_fields(const gpubuf::Format &format);
+
+/// Whether the caps leave it to each buffer to say which field is first.
+bool lacks_field_order(const GstCaps *caps);
+
+/// All caps that a format can say in full.
 Owned<GstCaps> known_caps();
 
 /// Throws if GStreamer has no name for the pixel format.
@@ -27,7 +36,8 @@ gpubuf::Format layout_of(GstBuffer *buffer, gpubuf::Format format);
 
 bool have_same_layout(const gpubuf::Format &a, const gpubuf::Format &b);
 
-/// Copies a picture between two layouts. Throws if `from` is too short for its own.
+/// Copies a picture between two layouts, and weaves sequential fields. Throws if `from` is too
+/// short for its own.
 void copy_picture(std::span<const std::byte> from, const gpubuf::Format &from_layout,
                   std::span<std::byte> to, const gpubuf::Format &to_layout);
 

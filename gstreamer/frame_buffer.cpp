@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "frame_buffer.hpp"
 
+#include <widen.hpp>
+
 namespace gst {
 namespace {
 
@@ -35,10 +37,17 @@ bool holds_every_sample(const gpubuf::Format &layout, const gpubuf::Format &want
     return true;
 }
 
-// An encoder can hold dozens of buffers before it gives one back, and would starve the writer.
-bool is_short_of_slots(const gpubuf::Reader &reader) {
+// A queue or an encoder can hold dozens of buffers, and the ring's other readers need slots too.
+bool has_its_share(const gpubuf::Reader &reader, bool is_viewer) {
     const gpubuf::ReaderStats stats = reader.stats();
-    return stats.held > 1 && stats.held + uint64_t{2} > stats.slot_count;
+    return stats.held >
+           (is_viewer || stats.slot_count < 4 ? 1 : std::max<uint64_t>(stats.slot_count / 4, 2));
+}
+
+// GStreamer's deep grey has 16 bits.
+int bits_to_widen(const gpubuf::Format &format) {
+    const gpubuf::PixelFormat &pixels = pixels_of(format);
+    return pixels.packing == GPUBUF_PACKING_WORD && pixels.bits < 16 ? pixels.bits : 0;
 }
 
 Owned<GstBuffer> wrapped(HeldFrame held, uint64_t size) {
@@ -56,8 +65,11 @@ Owned<GstBuffer> buffer_of(gpubuf::Frame frame, const std::shared_ptr<gpubuf::Re
     const gpubuf::Format &usual = downstream.layout;
     const bool on_device = reader->buffer().info().backend == gpubuf::Backend::device;
     const gpubuf::Format layout = on_device ? frame.format() : placed_layout(frame);
-    const bool is_usual = have_same_layout(layout, usual) && layout.frame_size >= usual.frame_size;
-    if (!on_device && !is_short_of_slots(*reader) &&
+    const int narrow_bits = bits_to_widen(layout);
+    const bool as_stored = narrow_bits == 0 && !has_sequential_fields(layout);
+    const bool is_usual =
+        as_stored && have_same_layout(layout, usual) && layout.frame_size >= usual.frame_size;
+    if (!on_device && as_stored && !has_its_share(*reader, downstream.is_viewer) &&
         (is_usual || (downstream.takes_video_meta && video_format_of(layout) &&
                       holds_every_sample(layout, usual)))) {
         auto buffer = wrapped({reader, std::move(frame)}, (is_usual ? usual : layout).frame_size);
@@ -81,6 +93,9 @@ Owned<GstBuffer> buffer_of(gpubuf::Frame frame, const std::shared_ptr<gpubuf::Re
     copy_picture({on_device ? downloaded.data() : frame.bytes().data(),
                   static_cast<size_t>(layout.frame_size)},
                  layout, target.bytes(), usual);
+    if (narrow_bits != 0) {
+        gpubuf::impl::widen_to_16_bits(target.bytes(), narrow_bits);
+    }
     return buffer;
 }
 

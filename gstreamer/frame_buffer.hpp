@@ -10,6 +10,7 @@ namespace gst {
 struct Downstream {
     gpubuf::Format layout; // of a buffer with no GstVideoMeta
     bool takes_video_meta;
+    bool is_viewer; // it takes the latest frame, and must never hold the writer up
 };
 
 /// The slot itself, read-only, if downstream can use it. The buffer then keeps the reader alive.

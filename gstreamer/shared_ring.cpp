@@ -4,6 +4,8 @@
 namespace gst {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::chrono::milliseconds short_while{20};
 
 GQuark loan_key() {
@@ -20,14 +22,33 @@ struct SharedRing::Loan {
     bool published = false;
 };
 
-SharedRing::SharedRing(gpubuf::Ring ring)
-    : format_{ring.format()},
-      most_lent_{static_cast<unsigned>(ring.stats().slot_count - 2)}, ring_{std::move(ring)} {}
+SharedRing::SharedRing(gpubuf::Ring ring, GstPad *pad)
+    : format_{ring.format()}, most_lent_{static_cast<unsigned>(ring.stats().slot_count - 2)},
+      is_live_{(ring.report().flags & GPUBUF_REPORT_LIVE) != 0}, pad_{GST_PAD(gst_object_ref(pad))},
+      ring_{std::move(ring)} {}
+
+// The lock is recursive, so this also holds if upstream runs on the sink's own thread.
+bool SharedRing::is_sink_idle() const {
+    const bool idle = GST_PAD_STREAM_TRYLOCK(pad_.get());
+    if (idle) {
+        GST_PAD_STREAM_UNLOCK(pad_.get());
+    }
+    return idle;
+}
+
+// A live ring takes a frame back from a stuck reader only for the sink's own copy.
+bool SharedRing::is_deadlocked() {
+    const std::lock_guard lock{upstream_mutex_};
+    const bool stuck = (lent_to_upstream_ >= most_lent_ || is_live_) && is_sink_idle();
+    keeps_many_ |= stuck;
+    return stuck;
+}
 
 bool SharedRing::reserve_for_upstream() {
     std::unique_lock lock{upstream_mutex_};
-    const bool has_room = upstream_has_room_.wait_for(
-        lock, short_while, [this] { return lent_to_upstream_ < most_lent_; });
+    const bool has_room =
+        upstream_has_room_.wait_for(lock, keeps_many_ && is_sink_idle() ? 0ms : short_while,
+                                    [this] { return lent_to_upstream_ < most_lent_; });
     lent_to_upstream_ += has_room ? 1 : 0;
     return has_room;
 }

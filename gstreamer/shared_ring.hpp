@@ -13,7 +13,8 @@ namespace gst {
 /// Each call that waits gives up after a short while, so that its caller can look for a flush.
 class SharedRing : public std::enable_shared_from_this<SharedRing> {
 public:
-    explicit SharedRing(gpubuf::Ring ring);
+    /// `pad` is the sink's.
+    SharedRing(gpubuf::Ring ring, GstPad *pad);
 
     [[nodiscard]] const gpubuf::Format &format() const noexcept { return format_; }
 
@@ -24,6 +25,10 @@ public:
     /// A free slot, or null.
     GstMemory *lend(bool to_upstream);
 
+    /// After a failed lend(): whether waiting could be for ever. That is so if upstream keeps its
+    /// slots until it gets one more, while the sink has nothing to do.
+    [[nodiscard]] bool is_deadlocked();
+
     /// False unless the memory is the whole of a lent slot that is not yet published. The slot
     /// stays with the memory, which becomes read-only.
     bool publish(GstMemory *memory, gpubuf_publish_options options);
@@ -31,18 +36,21 @@ public:
     [[nodiscard]] bool wait_for_readers(unsigned count);
 
     /// Ends the stream, with an error if there is one, and removes the socket.
-    void close(const char *error = nullptr);
+    void close(const char *error);
     [[nodiscard]] bool is_closed() const noexcept { return closed_; }
 
 private:
     struct Loan;
 
+    [[nodiscard]] bool is_sink_idle() const;
     bool reserve_for_upstream();
     void unreserve() noexcept;
     void take_back(const Loan &loan) noexcept;
 
     gpubuf::Format format_;
     unsigned most_lent_;
+    bool is_live_;
+    Owned<GstPad> pad_;
     std::atomic<bool> closed_ = false;
     std::atomic<unsigned> loans_ = 0;
 
@@ -53,6 +61,7 @@ private:
     std::mutex upstream_mutex_;
     std::condition_variable upstream_has_room_;
     unsigned lent_to_upstream_ = 0;
+    bool keeps_many_ = false; // it has been deadlocked, so an idle sink is no longer waited for
 };
 
 } // namespace gst

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // gpubufsink: shares a pipeline's video as a ring.
 #include "caps.hpp"
+#include "error_watch.hpp"
 #include "slot_pool.hpp"
 
 #include <gst/base/gstbasesink.h>
@@ -23,6 +24,14 @@ public:
     Properties properties;
 
 private:
+    void set_caps(const GstCaps *caps) {
+        const gpubuf::Format format = format_for(caps);
+        unordered_ = lacks_field_order(caps) ? std::optional{format} : std::nullopt;
+        if (!unordered_) {
+            set_format(format);
+        }
+    }
+
     // A ring has one format, so new caps need a new ring. Readers that reconnect follow it.
     void set_format(const gpubuf::Format &format) {
         if (ring_ && std::memcmp(&format, &ring_->format(), sizeof format) == 0) {
@@ -48,11 +57,11 @@ private:
             {.label = "gpubufsink"},
             {.stall_timeout = properties.seconds("stall-timeout"), .live = is_upstream_live()}};
         ring.share(properties.path(), properties.text("group"));
-        ring_ = std::make_shared<SharedRing>(std::move(ring));
+        ring_ = std::make_shared<SharedRing>(std::move(ring), GST_BASE_SINK_PAD(element_));
         awaited_readers_ = properties.value<guint>("wait-for-readers");
     }
 
-    void close(const char *error = nullptr) {
+    void close(const char *error) {
         if (ring_) {
             ring_->close(error);
         }
@@ -75,7 +84,7 @@ private:
         gboolean wants_pool = false;
         gst_query_parse_allocation(query, &caps, &wants_pool);
         gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
-        if (caps == nullptr || !ring_ || !wants_pool) {
+        if (caps == nullptr || !ring_ || unordered_ || !wants_pool) {
             return true;
         }
         const auto size = static_cast<guint>(open_ring().format().frame_size);
@@ -121,6 +130,12 @@ private:
     }
 
     GstFlowReturn render(GstBuffer *buffer) {
+        if (auto format = std::exchange(unordered_, std::nullopt)) {
+            format->video.field_order = GST_BUFFER_FLAG_IS_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF)
+                                            ? GPUBUF_FIELDS_TOP_FIRST
+                                            : GPUBUF_FIELDS_BOTTOM_FIRST;
+            set_format(*format);
+        }
         SharedRing &ring = open_ring();
         GstFlowReturn flow = keep_trying([&] { return ring.wait_for_readers(awaited_readers_); });
         if (flow != GST_FLOW_OK) {
@@ -154,19 +169,27 @@ private:
         if (change == GST_STATE_CHANGE_READY_TO_PAUSED) {
             static_cast<void>(properties.path());
             *flushing_ = false;
+            errors_.emplace(element_);
         }
         const auto result =
             GST_ELEMENT_CLASS(Object::parent_class)->change_state(GST_ELEMENT(element_), change);
         if (change == GST_STATE_CHANGE_PAUSED_TO_READY) {
-            close();
+            close(errors_.value()
+                      .failure()
+                      .value_or("the pipeline was stopped before its end of stream; to finish, "
+                                "send EOS first, as gst-launch-1.0 -e does")
+                      .c_str());
             ring_.reset();
+            errors_.reset();
+            unordered_.reset();
         }
         return result;
     }
 
     void notice(const GstEvent *event) {
         if (event->type == GST_EVENT_EOS) {
-            close();
+            const auto failure = errors_ ? errors_->failure() : std::nullopt;
+            close(failure ? failure->c_str() : nullptr);
         } else if (event->type == GST_EVENT_FLUSH_START) {
             *flushing_ = true;
         } else if (event->type == GST_EVENT_FLUSH_STOP) {
@@ -177,6 +200,8 @@ private:
 
     GstBaseSink *element_;
     std::shared_ptr<SharedRing> ring_;
+    std::optional<ErrorWatch> errors_;
+    std::optional<gpubuf::Format> unordered_; // waits for a buffer, to learn its field order
     unsigned awaited_readers_ = 0;
     guint64 next_offset_ = GST_BUFFER_OFFSET_NONE;
     std::atomic<bool> unlocked_ = false;
@@ -212,9 +237,20 @@ void Sink::describe(GstBaseSinkClass &methods) {
     };
     methods.set_caps = [](GstBaseSink *self, GstCaps *caps) -> gboolean {
         return guarded(self, false, [&] {
-            Object::of(self).set_format(format_for(caps));
+            Object::of(self).set_caps(caps);
             return true;
         });
+    };
+    // The base class wants a subset, which caps are not if they leave a field at its default.
+    methods.query = [](GstBaseSink *self, GstQuery *query) -> gboolean {
+        if (query->type != GST_QUERY_ACCEPT_CAPS) {
+            return GST_BASE_SINK_CLASS(Object::parent_class)->query(self, query);
+        }
+        GstCaps *caps = nullptr;
+        gst_query_parse_accept_caps(query, &caps);
+        const Owned<GstCaps> known{gst_pad_get_pad_template_caps(GST_BASE_SINK_PAD(self))};
+        gst_query_set_accept_caps_result(query, gst_caps_can_intersect(caps, known.get()));
+        return true;
     };
     methods.propose_allocation = [](GstBaseSink *self, GstQuery *query) -> gboolean {
         return guarded(self, false, [&] { return Object::of(self).propose(query); });

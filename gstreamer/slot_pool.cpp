@@ -34,6 +34,9 @@ struct SlotPool {
         while (!GST_BUFFER_POOL_IS_FLUSHING(pool)) {
             memory = ring->is_closed() || *flushing ? gst_allocator_alloc(nullptr, size, nullptr)
                                                     : ring->lend(true);
+            if (memory == nullptr && ring->is_deadlocked()) {
+                memory = gst_allocator_alloc(nullptr, size, nullptr); // the sink will copy it
+            }
             if (memory != nullptr) {
                 buffer = gst_buffer_new();
                 gst_buffer_append_memory(buffer, memory);

@@ -82,11 +82,14 @@ private:
         Timeline timeline;
         uint64_t epoch = 0;
         uint64_t next_offset = 0;
+        bool has_waited =
+            true; // for the next frame, so that its age is none of the pipeline's doing
     };
 
     void start() {
         const auto wait = properties.seconds("wait-for-writer");
         run_ = {};
+        delay_ = 0;
         run_.give_up = std::chrono::steady_clock::now() + wait;
         if (!unlocked_) {
             throw std::runtime_error{"cannot create an eventfd"};
@@ -105,6 +108,7 @@ private:
 
     void join(std::chrono::nanoseconds wait) try {
         const std::string name = properties.text("name");
+        run_.downstream.is_viewer = properties.value<gint>("mode") == GPUBUF_READ_LATEST;
         run_.reader = std::make_shared<gpubuf::Reader>(
             properties.path(),
             gpubuf::ReaderOptions{
@@ -112,7 +116,8 @@ private:
                 .name = std::string_view{name}.substr(0, GPUBUF_MAX_NAME_SIZE - 1),
                 .wait = wait,
                 .reconnect = properties.value<gboolean>("reconnect") != 0,
-                .reconnect_after_end = properties.value<gboolean>("reconnect-after-end") != 0});
+                .reconnect_after_end = properties.value<gboolean>("reconnect-after-end") != 0,
+                .keep_damaged = true});
     } catch (const gpubuf::Error &error) {
         if (error.code() != GPUBUF_ERROR_TIMEOUT ||
             std::chrono::steady_clock::now() > run_.give_up) {
@@ -131,10 +136,36 @@ private:
                 return GST_FLOW_EOS;
             } else {
                 fds[1].fd = run_.reader->fd();
+                run_.has_waited = true;
                 timeout = -1;
             }
         }
         return GST_FLOW_FLUSHING;
+    }
+
+    void announce_latency() {
+        gst_element_post_message(GST_ELEMENT(element_),
+                                 gst_message_new_latency(GST_OBJECT(element_)));
+    }
+
+    // A camera stamps a frame when it starts, and publishes it when it ends. A later stage passes
+    // the stamp on, and adds a delay that can only be measured.
+    [[nodiscard]] GstClockTime latency() const {
+        return std::max(frame_time_.load(), delay_.load());
+    }
+
+    void note_age(GstClockTime time) {
+        constexpr int64_t margin = 5 * GST_MSECOND;
+        constexpr int64_t most =
+            2 * GST_SECOND; // a writer can be slower than its timestamps for ever
+        const auto base = monotonic_base_time(element_);
+        if (std::exchange(run_.has_waited, false) && base && GST_CLOCK_TIME_IS_VALID(time)) {
+            const int64_t age = monotonic_now() - *base - static_cast<int64_t>(time);
+            if (std::cmp_greater(std::min(age, most), latency())) {
+                delay_ = age + age / 8 + margin;
+                announce_latency();
+            }
+        }
     }
 
     bool use_format(const gpubuf::Format &format) {
@@ -146,8 +177,7 @@ private:
             const std::lock_guard lock{caps_mutex_};
             caps_ = std::move(caps);
         }
-        gst_element_post_message(GST_ELEMENT(element_),
-                                 gst_message_new_latency(GST_OBJECT(element_)));
+        announce_latency();
         const bool agreed = gst_base_src_negotiate(element_);
         run_.format = agreed ? &format : nullptr;
         return agreed;
@@ -165,6 +195,7 @@ private:
                             (frame.damaged() ? guint{GST_BUFFER_FLAG_CORRUPTED} : 0U);
         const GstClockTime time = run_.timeline.time_of(frame, GST_ELEMENT(element_));
         const int64_t stamp = frame.timestamp_ns();
+        note_age(time);
 
         out = buffer_of(std::move(frame), run_.reader, run_.downstream).release();
         GST_BUFFER_FLAG_SET(out, flags);
@@ -206,6 +237,7 @@ private:
     Run run_;
     gpubuf::impl::Fd unlocked_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     std::atomic<GstClockTime> frame_time_ = 0;
+    std::atomic<GstClockTime> delay_ = 0;
     std::mutex caps_mutex_;
     Owned<GstCaps> caps_;
     Owned<GstCaps> clock_name_{gst_caps_new_empty_simple("timestamp/x-gpubuf")};
@@ -255,8 +287,7 @@ void Source::describe(GstPushSrcClass &methods) {
         if (query->type != GST_QUERY_LATENCY) {
             return GST_BASE_SRC_CLASS(Object::parent_class)->query(self, query);
         }
-        // A camera stamps a frame when it starts, and publishes it when it ends.
-        gst_query_set_latency(query, true, Object::of(self).frame_time_, GST_CLOCK_TIME_NONE);
+        gst_query_set_latency(query, true, Object::of(self).latency(), GST_CLOCK_TIME_NONE);
         return true;
     };
     base.unlock = [](GstBaseSrc *self) -> gboolean {

@@ -199,8 +199,10 @@ TEST(a_sink_that_a_reader_holds_up_pauses_seeks_and_stops) {
         assert_true(eventually([&] { return reader.stats().pending == 8; }));
         std::this_thread::sleep_for(50ms);
         pipeline.reach(GST_STATE_READY);
-        while (reader.next()) {
-        }
+        assert_error(GPUBUF_ERROR_SYSTEM, "stopped before", [&] {
+            while (reader.next()) {
+            }
+        });
         assert_false(std::filesystem::exists(path));
     }
 }

@@ -2,10 +2,12 @@
 """The plug-in under gst-launch. elements.cpp has state changes and flushing."""
 
 import contextlib
+import itertools
 import os
 import re
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -256,6 +258,112 @@ def test_errors_name_their_cause(pipeline, cause):
 def test_a_property_out_of_its_range_keeps_its_default(monkeypatch):
     monkeypatch.delenv("G_DEBUG")
     assert "out of range" in run("videotestsrc num-buffers=3 ! gpubufsink path=ring slots=2")
+
+
+def test_a_pipeline_that_fails_upstream_is_no_normal_end():
+    with launched(f"videotestsrc ! identity error-after=3 ! {SINK}") as writer:
+        reader = gpubuf.Reader("ring", wait=TIMEOUT)
+        with pytest.raises(gpubuf.Error, match="the pipeline failed"):
+            for _ in reader:
+                pass
+        log_of(writer, 1)
+
+
+@pytest.mark.parametrize(
+    ("keeper", "slots"), [("queue min-threshold-buffers=12", 8), ("videorate", 3)]
+)
+def test_upstream_may_keep_more_buffers_than_the_ring_has(keeper, slots):
+    before = f"{balls('video/x-raw,format=GRAY8,framerate=30/1')} ! {keeper}"
+    run(f"{before} ! filesink location=direct")
+    with launched(f"{before} ! {SINK} slots={slots}") as writer:
+        pixels = b"".join(bytes(frame.host) for frame in gpubuf.Reader("ring", wait=TIMEOUT))
+        log_of(writer)
+    assert pixels == Path("direct").read_bytes()
+
+
+def test_slow_viewers_hold_one_slot_each():
+    viewer = f"{SOURCE} mode=latest ! queue ! identity sleep-time=900000 ! fakesink sync=false"
+    with launched(viewer), launched(viewer), shared_ring(gpubuf.Format("GREY", 8, 8)) as ring:
+        ring.wait_for_readers(2, TIMEOUT)
+        for _ in range(40):
+            ring.acquire(0).publish()
+            time.sleep(0.005)
+        assert all(reader.held <= 2 for reader in ring.readers())  # one may be being copied
+
+
+def test_the_source_declares_the_age_of_its_frames(monkeypatch):
+    monkeypatch.setenv("GST_DEBUG", "bin:INFO,pipeline:INFO")
+    with launched(f"{SOURCE} ! fakesink sync=true") as reader:
+        with shared_ring(gpubuf.Format("GREY", 8, 8, frame_rate=(30, 1))) as ring:
+            time.sleep(0.5)
+            for _ in range(5):
+                publish(ring, 0, timestamp_ns=time.monotonic_ns() - 300_000_000)
+                time.sleep(0.1)
+        latencies = re.findall(r"configured latency of 0:00:([\d.]+)", log_of(reader))
+    assert float(latencies[-1]) >= 0.3
+
+
+@pytest.mark.parametrize(
+    ("fourcc", "order", "given", "expected"),
+    [
+        ("Y10", "progressive", [0, 1023, 512], [0, 65535, 32800]),
+        ("Y14", "progressive", [0, 16383, 1], [0, 65535, 4]),
+        ("Y16", "sequential_top_first", [0, 2, 1], [0, 1, 2]),
+        ("Y16", "sequential_bottom_first", [1, 0, 2], [0, 1, 2]),
+    ],
+)
+def test_what_gstreamer_has_no_caps_for_is_converted(fourcc, order, given, expected):
+    with launched(f"{SOURCE} ! filesink location=out") as reader:
+        form = gpubuf.Format(fourcc, 2, 3, field_order=order)
+        with shared_ring(form) as ring, ring.acquire() as slot:
+            np.asarray(slot.host.plane(0)).T[:] = given
+            slot.publish()
+        log_of(reader)
+    assert list(np.fromfile("out", "<u2")[::2]) == expected
+
+
+def test_what_a_ring_cannot_say_is_converted_upstream_or_refused():
+    wide = balls("video/x-raw,format=I420,width=64,height=48,pixel-aspect-ratio=2/1", 1)
+    with launched(f"{wide} ! videoscale ! {SINK}") as writer:
+        form = next(gpubuf.Reader("ring", wait=TIMEOUT)).format
+        log_of(writer)
+    assert form.width * 48 == form.height * 128
+    raw = "fakesrc ! video/x-raw,format=I420,width=8,height=8,framerate=1/1"
+    for caps, cause in ("colorimetry=bt2100-pq", "HDR"), ("interlace-mode=mixed", "deinterlace"):
+        with launched(f"{raw},{caps} ! {SINK}") as writer:
+            assert cause in writer.communicate(timeout=TIMEOUT)[0]
+
+
+@pytest.mark.extended
+def test_a_field_order_that_only_the_buffers_have_is_kept():
+    before = "interlace top-field-first=true field-pattern=2:2 ! capssetter replace=true"
+    caps = "video/x-raw,format=I420,width=320,height=240,framerate=30/1"
+    with launched(
+        f"{balls(caps, 2)} ! {before} caps={caps},interlace-mode=interleaved ! {SINK}"
+    ) as writer:
+        assert next(gpubuf.Reader("ring", wait=TIMEOUT)).format.field_order == "top_first"
+        log_of(writer)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_exceptions_work_in_any_order_of_loading(order, monkeypatch):
+    """GStreamer brings libunwind, which replaces the unwinder for whatever is loaded after it."""
+    monkeypatch.setenv("LD_BIND_NOW", "1")
+    loads = [
+        "ctypes.CDLL('libstdc++.so.6')",
+        "gst = ctypes.CDLL('libgstreamer-1.0.so.0', ctypes.RTLD_GLOBAL)",
+        f"import gpubuf; shared = ctypes.CDLL('{BUILD}/libgpubuf.so.1')",
+    ]
+    script = "import contextlib, ctypes\n" + "\n".join(loads[step] for step in order)
+    script += """
+assert shared.gpubuf_reader_connect(b"none", None, ctypes.byref(ctypes.c_void_p())) < 0
+with contextlib.suppress(gpubuf.Error): gpubuf.Reader("none")
+gst.gst_init(None, None)
+gst.gst_parse_launch.restype = ctypes.c_void_p
+pipeline = ctypes.c_void_p(gst.gst_parse_launch(b"gpubufsrc path=none ! fakesink", None))
+assert gst.gst_element_set_state(pipeline, 3) == 0  # PAUSED fails
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=TIMEOUT)
 
 
 def test_a_format_with_no_caps_is_named():
