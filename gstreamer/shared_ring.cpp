@@ -36,19 +36,21 @@ bool SharedRing::is_sink_idle() const {
     return idle;
 }
 
-// A live ring takes a frame back from a stuck reader only for the sink's own copy.
-bool SharedRing::is_deadlocked() {
+// With slots to spare, a ring that is not live is usually just waiting for a slow reader. A live
+// one takes a frame back from a stuck reader only for the sink's own copy.
+void SharedRing::note_refusal() {
+    constexpr unsigned patience = 1s / short_while;
     const std::lock_guard lock{upstream_mutex_};
-    const bool stuck = (lent_to_upstream_ >= most_lent_ || is_live_) && is_sink_idle();
-    keeps_many_ |= stuck;
-    return stuck;
+    refusals_ = lent_to_upstream_ != 0 && is_sink_idle() ? refusals_ + 1 : 0;
+    if (refusals_ >= (lent_to_upstream_ >= most_lent_ || is_live_ ? 1 : patience)) {
+        lends_ = false;
+    }
 }
 
 bool SharedRing::reserve_for_upstream() {
     std::unique_lock lock{upstream_mutex_};
-    const bool has_room =
-        upstream_has_room_.wait_for(lock, keeps_many_ && is_sink_idle() ? 0ms : short_while,
-                                    [this] { return lent_to_upstream_ < most_lent_; });
+    const bool has_room = upstream_has_room_.wait_for(
+        lock, short_while, [this] { return lent_to_upstream_ < most_lent_; });
     lent_to_upstream_ += has_room ? 1 : 0;
     return has_room;
 }
@@ -61,6 +63,7 @@ void SharedRing::unreserve() noexcept {
 
 GstMemory *SharedRing::lend(bool to_upstream) {
     if (to_upstream && !reserve_for_upstream()) {
+        note_refusal();
         return nullptr;
     }
     const std::shared_lock lock{ring_mutex_};
@@ -70,10 +73,12 @@ GstMemory *SharedRing::lend(bool to_upstream) {
                             &slot) != GPUBUF_OK) {
         if (to_upstream) {
             unreserve();
+            note_refusal();
         }
         return nullptr;
     }
 
+    refusals_ = 0;
     ++loans_;
     auto *loan = new Loan{shared_from_this(), slot.index, to_upstream};
     const auto size = static_cast<gsize>(format_.frame_size);

@@ -25,9 +25,9 @@ public:
     /// A free slot, or null.
     GstMemory *lend(bool to_upstream);
 
-    /// After a failed lend(): whether waiting could be for ever. That is so if upstream keeps its
-    /// slots until it gets one more, while the sink has nothing to do.
-    [[nodiscard]] bool is_deadlocked();
+    /// False for good, once upstream has kept its slots and waited for one more while the sink had
+    /// nothing to do. The slots that it has then come back before any buffer that must be copied.
+    [[nodiscard]] bool lends_to_upstream() const noexcept { return lends_ && !closed_; }
 
     /// False unless the memory is the whole of a lent slot that is not yet published. The slot
     /// stays with the memory, which becomes read-only.
@@ -43,6 +43,7 @@ private:
     struct Loan;
 
     [[nodiscard]] bool is_sink_idle() const;
+    void note_refusal();
     bool reserve_for_upstream();
     void unreserve() noexcept;
     void take_back(const Loan &loan) noexcept;
@@ -61,7 +62,8 @@ private:
     std::mutex upstream_mutex_;
     std::condition_variable upstream_has_room_;
     unsigned lent_to_upstream_ = 0;
-    bool keeps_many_ = false; // it has been deadlocked, so an idle sink is no longer waited for
+    std::atomic<unsigned> refusals_ = 0; // in a row, with the sink idle
+    std::atomic<bool> lends_ = true;
 };
 
 } // namespace gst

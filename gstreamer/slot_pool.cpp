@@ -32,11 +32,9 @@ struct SlotPool {
         const auto size = static_cast<gsize>(ring->format().frame_size);
         GstMemory *memory = nullptr;
         while (!GST_BUFFER_POOL_IS_FLUSHING(pool)) {
-            memory = ring->is_closed() || *flushing ? gst_allocator_alloc(nullptr, size, nullptr)
-                                                    : ring->lend(true);
-            if (memory == nullptr && ring->is_deadlocked()) {
-                memory = gst_allocator_alloc(nullptr, size, nullptr); // the sink will copy it
-            }
+            memory = !ring->lends_to_upstream() || *flushing
+                         ? gst_allocator_alloc(nullptr, size, nullptr)
+                         : ring->lend(true);
             if (memory != nullptr) {
                 buffer = gst_buffer_new();
                 gst_buffer_append_memory(buffer, memory);

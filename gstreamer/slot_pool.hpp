@@ -6,7 +6,8 @@
 
 namespace gst {
 
-/// While `flushing` is set, and once the ring is closed, it gives ordinary memory and never waits.
+/// While `flushing` is set, and once the ring lends no more, it gives ordinary memory and never
+/// waits.
 Owned<GstBufferPool> make_slot_pool(std::shared_ptr<SharedRing> ring,
                                     std::shared_ptr<const std::atomic<bool>> flushing);
 

@@ -162,7 +162,7 @@ private:
         if (std::exchange(run_.has_waited, false) && base && GST_CLOCK_TIME_IS_VALID(time)) {
             const int64_t age = monotonic_now() - *base - static_cast<int64_t>(time);
             if (std::cmp_greater(std::min(age, most), latency())) {
-                delay_ = age + age / 8 + margin;
+                delay_ = std::min(age + age / 8 + margin, most);
                 announce_latency();
             }
         }

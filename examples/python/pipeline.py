@@ -36,8 +36,7 @@ def grab(video: str, picture: gpubuf.Format, folder: Path) -> None:
         file.readline()
         while file.readline():
             with ring.acquire() as slot:
-                file.readinto(np.asarray(slot.host).data)
-                slot.publish()
+                slot.publish(bytes_used=file.readinto(np.asarray(slot.host).data))
 
 
 def normalize(luma: torch.Tensor, out: torch.Tensor) -> None:

@@ -33,6 +33,9 @@ int main(int argc, char **argv) try {
     }
     checked(fsync(file), "cannot write");
     std::printf("%zu frames, %zu bytes apart\n", frames, padded);
+    if (const uint64_t dropped = reader.stats().dropped; dropped != 0) {
+        throw std::runtime_error{std::to_string(dropped) + " damaged or late frames are missing"};
+    }
 } catch (const std::exception &error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

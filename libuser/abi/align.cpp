@@ -22,13 +22,15 @@ void gpubuf_aligner_destroy(gpubuf_aligner *aligner) {
 }
 
 int gpubuf_aligner_next(gpubuf_aligner *aligner, int64_t timeout_ns, gpubuf_frame *const *frames) {
-    return guarded([&] {
+    return guarded([&]() -> int {
         const std::span out{&required(frames, "frames"), owned(aligner).size()};
         for (gpubuf_frame *frame : out) {
             sized(frame, "frames");
         }
-        return or_timeout(owned(aligner).next(timeout_ns, out),
-                          "no frames with matching timestamps came in time");
+        return owned(aligner).next(timeout_ns, out)
+                   ? GPUBUF_OK
+                   : report(GPUBUF_ERROR_TIMEOUT, "no frames with matching timestamps came in time",
+                            owned(aligner).cause_of_timeout());
     });
 }
 

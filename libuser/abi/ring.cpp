@@ -27,16 +27,16 @@ gpubuf_slot slot_at(const Slots &slots, const void *host) {
     return slots[offset / slots.stride()];
 }
 
-gpubuf_publish_options with_like(gpubuf_publish_options options, const gpubuf_format &format) {
+gpubuf_publish_options with_like(gpubuf_publish_options options, const RingMemory &ring) {
     if (options.like != nullptr) {
         const gpubuf_frame &like = sized(options.like, "like");
-        options.flags |= like.flags & frame_flags_of(format);
+        options.flags |= like.flags & frame_flags_of(ring.format);
         options.lost_at_source += like.lost_at_source;
         options.lost_to_stall += like.lost_to_stall + like.dropped;
         if (options.timestamp_ns == GPUBUF_TIMESTAMP_NOW) {
             options.timestamp_ns = like.timestamp_ns;
         }
-        if (options.meta == nullptr && options.meta_size == 0) {
+        if (options.meta == nullptr && options.meta_size == 0 && ring.metadata.capacity() != 0) {
             options.meta = like.meta;
             options.meta_size = like.meta_size;
         }
@@ -116,8 +116,8 @@ int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int g
 int gpubuf_ring_publish(gpubuf_ring *ring, size_t index, const gpubuf_publish_options *options) {
     return guarded_briefly([&] {
         Writer &writer = writer_of(ring);
-        writer.publish(index, with_like(read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT),
-                                        writer.memory()->format));
+        writer.publish(
+            index, with_like(read_struct(options, GPUBUF_PUBLISH_OPTIONS_INIT), *writer.memory()));
     });
 }
 

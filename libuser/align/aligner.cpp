@@ -69,6 +69,7 @@ void Aligner::discard_oldest(Lane &lane) noexcept {
     move_losses(lane.waiting.front(), lane.unreported);
     lane.waiting.erase(lane.waiting.begin());
     ++lane.unmatched;
+    ++lane.unreported.dropped;
 }
 
 void Aligner::discard_all() noexcept {
@@ -170,6 +171,15 @@ bool Aligner::next(int64_t timeout_ns, std::span<gpubuf_frame *const> frames) {
         lanes_[i].waiting.erase(lanes_[i].waiting.begin());
     }
     return true;
+}
+
+const char *Aligner::cause_of_timeout() const noexcept {
+    for (const Lane &lane : lanes_) {
+        if (const char *cause = lane.reader->cause_of_timeout(); *cause != '\0') {
+            return cause;
+        }
+    }
+    return "";
 }
 
 uint64_t Aligner::unmatched(size_t index) const {

@@ -18,6 +18,7 @@ public:
 
     /// Stores one frame for each reader, or returns false after the timeout.
     bool next(int64_t timeout_ns, std::span<gpubuf_frame *const> frames);
+    [[nodiscard]] const char *cause_of_timeout() const noexcept;
     [[nodiscard]] uint64_t unmatched(size_t index) const;
 
 private:
@@ -27,7 +28,7 @@ private:
         std::vector<gpubuf_frame> waiting{}; // oldest first
         std::exception_ptr end{};            // thrown once those are used up
         uint64_t unmatched = 0;
-        gpubuf_frame unreported{}; // the losses that unmatched frames had counted
+        gpubuf_frame unreported{}; // unmatched frames, and the losses that they had counted
         std::optional<std::pair<uint64_t, int64_t>> last{}; // epoch and timestamp
     };
 

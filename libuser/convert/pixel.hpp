@@ -196,7 +196,8 @@ GPUBUF_ANYWHERE void store_missing(const Job &job, uint8_t *element) {
 GPUBUF_ANYWHERE void convert_pixel(const Job &job, const Rows (&rows)[3], int x, int y,
                                    uint64_t arrived) {
     uint8_t *pixel = job.out + y * job.y_stride + x * job.x_stride;
-    if (arrived < job.frame_size && in_picture(job.y, y) && !has_arrived(job, y, arrived)) {
+    if (arrived < job.frame_size && in_picture(job.x, x) && in_picture(job.y, y) &&
+        !has_arrived(job, y, arrived)) {
         GPUBUF_ROLLED_ON_GPU
         for (int i = 0; i < 3; ++i) {
             store_missing(job, pixel + i * job.channel_stride);

@@ -71,7 +71,7 @@ private:
 class DeviceCopy final : public GpuLease {
 public:
     DeviceCopy(const Region &source, const ForeignStream &stream,
-               std::shared_ptr<SpareBlocks> spares, const std::function<void *(Scratch &)> &fill)
+               std::shared_ptr<SpareBlocks> spares, const std::function<Filled(Scratch &)> &fill)
         : GpuLease{stream.gpu}, format_{detail::format_or_none(source.format)},
           planes_{source.planes.begin(), source.planes.end()}, size_{source.size},
           spares_{std::move(spares)}, block_{take_block(stream.gpu)} {
@@ -79,7 +79,7 @@ public:
             (void)cuda::live_stream_id(stream.handle);
             block_->wait_for_marks(stream.handle);
             block_->marks->clear();
-            memory_ = fill(block_->scratch);
+            filled_ = fill(block_->scratch);
             block_->mark(stream.handle, context);
         });
     }
@@ -114,8 +114,10 @@ public:
         if (std::ranges::count(users_, user) == 0) {
             users_.push_back(user);
         }
-        return memory_;
+        return filled_.data;
     }
+
+    [[nodiscard]] impl::Input input_of(Stream /*stream*/) const override { return filled_.input; }
 
 private:
     std::shared_ptr<UploadBlock> take_block(int gpu) {
@@ -135,38 +137,38 @@ private:
     size_t size_;
     std::shared_ptr<SpareBlocks> spares_;
     std::shared_ptr<UploadBlock> block_;
-    void *memory_ = nullptr;
+    Filled filled_{};
     std::vector<ForeignStream> streams_;
     std::vector<std::pair<Stream, cuda::Context>> users_;
 };
 
 } // namespace
 
-HostView copy_of(const HostView &view, std::optional<intptr_t> /*consumer_stream*/) {
+HostView copy_of(const HostView &view) {
     const auto lease = std::make_shared<HostCopy>(view.data(), extent_of(view.layout));
     return laid_out_as(view.layout, HostView{lease});
 }
 
 // The C API has no call for this copy, so it uses the library's own layer.
-DeviceView copy_of(const DeviceView &view, std::optional<intptr_t> consumer_stream) {
+DeviceView copy_of(const DeviceView &view) {
     const size_t size = extent_of(view.layout);
+    const impl::Input input = static_cast<const GpuLease &>(*view.lease).input_of(view.tied.handle);
     const auto fill = [&](Scratch &scratch) {
         void *target = scratch.get(std::max<size_t>(size, 1), view.tied.handle);
         cuda::check(cuda::api.cuMemcpyAsync(reinterpret_cast<uintptr_t>(target),
                                             reinterpret_cast<uintptr_t>(view.data()), size,
                                             view.tied.handle),
                     "cannot copy the view");
-        return target;
+        return Filled{target, input};
     };
     const auto lease = std::make_shared<DeviceCopy>(
         Region{nullptr, size}, ForeignStream{view.tied.handle, view.gpu, {}}, nullptr, fill);
-    const ForeignStream stream = consumer_stream_of(consumer_stream).value_or(view.tied);
-    return laid_out_as(view.layout, DeviceView{lease, stream, view.gpu});
+    return laid_out_as(view.layout, DeviceView{lease, view.tied, view.gpu});
 }
 
 DeviceView upload(const Region &region, const ForeignStream &stream,
                   const std::shared_ptr<SpareBlocks> &spares,
-                  const std::function<void *(Scratch &)> &fill) {
+                  const std::function<Filled(Scratch &)> &fill) {
     return {std::make_shared<DeviceCopy>(region, stream, spares, fill), stream, stream.gpu};
 }
 

@@ -12,21 +12,20 @@ namespace gpubuf::python {
 namespace {
 
 struct SlotCopy {
+    std::shared_ptr<Lease> lease; // so that the address is still the slot's at the fork
     void *slot;
     size_t size; // whole pages
     void *copy;  // MAP_FAILED if memory was short
 };
 
-struct Forks {
-    std::unordered_map<const Lease *, std::weak_ptr<Lease>> leases;
-    std::vector<SlotCopy> copies; // from just before a fork until just after it
-};
-
 // Never destroyed, since a lease can outlive the static objects.
-Forks &forks() {
-    static auto &state = *new Forks;
-    return state;
+auto &viewed_leases() {
+    static auto &leases = *new std::unordered_map<const Lease *, std::weak_ptr<Lease>>;
+    return leases;
 }
+
+// From just before a fork until just after it. Another thread may fork meanwhile.
+thread_local std::vector<SlotCopy> slot_copies;
 
 void *map_private(void *at, size_t size, int protection) noexcept {
     return mmap(at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0),
@@ -35,9 +34,10 @@ void *map_private(void *at, size_t size, int protection) noexcept {
 
 // In the parent, because a slot may be reused before the child first runs.
 void copy_slots() {
-    for (const auto &[key, weak] : forks().leases) {
+    for (const auto &[key, weak] : viewed_leases()) {
         const auto lease = weak.lock();
-        if (const Region region = lease ? lease->region() : Region{nullptr, 0}; region.size != 0) {
+        if (const Region region = lease ? lease->region() : Region{nullptr, 0};
+            region.host != nullptr) {
             const size_t size = impl::round_up(region.format != nullptr
                                                    ? static_cast<size_t>(region.format->frame_size)
                                                    : region.size,
@@ -47,13 +47,13 @@ void copy_slots() {
                 std::memcpy(copy, region.host, size);
                 mprotect(copy, size, PROT_READ);
             }
-            forks().copies.push_back({const_cast<void *>(region.host), size, copy});
+            slot_copies.push_back({lease, const_cast<void *>(region.host), size, copy});
         }
     }
 }
 
 void drop_copies() {
-    for (const auto &[slot, size, copy] : std::exchange(forks().copies, {})) {
+    for (const auto &[lease, slot, size, copy] : std::exchange(slot_copies, {})) {
         if (copy != MAP_FAILED) {
             munmap(copy, size);
         }
@@ -62,7 +62,7 @@ void drop_copies() {
 
 // A slot with no copy is left inaccessible, which is better than another frame.
 void put_copies_in_place() {
-    for (const auto &[slot, size, copy] : forks().copies) {
+    for (const auto &[lease, slot, size, copy] : slot_copies) {
         if (map_private(slot, size, PROT_NONE) == MAP_FAILED &&
             errno == EINVAL) { // hugetlb splits only at a huge page
             const size_t huge = impl::huge_page_size();
@@ -71,12 +71,12 @@ void put_copies_in_place() {
                         impl::round_up(before + size, huge), PROT_NONE);
         }
     }
-    for (const auto &[slot, size, copy] : std::exchange(forks().copies, {})) {
+    for (const auto &[lease, slot, size, copy] : std::exchange(slot_copies, {})) {
         if (copy != MAP_FAILED) {
             mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, slot);
         }
     }
-    forks().leases.clear();
+    viewed_leases().clear();
 }
 
 } // namespace
@@ -90,12 +90,13 @@ void watch_for_forks() {
 
 void copy_at_forks(const std::shared_ptr<Lease> &lease) {
     if (lease->is_slot()) {
-        forks().leases.try_emplace(lease.get(), lease);
+        lease->origin.require("this frame or slot");
+        viewed_leases().try_emplace(lease.get(), lease);
     }
 }
 
 void forget_at_forks(const Lease &lease) noexcept {
-    forks().leases.erase(&lease);
+    viewed_leases().erase(&lease);
 }
 
 } // namespace gpubuf::python

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "frame.hpp"
 
+#include "abi/handles.hpp"
+
 #include <map>
 
 namespace gpubuf::python {
@@ -43,8 +45,9 @@ public:
     [[nodiscard]] DeviceView upload_on(const ForeignStream &stream) const {
         return upload(region(), stream, state_->spare_blocks,
                       [&, frame = held_.frame](Scratch &scratch) {
-                          return detail::get<void *>(gpubuf_reader_upload, held_.reader, &frame,
-                                                     scratch.handle(), stream.handle);
+                          void *data = detail::get<void *>(gpubuf_reader_upload, held_.reader,
+                                                           &frame, scratch.handle(), stream.handle);
+                          return Filled{data, {.fate = fate(), .whole = true}};
                       });
     }
 
@@ -107,12 +110,21 @@ public:
             })) {
             followers_.emplace_back(leader.handle, follower);
         }
-        if (const auto found = awaited_.find(leader.handle); found != awaited_.end()) {
-            queue_wait(follower, found->second);
-        }
+    }
+
+    [[nodiscard]] impl::Input input_of(Stream stream) const override {
+        const auto found = awaited_.find(stream);
+        return found != awaited_.end() ? impl::Input{fate(), found->second} : impl::Input{};
     }
 
 private:
+    [[nodiscard]] std::shared_ptr<const impl::Fate> fate() const {
+        return impl::session_of(held_.reader, &held_.frame)
+            ->holds()
+            .arrivals()
+            .fate_of(held_.frame);
+    }
+
     void queue_wait(const ForeignStream &stream, uint64_t bytes) {
         remember(held_.streams, stream);
         without_gil([&, frame = held_.frame] {

@@ -2,6 +2,8 @@
 // What keeps memory from being freed or reused while Python can reach it.
 #pragma once
 
+#include "base/process.hpp"
+#include "ring/shared/stream_inputs.hpp"
 #include "stream.hpp"
 
 namespace gpubuf::python {
@@ -28,6 +30,8 @@ public:
 
     /// Whether the memory is a slot, which gets other contents after the lease.
     [[nodiscard]] virtual bool is_slot() const noexcept { return true; }
+
+    const impl::Origin origin{};
 };
 
 /// A lease on memory that kernels may use too.
@@ -42,8 +46,13 @@ public:
     /// Returns the region's address there.
     virtual const void *tie(const ForeignStream &stream, int gpu) = 0;
 
-    /// Ties `follower`, and makes it wait for the work that is queued on `leader`.
+    /// Ties `follower`, and makes it wait for the work that is queued on `leader`. If that waited
+    /// for a frame which is then cut, what `follower` publishes is damaged too.
     virtual void follow(const ForeignStream &leader, const ForeignStream &follower);
+
+    /// The frame that `stream` waited for before it used this memory. It has no fate if there is
+    /// none.
+    [[nodiscard]] virtual impl::Input input_of(Stream /*stream*/) const { return {}; }
 
 private:
     int default_gpu_;

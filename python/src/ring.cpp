@@ -227,10 +227,9 @@ void def_publish(nb::class_<T> &type, Publish publish, const char *doc, const Na
                   nb::handle meta, bool bottom_field) {
             // Copies, since the frame may be closed, or be described anew by another thread.
             gpubuf_frame source = like != nullptr ? gpubuf_frame{*like} : gpubuf_frame{};
-            source.meta_size = 0;
-            const nb::bytes bytes = !meta.is_none()   ? bytes_of(meta)
-                                    : like != nullptr ? like->meta_copy()
-                                                      : nb::bytes{""};
+            const std::string inherited = like != nullptr ? like->meta_bytes : "";
+            source.meta = inherited.data();
+            const nb::bytes bytes = meta.is_none() ? nb::bytes{""} : bytes_of(meta);
             publish(self,
                     {.like = like != nullptr ? Like{source} : Like{},
                      .timestamp_ns = timestamp_ns.value_or(GPUBUF_TIMESTAMP_NOW),
@@ -239,7 +238,8 @@ void def_publish(nb::class_<T> &type, Publish publish, const char *doc, const Na
                      .lost_at_source = natural(lost_at_source, "lost_at_source"),
                      .lost_to_stall = natural(lost_to_stall, "lost_to_stall"),
                      .empty = empty,
-                     .meta = std::as_bytes(std::span{bytes.c_str(), bytes.size()}),
+                     .meta = std::as_bytes(
+                         std::span{meta.is_none() ? nullptr : bytes.c_str(), bytes.size()}),
                      .bottom_field = bottom_field},
                     args...);
         },

@@ -52,9 +52,10 @@ nb::handle imported(const char *name) {
 // Asking would start CUDA in PyTorch, and until then its stream is the default one.
 ForeignStream torch_stream(nb::handle torch, int gpu) {
     const nb::object cuda = torch.attr("cuda");
-    return nb::cast<bool>(cuda.attr("is_initialized")())
-               ? stream_of(cuda.attr("current_stream")(gpu))
-               : ForeignStream{};
+    if (!nb::cast<bool>(cuda.attr("is_initialized")())) {
+        return {};
+    }
+    return {stream_of(cuda.attr("current_stream")(gpu)).handle, gpu, {}}; // it destroys no stream
 }
 
 ForeignStream cupy_stream(nb::handle cupy, int gpu) {

@@ -131,7 +131,7 @@ nb::object to_dlpack(nb::handle_t<T> self, std::optional<intptr_t> stream, Pair 
                      Pair dl_device, std::optional<bool> copy) {
     const T &view = nb::cast<const T &>(self);
     if (copy.value_or(false)) {
-        const nb::object fresh = nb::cast(copy_of(view, stream));
+        const nb::object fresh = nb::cast(copy_of(view));
         nb::object capsule = to_dlpack<T>(fresh, stream, max_version, dl_device, false);
         mark_as_copy(capsule);
         return capsule;

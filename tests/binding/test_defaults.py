@@ -79,6 +79,41 @@ def test_a_consumers_stream_waits_for_the_views_own(cuda, gate):
         del capsule
 
 
+@pytest.mark.parametrize("way", ["wait_on", "copy", "upload"])
+def test_a_cut_marks_what_a_consumers_stream_publishes(cuda, way):
+    own, consumer = Stream(cuda), Stream(cuda)
+    source, out = gpubuf.Ring(GREY, 2), gpubuf.Ring(GREY, 2)
+    reader, last = source.reader(early=True), out.reader(keep_damaged=True)
+    for cut in (False, True, False):
+        with source.acquire() as slot, out.acquire() as result:
+            slot.begin()
+            with take(reader) as frame:
+                if way != "upload":
+                    frame.wait_on(own, GREY.frame_size)
+                view = frame.upload(own) if way == "upload" else frame.on(own)
+                capsule = view.__dlpack__(stream=consumer.ptr, copy=way == "copy")
+                result.on(consumer)
+                result.publish(like=frame)
+            if not cut:
+                slot.publish()
+        del view, capsule
+        assert take(last).damaged == cut
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_cannot_view_a_frame_that_it_inherited():
+    with gpubuf.Ring(GREY, 2) as ring, ring.reader() as reader:
+        publish(ring)
+        frame = take(reader)
+        if (child := os.fork()) == 0:
+            try:
+                np.asarray(frame.host)
+            except gpubuf.Error as error:
+                os._exit(int(error.code != gpubuf.Status.FORKED))
+            os._exit(2)
+        assert os.waitpid(child, 0)[1] == 0
+
+
 def test_a_process_exits_while_its_stream_waits_for_a_paused_writer(tmp_path):
     script = """
         reader = gpubuf.Reader(sys.argv[1], early=True, gpu=0)

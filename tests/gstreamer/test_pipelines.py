@@ -281,6 +281,13 @@ def test_upstream_may_keep_more_buffers_than_the_ring_has(keeper, slots):
     assert pixels == Path("direct").read_bytes()
 
 
+def test_both_ends_may_keep_buffers():
+    before = f"{balls('video/x-raw,format=GRAY8', 40)} ! queue min-threshold-buffers=10"
+    run(f"{before} ! filesink location=direct")
+    through_a_ring(before, "queue min-threshold-buffers=4 ! filesink location=out")
+    assert Path("out").read_bytes() == Path("direct").read_bytes()
+
+
 def test_slow_viewers_hold_one_slot_each():
     viewer = f"{SOURCE} mode=latest ! queue ! identity sleep-time=900000 ! fakesink sync=false"
     with launched(viewer), launched(viewer), shared_ring(gpubuf.Format("GREY", 8, 8)) as ring:

@@ -66,6 +66,8 @@ TEST(an_early_frame_that_turns_out_damaged_fails_its_wait) {
         slot.begin();
         Frame frame = reader.next().value();
         slot.publish({.damaged = true});
+        assert_error(GPUBUF_ERROR_INVALID, "confirm()",
+                     [&] { ring.acquire().publish({.like = frame}); });
         assert_int_equal(frame.confirm(), keep);
         assert_true(frame.damaged());
         if (!keep) {
@@ -96,6 +98,7 @@ TEST(publishing_like_a_frame_passes_on_all_that_is_known_of_it) {
                 std::ranges::equal(copy.meta(), meta));
     assert_true(copy.lost_at_source() == 3 && copy.lost_to_stall() == 4 + 2);
     assert_true(changed.timestamp_ns() == 5 && changed.meta().size() == 1);
+    make_ring().acquire().publish({.like = frame}); // with no room for metadata
     frame->release();
     assert_error(GPUBUF_ERROR_INVALID, "no longer held",
                  [&] { out.acquire().publish({.like = frame}); });
@@ -123,7 +126,8 @@ TEST(aligning_refuses_timestamps_that_do_not_rise_and_keeps_the_losses) {
     publish(left, 1, {.timestamp_ns = 10, .lost_at_source = 2});
     publish(left, 2, {.timestamp_ns = 20});
     publish(right, 2, {.timestamp_ns = 20});
-    assert_int_equal(aligner.try_next().value()[0].lost_at_source(), 2);
+    const auto match = aligner.try_next().value();
+    assert_true(match[0].lost_at_source() == 2 && match[0].dropped() == 1);
     assert_error(GPUBUF_ERROR_INVALID, "do not rise", [&] { (void)aligner.try_next(); });
 }
 

@@ -73,7 +73,8 @@ int gpubuf_reader_wait_bytes(gpubuf_reader *reader, const gpubuf_frame *frame, u
 
 /*
  * Waits until the frame is published, and updates `*frame`. Until then an early frame has no
- * metadata and no flags, its bytes_used is the frame size, and its sequence is a prediction.
+ * metadata, its one flag is GPUBUF_FRAME_ARRIVING, its bytes_used is the frame size, and its
+ * sequence is a prediction.
  *
  * Errors: TIMEOUT; INCOMPLETE if it never will be published, or is damaged and the reader does not
  * keep such frames, and `*frame` then has GPUBUF_FRAME_DAMAGED; INVALID if this reader does not

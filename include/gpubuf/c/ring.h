@@ -105,6 +105,9 @@ int gpubuf_ring_tie(gpubuf_ring *ring, size_t index, gpubuf_stream stream, int g
 /* Only in a format with GPUBUF_FIELDS_ALTERNATE: the frame is a bottom field, not a top one. */
 #define GPUBUF_FRAME_BOTTOM_FIELD (1U << 1)
 
+/* For an early reader: the frame's description is not final. See gpubuf_reader_wait_published(). */
+#define GPUBUF_FRAME_ARRIVING (1U << 2)
+
 /* For publishing: the frame has no bytes. Readers get a bytes_used of 0, and not this flag. */
 #define GPUBUF_PUBLISH_EMPTY (1U << 16)
 
@@ -133,6 +136,7 @@ typedef struct gpubuf_publish_options {
     /*
      * The frame that this one was made from, or NULL. It passes on its damage and its losses, with
      * `dropped` as lost_to_stall. So it does its timestamp and metadata, unless those are given.
+     * With GPUBUF_FRAME_ARRIVING its damage is not known yet, so the slot must be tied to a stream.
      */
     const struct gpubuf_frame *like;
 } gpubuf_publish_options;

@@ -64,9 +64,15 @@ public:
             gpubuf_convert_on(handle(), frame.holder(), &frame.frame_, &out, stream, gpu));
     }
 
-    /// These two fill a slot of a ring that has format().
+    /// These fill a slot of a ring that has format().
     void operator()(const Frame &frame, RingSlot &out) const {
         (*this)(frame, Array{gpubuf_ring_format(out.owner())->tensor, {}, out.host().data()});
+    }
+
+    /// This also makes an early frame final, for publishing `like` it.
+    void operator()(Frame &frame, RingSlot &out) const {
+        frame.wait();
+        (*this)(std::as_const(frame), out);
     }
 
     void operator()(Frame &frame, RingSlot &out, Stream stream, int gpu = no_gpu) const {

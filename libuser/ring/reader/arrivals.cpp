@@ -22,6 +22,7 @@ constexpr std::chrono::nanoseconds watch_interval = std::chrono::milliseconds{50
 
 // A destructor that waits for the GPU gives up on a frame that stands still for this long.
 constexpr std::chrono::milliseconds longest_pause{500};
+constexpr std::chrono::milliseconds longest_pause_at_exit{100};
 
 constexpr size_t relay_stride = 128;
 
@@ -118,7 +119,7 @@ bool Arrivals::update(size_t slot, bool give_up) noexcept {
                  outcome == ControlSlot::arriving ? otherwise : End::abandoned};
     }
 
-    paused_since = count.bytes == before ? paused_since : Clock::time_point{};
+    paused_since = count.bytes == before ? paused_since : std::nullopt;
     if (count.end != End::none && fate) {
         settle(*fate, count);
         __atomic_store_n(&cancel_words_[slot],
@@ -144,14 +145,16 @@ void Arrivals::settle(Fate &fate, Count count) const noexcept {
 
 // A kernel that waits for a paused writer would keep a destructor, or the process, from ending.
 void Arrivals::give_up_on_paused() noexcept {
+    const bool exiting = cuda::Teardown::is_exiting();
+    const bool hurried = exiting || cuda::Teardown::is_under_way();
+    const auto now = Clock::now();
     const auto lock = lock_spinning(mutex_);
     for (const size_t slot : arriving_) {
-        Clock::time_point &since = arrivals_[slot].paused_since;
-        since = !cuda::Teardown::is_under_way() ? Clock::time_point{}
-                : since == Clock::time_point{}  ? Clock::now()
-                                                : since;
-        const bool paused = since != Clock::time_point{} && Clock::now() - since >= longest_pause;
-        update(slot, arrivals_[slot].fate && (paused || cuda::Teardown::is_exiting()));
+        Arrival &arrival = arrivals_[slot];
+        arrival.paused_since =
+            hurried ? std::optional{arrival.paused_since.value_or(now)} : std::nullopt;
+        const auto pause = now - arrival.paused_since.value_or(now);
+        update(slot, arrival.fate && pause >= (exiting ? longest_pause_at_exit : longest_pause));
     }
 }
 
@@ -199,7 +202,7 @@ void Arrivals::fail_incomplete(const gpubuf_frame &frame, Count count, bool dama
          : count.end == End::abandoned ? "its writer abandoned it"
          : count.end == End::stopped   ? "the reader has been stopped"
          : count.end == End::given_up
-             ? "its writer paused while this process was freeing GPU memory"
+             ? "its writer paused while this process was exiting, or freeing GPU memory"
              : "its writer has died");
 }
 
@@ -271,13 +274,16 @@ Arrivals::GpuWords Arrivals::words_in(const cuda::Context &context) {
             relayed ? static_cast<std::byte *>(relays_->device_pointer(context)) : nullptr};
 }
 
-void Arrivals::tied(const gpubuf_frame &frame, const Tie &tie) noexcept {
-    const Fate *fate = nullptr;
-    if (in_use_) {
-        const auto lock = lock_spinning(mutex_);
-        fate = arrivals_[frame.slot_index].fate.get();
+std::shared_ptr<const Fate> Arrivals::fate_of(const gpubuf_frame &frame) noexcept {
+    if (!in_use_) {
+        return nullptr;
     }
-    StreamInputs::on_tie(tie, fate);
+    const auto lock = lock_spinning(mutex_);
+    return arrivals_[frame.slot_index].fate;
+}
+
+void Arrivals::tied(const gpubuf_frame &frame, const Tie &tie) noexcept {
+    StreamInputs::on_tie(tie, fate_of(frame).get());
 }
 
 gpubuf_progress Arrivals::progress(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,

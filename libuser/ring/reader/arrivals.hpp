@@ -38,6 +38,9 @@ public:
         fail_incomplete(frame, look(frame), true);
     }
 
+    /// Null until a stream has waited for the frame.
+    std::shared_ptr<const Fate> fate_of(const gpubuf_frame &frame) noexcept;
+
     /// The frame has been tied to a stream.
     void tied(const gpubuf_frame &frame, const Tie &tie) noexcept;
 
@@ -61,9 +64,9 @@ private:
 
     struct Arrival {
         Count count;
-        uint32_t frames = 0;              // that the slot has had; it wraps, but skips 0
-        std::shared_ptr<Fate> fate;       // once a stream waits for the frame
-        Clock::time_point paused_since{}; // zero unless a teardown has seen this count before
+        uint32_t frames = 0;        // that the slot has had; it wraps, but skips 0
+        std::shared_ptr<Fate> fate; // once a stream waits for the frame
+        std::optional<Clock::time_point> paused_since; // when a teardown first saw this count
     };
 
     // At device pointers.

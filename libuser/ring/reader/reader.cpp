@@ -88,9 +88,9 @@ bool Reader::next(int64_t timeout_ns, gpubuf_frame &frame) {
 
 const char *Reader::cause_of_timeout() const noexcept {
     const auto lock = lock_spinning(mutex_);
-    return !current_                       ? ": the writer has gone, and no new one has answered"
-           : current_->gets_only_damaged() ? ": every frame since the last one that it gave was "
-                                             "damaged; to get those, set keep_damaged"
+    return !current_ ? ": the writer has gone, and no new one has answered"
+           : current_->gets_only_damaged()
+               ? ": the newest frames were damaged; to get those, set keep_damaged"
            : current_->holds().is_gpu_behind()
                ? ": this reader's streams have not finished with its earlier frames"
                : "";

@@ -241,7 +241,7 @@ void Session::describe(const Record &record, bool published, gpubuf_frame &frame
     for (size_t i = 0; i < format.plane_count; ++i) {
         frame.planes[i].offset = format.planes[i].offset + record.plane_shifts[i];
     }
-    frame.flags = record.flags;
+    frame.flags = record.flags | (published ? 0 : GPUBUF_FRAME_ARRIVING);
     frame.timestamp_ns = record.timestamp_ns;
     frame.bytes_used = record.bytes_used;
     const auto meta =

@@ -348,6 +348,11 @@ void Writer::publish(size_t slot, const gpubuf_publish_options &options) {
         fail(GPUBUF_ERROR_INVALID, "cannot publish ", bytes_used,
              " bytes: the frame was advanced to ", entry.advanced, ", and progress cannot go back");
     }
+    if (options.like != nullptr && (options.like->flags & GPUBUF_FRAME_ARRIVING) != 0 &&
+        !is_damaged(flags) && table_.ties(slot).size() == 0) {
+        fail(GPUBUF_ERROR_INVALID, "cannot publish like an early frame that may yet turn out "
+                                   "damaged; call its confirm() or wait() first");
+    }
     std::optional<Ties> ties;
     std::optional<NoCancel> no_cancel;
     if (table_.ties(slot).size() != 0) {
