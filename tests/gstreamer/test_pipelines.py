@@ -335,9 +335,10 @@ def test_what_a_ring_cannot_say_is_converted_upstream_or_refused():
         form = next(gpubuf.Reader("ring", wait=TIMEOUT)).format
         log_of(writer)
     assert form.width * 48 == form.height * 128
-    raw = "fakesrc ! video/x-raw,format=I420,width=8,height=8,framerate=1/1"
+    # gst-launch-1.0 1.22 waits for ever if an error comes before its main loop has started.
+    raw = "fakesrc ! identity sleep-time=500000 ! video/x-raw,format=I420,width=8,height=8"
     for caps, cause in ("colorimetry=bt2100-pq", "HDR"), ("interlace-mode=mixed", "deinterlace"):
-        with launched(f"{raw},{caps} ! {SINK}") as writer:
+        with launched(f"{raw},framerate=1/1,{caps} ! {SINK}") as writer:
             assert cause in writer.communicate(timeout=TIMEOUT)[0]
 
 

@@ -12,6 +12,8 @@
 
 namespace gpubuf {
 
+class Reader;
+
 enum class ReadMode { every = GPUBUF_READ_EVERY, latest = GPUBUF_READ_LATEST };
 
 /// See gpubuf_reader_options.
