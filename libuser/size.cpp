@@ -10,7 +10,7 @@ namespace gpubuf::impl {
 namespace {
 
 constexpr size_t max_length = 256;
-constexpr size_t shown = 40; // of a text in a message
+constexpr size_t longest_excerpt = 40; // of a text in a message
 
 constexpr std::string_view decimal = "0123456789";
 constexpr std::string_view hexadecimal = "0123456789abcdefABCDEF";
@@ -56,7 +56,7 @@ uint64_t bytes_in(std::string_view unit) {
     const std::string rest = lower.substr(1);
     if (power == std::string_view::npos ||
         !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) {
-        refuse(concat("has the unknown unit ", quote(unit, shown), "; use K, M, G or T"));
+        refuse(concat("has the unknown unit ", quote(unit, longest_excerpt), "; use K, M, G or T"));
     }
     // Someone who types "mb" has left the shift key alone. Someone who types "Mb" has not.
     if (unit.back() == 'b' && unit.front() != lower.front()) {
@@ -128,7 +128,7 @@ uint64_t parse_size(std::string_view text) {
         }
         return parse(trim(text));
     } catch (const Error &failure) {
-        fail(failure.code(), "the size ", quote(text, shown), " ", failure.what());
+        fail(failure.code(), "the size ", quote(text, longest_excerpt), " ", failure.what());
     }
 }
 
