@@ -28,7 +28,7 @@ def test_a_subproject_builds_only_the_library(
     for linkage in "shared", "static":
         assert run(tmp_path / linkage).split()[0] == VERSION
     targets = {path.parts[path.parts.index("CMakeFiles") + 1] for path in tmp_path.rglob("*.o")}
-    assert targets == {"gpubuf_objects.dir", "shared.dir", "static.dir"}
+    assert targets == {"gpubuf_objects.dir", "gpubuf_sources.dir", "shared.dir", "static.dir"}
 
 
 def test_plain_cmake_builds_and_installs(prefix: Path, tmp_path: Path) -> None:
