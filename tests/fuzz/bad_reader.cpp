@@ -39,7 +39,7 @@ public:
             const auto join = read_as<Join>(message.bytes);
             hear_reply(message.bytes.size() == sizeof join && join.mode <= GPUBUF_READ_LATEST &&
                            join.audience <= Audience::early,
-                       ring);
+                       join.audience, ring);
         }
     }
 
@@ -68,7 +68,7 @@ private:
         stage_ = asked_well ? offered : past_talking;
     }
 
-    void hear_reply(bool asked_well, const gpubuf::Ring &ring) {
+    void hear_reply(bool asked_well, Audience audience, const gpubuf::Ring &ring) {
         const Message answer = Message::receive(socket_);
         REQUIRE(answer.fds.empty() && answer.bytes.size() == (asked_well ? sizeof(Reply) : 0));
         const auto reply = read_as<Reply>(answer.bytes);
@@ -76,7 +76,11 @@ private:
             // The sound reader has the first ID.
             REQUIRE(reply.admission.reader_id > 0 &&
                     reply.admission.reader_id < GPUBUF_MAX_READERS);
-            REQUIRE(reply.admission.first_sequence == ring.stats().published);
+            // Early readers count only the frames that were posted while the ring had such a
+            // reader.
+            REQUIRE(audience == Audience::early
+                        ? reply.admission.first_sequence <= ring.stats().published
+                        : reply.admission.first_sequence == ring.stats().published);
         } else if (asked_well) {
             REQUIRE(reply.verdict.code == Verdict::full);
         }

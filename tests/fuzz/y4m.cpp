@@ -22,8 +22,9 @@ gpubuf::Camera open_bytes(std::string_view bytes, bool piped, gpubuf::CameraOpti
         ends[1] = dup(ends[0]);
     }
     const gpubuf::impl::Fd reading{ends[0]};
-    const gpubuf::impl::Fd writing{ends[1]};
-    REQUIRE(write(writing.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+    // Closed at once, since the camera waits for the rest of a header while a pipe has a writer.
+    REQUIRE(write(gpubuf::impl::Fd{ends[1]}.get(), bytes.data(), bytes.size()) ==
+            std::ssize(bytes));
     options.slots = 2;
     options.memory.backend = gpubuf::Backend::pages;
     return gpubuf::Camera{"/proc/self/fd/" + std::to_string(reading.get()), options};
