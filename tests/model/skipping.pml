@@ -64,7 +64,9 @@ inline skip_reader() {
     :: first < posted ->
         if
         :: wanted = posted | SKIPPED
-#ifdef LIVE
+#if defined(LIVE) && defined(LATEST)
+        :: wanted = posted | (seen & SKIPPED)
+#elif defined(LIVE)
         :: select (wanted : first + 1 .. posted); wanted = wanted | (seen & SKIPPED)
 #endif
         fi;
