@@ -4,7 +4,9 @@
 gpubuf_glob(sources *.cpp */*.cpp ring/*/*.cpp)
 add_library(gpubuf_objects OBJECT ${sources})
 target_include_directories(gpubuf_objects PRIVATE . ../include ../sources)
-target_compile_options(gpubuf_objects PRIVATE -ffp-contract=off) # see convert/pixel.hpp
+# Its loops are to be vectorised in any build. OpenMP's pragmas for that need no runtime.
+set_source_files_properties(convert/run_cpu.cpp PROPERTIES
+  COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-ffp-contract=fast")
 
 # The sources of frames can see only the public API, and the helpers of base/.
 gpubuf_glob(sources ../sources/*.cpp ../sources/*/*.cpp)

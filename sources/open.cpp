@@ -15,6 +15,10 @@ std::unique_ptr<Source> open_by_kind(const Request &request) {
     if ((request.flags & ~GPUBUF_CAMERA_RESTORE) != 0) {
         fail(GPUBUF_ERROR_INVALID, "there is no camera flag ", hex_text(request.flags));
     }
+    if (request.encoding < GPUBUF_ENCODING_UNKNOWN ||
+        request.encoding > GPUBUF_ENCODING_SMPTE240M) {
+        fail(GPUBUF_ERROR_INVALID, "there is no encoding ", request.encoding);
+    }
     if (request.memory.backend == Backend::device) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "a camera cannot write device memory; use host memory");
     }

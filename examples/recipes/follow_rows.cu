@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // One thread writes each frame band by band, and one kernel sums its rows as they arrive.
-#include <gpubuf/device.cuh>
+#include "brightness.cuh"
 
 #include <cstdio>
 #include <thread>
@@ -8,20 +8,6 @@
 constexpr int frame_count = 100;
 constexpr unsigned width = 1920;
 constexpr unsigned height = 1080;
-
-__global__ void brightness(gpubuf::Plane<const uint8_t> luma, gpubuf::Progress progress,
-                           unsigned long long *total) {
-    unsigned long long sum = 0;
-    for (unsigned top = 0; top < luma.height; top += 8) {
-        if (!progress.wait_rows(luma, top + 8))
-            return; // false if those rows will never come
-        for (unsigned y = top; y < min(top + 8, luma.height); ++y)
-            for (unsigned x = threadIdx.x + blockIdx.x * blockDim.x; x < luma.width;
-                 x += blockDim.x * gridDim.x)
-                sum += luma.data[y * luma.pitch + x];
-    }
-    atomicAdd(total, sum);
-}
 
 void write_frames(gpubuf::Ring &ring) {
     constexpr size_t band = 8 * width;
@@ -46,23 +32,23 @@ void check(cudaError_t error) {
 
 int main() try {
     gpubuf::Ring ring{gpubuf::make_format(gpubuf::fourcc("GREY"), width, height), 4, {.gpu = 0}};
-    const gpubuf::Buffer sum{sizeof(unsigned long long), {.backend = gpubuf::Backend::device}};
-    auto *total = sum.device<unsigned long long>();
+    const gpubuf::Buffer sum{sizeof(uint64_t), {.gpu = 0}};
+    auto *total = sum.device<uint64_t>();
     std::jthread sensor; // before the reader, whose end frees the slots that it may wait for
     gpubuf::Reader reader = ring.reader({.gpu = 0, .early = true});
     sensor = std::jthread{write_frames, std::ref(ring)};
 
     const cudaStream_t stream = cudaStreamPerThread;
+    double all_frames = 0;
     while (auto frame = reader.next()) {
-        brightness<<<4, 960, 0, stream>>>(frame->on(stream).plane(0), frame->progress(stream),
-                                          total);
+        brightness<<<1, 1024, 0, stream>>>(frame->on(stream).plane(0), frame->progress(stream),
+                                           total);
         check(cudaGetLastError());
+        check(cudaStreamSynchronize(stream));
         frame->wait(); // throws if the frame was not completed
+        all_frames += static_cast<double>(sum.host<uint64_t>()[0]);
     }
-
-    unsigned long long result = 0;
-    check(cudaMemcpy(&result, total, sizeof result, cudaMemcpyDeviceToHost)); // after the kernels
-    std::printf("mean shade %.1f\n", static_cast<double>(result) / (frame_count * width * height));
+    std::printf("mean shade %.1f\n", all_frames / (frame_count * width * height));
 } catch (const std::exception &error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -2,134 +2,171 @@
 // For a kernel that follows a frame while it is still arriving.
 //
 //   __global__ void inspect(gpubuf::Plane<const uint8_t> luma, gpubuf::Progress progress) {
-//       for (unsigned row = 0; row < luma.height; row += 8) {
-//           if (!progress.wait_rows(luma, row + 8)) return;
-//           ... // read those rows with ordinary loads
-//       }
+//       bool whole = progress.for_each(luma, [&](uint8_t pixel, unsigned x, unsigned y) { ... });
 //   }
-//   inspect<<<2, 1024, 0, stream>>>(frame.on(stream).plane(0), frame.progress(stream));
+//   inspect<<<1, 1024, 0, stream>>>(frame.on(stream).plane(0), frame.progress(stream));
 //
-// Do not read the frame with __ldg() or through a __restrict__ pointer. Both tell the compiler that
-// the memory does not change while the kernel runs.
+// A kernel can also call wait_rows(), and read those rows itself. Do not do that with __ldg() or
+// through a __restrict__ pointer. Both tell the compiler that the memory does not change while the
+// kernel runs.
 #pragma once
 
+#include <gpubuf/cxx/poller.cuh>
 #include <gpubuf/gpubuf.hpp>
 
 namespace gpubuf {
 
-/// Every thread of a block must make the same waits, as with __syncthreads(). Blocks learn of new
+/// Every thread of a block must make the same calls, as with __syncthreads(). Blocks learn of new
 /// bytes at different times, so divide the work among them by position.
 class Progress {
 public:
     /// From Frame::progress() or gpubuf_reader_progress().
-    __host__ __device__ Progress(const gpubuf_progress &state) : state_{state} {}
+    __host__ __device__ Progress(const gpubuf_progress &state) : poller_{state} {}
 
     /// Waits until the frame's first `bytes` bytes are final. False if they never will be.
     [[nodiscard]] __device__ bool wait(uint64_t bytes) const {
-        const bool polls = threadIdx.x == 0 && threadIdx.y == 0 && threadIdx.z == 0;
-        return __syncthreads_or(polls && poll(bytes)) != 0;
+        return __syncthreads_or(rank_in_block() == 0 && poll(bytes) >= bytes) != 0;
     }
 
     /// The same for the first `rows` rows of one of its planes, or all of them if it has fewer.
     template <class T>
     [[nodiscard]] __device__ bool wait_rows(const Plane<T> &plane, unsigned rows) const {
-        rows = rows < plane.height ? rows : plane.height;
-        const uint64_t start =
-            reinterpret_cast<uintptr_t>(plane.data) - reinterpret_cast<uintptr_t>(state_.data);
-        const uint64_t row = uint64_t{plane.width} * plane.channels * plane.channel_size;
-        return wait(rows == 0 ? 0 : start + uint64_t{rows - 1} * plane.pitch + row);
+        rows = min(rows, plane.height);
+        return wait(rows == 0 ? 0 : end_of_row(plane, rows - 1));
+    }
+
+    /// Calls visit(value, x, y) for each value of a plane, on some thread of the grid, as soon as
+    /// its row has arrived. `x` counts the row's values, so it is the column times the plane's
+    /// channels, plus the channel. Returns false, having left rows out, if they never come.
+    template <class T, class Visit>
+    [[nodiscard]] __device__ bool for_each(const Plane<T> &plane, Visit visit) const {
+        static_assert(sizeof(uint4) % sizeof(T) == 0);
+        const unsigned block_size = blockDim.x * blockDim.y * blockDim.z;
+        const unsigned block = blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+        const Chunks<T> chunks{plane, gridDim.x * gridDim.y * gridDim.z * block_size};
+        auto next = chunks.place_of(block * block_size + rank_in_block());
+        for (unsigned rows = 0; rows < plane.height;) {
+            const unsigned before = rows;
+            if ((rows = rows_after(plane, rows)) == before) {
+                return false;
+            }
+            // Two loads at a time, so that one block fetches a band in one trip across the bus.
+            while (next.y < rows) {
+                const auto first = chunks.load(next);
+                next = chunks.after(next);
+                const bool has_second = next.y < rows;
+                const auto second = has_second ? chunks.load(next) : decltype(first){};
+                chunks.visit(first, visit);
+                if (has_second) {
+                    chunks.visit(second, visit);
+                    next = chunks.after(next);
+                }
+            }
+        }
+        return true;
     }
 
 private:
-    // A look at the cancel word would double the time of a poll, and it is not urgent.
-    static constexpr unsigned polls_between_checks = 256;
+    // A plane as aligned 16-byte pieces. Those at the ends of a row may have other bytes too.
+    template <class T> struct Chunks {
+        static constexpr int size = sizeof(uint4);
+        static constexpr int count = size / sizeof(T);
 
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
-#define GPUBUF_ACQUIRE(scope, type) "ld.acquire." #scope "." #type " %0, [%1];"
-#define GPUBUF_RELEASE "st.release.gpu.u64 [%0], %1;"
-#else
-#define GPUBUF_ACQUIRE(scope, type) "ld.volatile." #type " %0, [%1]; membar.sys;"
-#define GPUBUF_RELEASE "membar.gl; st.volatile.u64 [%0], %1;"
-#endif
+        struct Place {
+            unsigned column;
+            unsigned y;
+        };
 
-    __device__ static uint32_t load_from_host(const uint32_t *word) {
-        uint32_t value;
-        asm volatile(GPUBUF_ACQUIRE(sys, u32) : "=r"(value) : "l"(word) : "memory");
-        return value;
-    }
+        struct Chunk {
+            uint4 bytes;
+            int x; // of its first value, so negative if that is before the row
+            unsigned y;
+        };
 
-    __device__ uint64_t load_relay() const {
-        uint64_t value;
-        asm volatile(GPUBUF_ACQUIRE(gpu, u64) : "=l"(value) : "l"(state_.relay) : "memory");
-        return value;
-    }
+        __device__ Chunks(const Plane<T> &plane, unsigned threads)
+            : start{reinterpret_cast<uintptr_t>(plane.data)}, pitch{plane.pitch},
+              values{static_cast<int>(row_size(plane) / sizeof(T))},
+              per_row{(row_size(plane) + size - 1) / size + ((start | pitch) % size != 0)},
+              step{place_of(threads)} {}
 
-    __device__ void store_relay(uint64_t value) const {
-        asm volatile(GPUBUF_RELEASE : : "l"(state_.relay), "l"(value) : "memory");
-    }
-
-#undef GPUBUF_ACQUIRE
-#undef GPUBUF_RELEASE
-
-    __device__ static uint64_t now_ns() {
-        uint64_t now;
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-        return now;
-    }
-
-    __device__ bool undecided(uint64_t bytes) const {
-        return state_.arrived < bytes && bytes <= state_.limit;
-    }
-
-    // `news` is a count of bytes, or a cancel word.
-    __device__ void learn(uint32_t news) const {
-        state_.arrived = news & ~GPUBUF_PROGRESS_CANCELLED;
-        if ((news & GPUBUF_PROGRESS_CANCELLED) != 0) {
-            state_.limit = state_.arrived;
+        __device__ Place place_of(unsigned index) const {
+            return {index % per_row, index / per_row};
         }
-    }
 
-    __device__ void poll_host(uint64_t bytes, bool relays) const {
-        uint64_t since = 0;
-        for (unsigned polls = 1; undecided(bytes); ++polls) {
-            uint32_t news = min(load_from_host(state_.word), static_cast<uint32_t>(state_.limit));
-            if (polls % polls_between_checks == 0 && news < bytes) {
-                const uint32_t cancel = load_from_host(state_.cancel);
-                news = cancel != 0 ? cancel : news;
-                since = since != 0 ? since : now_ns();
-                if (state_.trap_after_ns != 0 && now_ns() - since > state_.trap_after_ns) {
-                    __trap();
+        /// The same thread's next one.
+        __device__ Place after(Place place) const {
+            const bool wraps = place.column + step.column >= per_row;
+            return {place.column + step.column - (wraps ? per_row : 0), place.y + step.y + wraps};
+        }
+
+        __device__ Chunk load(Place place) const {
+            const auto [column, y] = place;
+            const uintptr_t row = start + uintptr_t{pitch} * y;
+            const int offset = static_cast<int>(column * size - row % size);
+            const int x = offset / static_cast<int>(sizeof(T));
+            return {x < values ? *reinterpret_cast<const uint4 *>(row + offset) : uint4{}, x, y};
+        }
+
+        template <class Visit> __device__ void visit(const Chunk &chunk, Visit &visit) const {
+            std::remove_const_t<T> all[count];
+            memcpy(all, &chunk.bytes, size);
+            if (chunk.x >= 0 && chunk.x + count <= values) {
+#pragma unroll
+                for (int i = 0; i < count; ++i) {
+                    visit(all[i], static_cast<unsigned>(chunk.x + i), chunk.y);
+                }
+                return;
+            }
+#pragma unroll
+            for (int i = 0; i < count; ++i) {
+                if (chunk.x + i >= 0 && chunk.x + i < values) {
+                    visit(all[i], static_cast<unsigned>(chunk.x + i), chunk.y);
                 }
             }
-            // Also when nothing is new here, since another kernel may know less than this one.
-            if (relays && (news != state_.arrived || polls % polls_between_checks == 1)) {
-                store_relay(state_.relay_tag << 32 | news);
-            }
-            learn(news);
         }
+
+        uintptr_t start;
+        unsigned pitch;
+        int values; // in a row
+        unsigned per_row;
+        Place step;
+    };
+
+    __device__ static unsigned rank_in_block() {
+        return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
     }
 
-    // Reads of one word of host memory take turns, so each block that polls it delays the others.
-    // Instead, whichever waiting block gets the relay's lock polls for all of them.
-    __device__ bool poll(uint64_t bytes) const {
-        if (state_.relay == nullptr || gridDim.x * gridDim.y * gridDim.z == 1) {
-            poll_host(bytes, false);
-        }
-        while (undecided(bytes)) {
-            auto *lock = reinterpret_cast<unsigned long long *>(state_.relay + 1);
-            const bool locked = *static_cast<volatile unsigned long long *>(lock) != 0;
-            if (const uint64_t news = load_relay(); news >> 32 == state_.relay_tag) {
-                learn(static_cast<uint32_t>(news));
-            }
-            if (undecided(bytes) && !locked && atomicExch(lock, 1) == 0) {
-                poll_host(bytes, true);
-                *static_cast<volatile unsigned long long *>(lock) = 0;
-            }
-        }
-        return bytes <= state_.arrived;
+    template <class T> __device__ static unsigned row_size(const Plane<T> &plane) {
+        return plane.width * plane.channels * plane.channel_size;
     }
 
-    mutable gpubuf_progress state_; // only the polling thread's copy changes
+    template <class T> __device__ uint64_t end_of_row(const Plane<T> &plane, unsigned row) const {
+        const uint64_t start = reinterpret_cast<uintptr_t>(plane.data) -
+                               reinterpret_cast<uintptr_t>(poller_.state.data);
+        return start + uint64_t{row} * plane.pitch + row_size(plane);
+    }
+
+    __device__ uint64_t poll(uint64_t bytes) const {
+        return poller_.poll(bytes, gridDim.x * gridDim.y * gridDim.z == 1);
+    }
+
+    // Waits for one row more than `rows`, and returns how many there are then.
+    template <class T> __device__ unsigned rows_after(const Plane<T> &plane, unsigned rows) const {
+        __shared__ unsigned known;
+        __syncthreads(); // every thread has read the last count
+        if (rank_in_block() == 0) {
+            const uint64_t needed = end_of_row(plane, rows);
+            const uint64_t arrived = poll(needed);
+            known = arrived < needed ? rows
+                    : arrived >= end_of_row(plane, plane.height - 1)
+                        ? plane.height
+                        : rows + 1 + static_cast<unsigned>(arrived - needed) / plane.pitch;
+        }
+        __syncthreads();
+        return known;
+    }
+
+    mutable detail::Poller poller_; // only the polling thread's copy changes
 };
 
 } // namespace gpubuf

@@ -62,7 +62,8 @@ int gpubuf_reader_wait_on(gpubuf_reader *reader, const gpubuf_frame *frame, gpub
         Holds &holds = session->holds();
         holds.arrivals().require_within_frame(bytes);
         const auto [tie, data] = holds.tie(*frame, stream, gpu);
-        holds.arrivals().wait_on(*frame, tie, data, bytes);
+        Arrivals &arrivals = holds.arrivals();
+        arrivals.queue_wait(*frame, tie, arrivals.progress(*frame, tie, data, bytes), bytes);
     });
 }
 

@@ -63,9 +63,13 @@ inline std::optional<PixelLayout> pixel_layout_of(uint32_t fourcc) {
     return found != nullptr ? std::optional{PixelLayout{*found}} : std::nullopt;
 }
 
+inline uint64_t row_size_of(const gpubuf_plane &plane) noexcept {
+    return uint64_t{plane.width} * plane.channels * plane.channel_size;
+}
+
 /// Whether all of a plane lies in the first `size` bytes.
 inline bool fits(const gpubuf_plane &plane, uint64_t size) noexcept {
-    const uint64_t row = uint64_t{plane.width} * plane.channels * plane.channel_size;
+    const uint64_t row = row_size_of(plane);
     return row != 0 && row <= plane.pitch && plane.height != 0 && plane.offset <= size &&
            uint64_t{plane.pitch} * (plane.height - 1) + row <= size - plane.offset;
 }

@@ -24,8 +24,8 @@ enum class Packing {
 };
 
 struct Samples {
-    Packing packing = Packing::byte;
-    int bits = 8;
+    Packing packing;
+    int bits;
 
     /// A row is made of groups, each of a whole number of samples and of bytes.
     [[nodiscard]] constexpr int group_samples() const noexcept {

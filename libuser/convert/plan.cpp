@@ -2,6 +2,7 @@
 #include "convert/plan.hpp"
 
 #include "base/error.hpp"
+#include "convert/filter.hpp"
 #include "format/format.hpp"
 
 #include <array>
@@ -10,20 +11,6 @@
 
 namespace gpubuf::impl::convert {
 namespace {
-
-// An output pixel's centre maps to the frame as in OpenCV's resize().
-Axis make_axis(uint32_t frame_size, uint32_t crop_first, uint32_t crop_size, uint32_t picture_size,
-               uint32_t size) {
-    const int64_t step = ((int64_t{crop_size} << 32) + picture_size / 2) / picture_size;
-    return {.start = (step - (int64_t{1} << 32)) / 2,
-            .step = step,
-            .crop_first = static_cast<int>(crop_first),
-            .crop_size = static_cast<int>(crop_size),
-            .frame_size = static_cast<int>(frame_size),
-            .picture_first = static_cast<int>((size - picture_size) / 2),
-            .picture_size = static_cast<int>(picture_size),
-            .size = static_cast<int>(size)};
-}
 
 gpubuf_rect crop_of(const gpubuf_format &format, gpubuf_rect crop) {
     if ((crop.x | crop.y | crop.width | crop.height) == 0) {
@@ -38,21 +25,24 @@ gpubuf_rect crop_of(const gpubuf_format &format, gpubuf_rect crop) {
     return crop;
 }
 
-void set_axes(Job &job, const gpubuf_format &format, uint32_t width, uint32_t height,
-              const gpubuf_converter_options &options) {
+void set_geometry(Job &job, const gpubuf_format &format, uint32_t width, uint32_t height,
+                  const gpubuf_converter_options &options) {
+    if (options.interpolation != GPUBUF_INTERPOLATION_BILINEAR &&
+        options.interpolation != GPUBUF_INTERPOLATION_BICUBIC) {
+        fail(GPUBUF_ERROR_INVALID, "there is no interpolation ", options.interpolation);
+    }
+    job.filter = {.antialias = (options.flags & GPUBUF_CONVERT_NO_ANTIALIAS) == 0,
+                  .cubic = options.interpolation == GPUBUF_INTERPOLATION_BICUBIC};
+    job.letterbox = (options.flags & GPUBUF_CONVERT_LETTERBOX) != 0;
+    job.axes.x.frame_size = static_cast<int>(format.width);
+    job.axes.y.frame_size = static_cast<int>(format.height);
+    job.axes.x.size = static_cast<int>(width);
+    job.axes.y.size = static_cast<int>(height);
+    job.rows = {0, job.axes.y.size - 1};
+    job.boxes.count = 1;
     const gpubuf_rect crop = crop_of(format, options.crop);
-    const auto fitted = [&](uint32_t side, uint64_t crop_side, uint64_t other_side,
-                            uint64_t other_crop_side) {
-        const uint64_t kept =
-            (2 * crop_side * other_side + other_crop_side) / (2 * other_crop_side);
-        return (options.flags & GPUBUF_CONVERT_LETTERBOX) != 0
-                   ? static_cast<uint32_t>(std::clamp<uint64_t>(kept, 1, side))
-                   : side;
-    };
-    job.x = make_axis(format.width, crop.x, crop.width,
-                      fitted(width, crop.width, height, crop.height), width);
-    job.y = make_axis(format.height, crop.y, crop.height,
-                      fitted(height, crop.height, width, crop.width), height);
+    fit(job.axes, {double(crop.x), double(crop.y), double(crop.width), double(crop.height)},
+        job.letterbox);
 }
 
 using Matrix = std::array<std::array<double, 3>, 3>;
@@ -69,41 +59,83 @@ Matrix rgb_from_yuv(int encoding) {
              {1, 2 * (1 - blue), 0}}};
 }
 
-void set_matrix(Job &job, const PixelLayout &pixels, const gpubuf_video &video, bool bgr) {
-    const bool yuv = pixels.model == GPUBUF_MODEL_YUV;
-    const bool limited = video.range == GPUBUF_RANGE_LIMITED;
-    const Matrix matrix =
-        yuv ? rgb_from_yuv(video.encoding) : Matrix{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-    const double unit = 1 << (pixels.samples.bits - 8);
-    for (size_t out = 0; out < 3; ++out) {
-        Colour &colour = job.colours[bgr ? 2 - out : out];
-        double offset = 0;
-        for (size_t in = 0; in < 3; ++in) {
-            const bool chroma = yuv && in != 0;
-            const double zero = chroma ? 128 * unit : limited ? 16 * unit : 0;
-            const double span = limited ? (chroma ? 224 : 219) * unit : 256 * unit - 1;
-            colour.weights[in] = static_cast<float>(matrix[out][in] / span);
-            offset -= zero * matrix[out][in] / span;
-        }
-        colour.offset = static_cast<float>(offset);
+void check_levels(const PixelLayout &pixels, bool has_own_black,
+                  const gpubuf_converter_options &options) {
+    const std::span gains{options.white_balance};
+    if (!std::ranges::all_of(gains, [](float gain) { return gain > 0 && std::isfinite(gain); })) {
+        fail(GPUBUF_ERROR_INVALID, "each gain of the white balance must be finite and above 0");
+    }
+    if (pixels.model == GPUBUF_MODEL_GREY && std::ranges::count(gains, gains[0]) != 3) {
+        fail(GPUBUF_ERROR_INVALID, "a grey picture has no white balance; give three equal gains");
+    }
+    if (const int full_scale = (1 << pixels.samples.bits) - 1;
+        !(options.black_level >= 0 && options.black_level < static_cast<float>(full_scale))) {
+        fail(GPUBUF_ERROR_INVALID, "the black level must be 0 or more, and below ", full_scale,
+             ", which is this format's full scale");
+    }
+    if (options.black_level != 0 && has_own_black) {
+        fail(GPUBUF_ERROR_INVALID, "a black level is for raw samples; YUV and a limited range "
+                                   "have their own");
     }
 }
 
-void set_normalisation(Job &job, const gpubuf_converter_options &options) {
+void set_colours(Job &job, const PixelLayout &pixels, const gpubuf_video &video,
+                 const gpubuf_converter_options &options) {
+    const bool yuv = pixels.model == GPUBUF_MODEL_YUV;
+    const bool limited = video.range == GPUBUF_RANGE_LIMITED;
+    check_levels(pixels, yuv || limited, options);
+    const Matrix matrix =
+        yuv ? rgb_from_yuv(video.encoding) : Matrix{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+    const double unit = 1 << (pixels.samples.bits - 8);
+    const double black = options.black_level;
+    for (size_t out = 0; out < 3; ++out) {
+        double offset = 0;
+        for (size_t in = 0; in < 3; ++in) {
+            const bool chroma = yuv && in != 0;
+            const double zero = chroma ? 128 * unit : limited ? 16 * unit : black;
+            const double span = limited ? (chroma ? 224 : 219) * unit : 256 * unit - 1 - black;
+            const double weight = matrix[out][in] / span * options.white_balance[out];
+            job.colours[out].weights[in] = static_cast<float>(weight);
+            offset -= zero * weight;
+        }
+        job.colours[out].offset = static_cast<float>(offset);
+    }
+}
+
+Curve curve_for(float gamma) {
+    if (gamma == GPUBUF_GAMMA_SRGB) {
+        return {.exponent = 1 / 2.4F, .toe = 0.0031308F, .slope = 12.92F, .lift = 0.055F};
+    }
+    if (!(gamma > 0 && std::isnormal(gamma))) {
+        fail(GPUBUF_ERROR_INVALID, "the gamma must be finite and above 0, or that of sRGB");
+    }
+    // A steep curve would show the rounding error of black. No sample is between it and this toe.
+    return {.exponent = 1 / gamma, .toe = 1e-6F, .slope = 0, .lift = 0};
+}
+
+void set_output(Output &out, const gpubuf_converter_options &options) {
+    if (options.channels != 1 && options.channels != 3) {
+        fail(GPUBUF_ERROR_INVALID, "the output has 1 or 3 channels, not ", options.channels);
+    }
+    out.channels = static_cast<int>(options.channels);
     const bool bytes = options.dtype == GPUBUF_DTYPE_UINT8;
     for (size_t i = 0; i < 3; ++i) {
-        Colour &colour = job.colours[i];
-        colour.fill = options.fill[i];
-        colour.gain = bytes ? 255 : 1 / options.std[i];
-        colour.bias = bytes ? 0.5F : -options.mean[i] / options.std[i];
-        if (bytes && (options.mean[i] != 0 || options.std[i] != 1)) {
+        const size_t given = out.channels == 1                           ? 0
+                             : (options.flags & GPUBUF_CONVERT_BGR) != 0 ? 2 - i
+                                                                         : i;
+        const float mean = options.mean[given];
+        const float deviation = options.std[given];
+        out.fill[i] = options.fill[given];
+        out.gain[i] = bytes ? 255 : 1 / deviation;
+        out.bias[i] = bytes ? 0.5F : -mean / deviation; // a half, for rounding
+        if (bytes && (mean != 0 || deviation != 1)) {
             fail(GPUBUF_ERROR_INVALID, "a uint8 output cannot have a mean or a std");
         }
-        if (!std::isfinite(options.std[i]) || !std::isfinite(colour.gain) ||
-            !std::isfinite(colour.bias)) {
+        if (!std::isfinite(deviation) || !std::isfinite(out.gain[i]) ||
+            !std::isfinite(out.bias[i])) {
             fail(GPUBUF_ERROR_INVALID, "each mean and std must be finite, and no std can be 0");
         }
-        if (!(colour.fill >= 0 && colour.fill <= 1)) {
+        if (!(out.fill[i] >= 0 && out.fill[i] <= 1)) {
             fail(GPUBUF_ERROR_INVALID, "the fill colour must be from 0 to 1");
         }
     }
@@ -126,79 +158,77 @@ Job plan(const PixelLayout &pixels, const gpubuf_format &format, uint32_t width,
          const gpubuf_converter_options &options) {
     check_sides(format.width, format.height, "a picture");
     check_sides(width, height, "the output");
-    Job job{};
-    job.kind = pixels.model == GPUBUF_MODEL_GREY    ? Kind::grey
-               : pixels.model == GPUBUF_MODEL_BAYER ? Kind::bayer
-                                                    : Kind::three_channels;
-    if (job.kind == Kind::bayer && std::min(format.width, format.height) < 3) {
+    if (pixels.model == GPUBUF_MODEL_BAYER && std::min(format.width, format.height) < 3) {
         fail(GPUBUF_ERROR_INVALID, "a Bayer picture needs at least 3x3 pixels to be converted");
     }
-    job.samples = pixels.samples;
-    if (job.kind == Kind::bayer) {
-        const auto red = static_cast<int>(std::string_view{pixels.order}.find('R'));
-        job.red_x = red % 2;
-        job.red_y = red / 2;
-    }
-    set_axes(job, format, width, height, options);
-    set_matrix(job, pixels, settled_video(pixels, format.video),
-               (options.flags & GPUBUF_CONVERT_BGR) != 0);
-    set_normalisation(job, options);
+    Job job{};
+    set_geometry(job, format, width, height, options);
+    set_colours(job, pixels, settled_video(pixels, format.video), options);
+    job.curve = curve_for(options.gamma);
+    set_output(job.out, options);
     return job;
 }
 
-void set_planes(Job &job, const PixelLayout &pixels, const gpubuf_format &format,
-                const gpubuf_plane *planes, const void *data) {
+Source source_of(const PixelLayout &pixels, const gpubuf_format &format,
+                 std::span<const gpubuf_plane> planes, uint64_t size, int field_order) {
     const auto refuse = [&] {
         fail(GPUBUF_ERROR_INVALID, "the format's planes do not hold a whole ",
              fourcc_text(format.fourcc), " picture of ", format.width, "x", format.height);
     };
-    if (std::cmp_less(format.plane_count, pixels.plane_count())) {
+    Source source{};
+    source.kind = pixels.model == GPUBUF_MODEL_GREY    ? Kind::grey
+                  : pixels.model == GPUBUF_MODEL_BAYER ? Kind::bayer
+                                                       : Kind::three_channels;
+    source.fields = field_order == GPUBUF_FIELDS_SEQUENTIAL_TOP_FIRST      ? Fields::top_then_bottom
+                    : field_order == GPUBUF_FIELDS_SEQUENTIAL_BOTTOM_FIRST ? Fields::bottom_then_top
+                                                                           : Fields::woven;
+    source.size = size;
+    source.samples = pixels.samples;
+    source.plane_count = pixels.plane_count();
+    source.last_chroma = static_cast<int>(format.width - 1);
+    if (source.kind == Kind::bayer) {
+        const auto red = static_cast<int>(std::string_view{pixels.order}.find('R'));
+        source.red_x = red % 2;
+        source.red_y = red / 2;
+    }
+    if (std::ssize(planes) < source.plane_count) {
         refuse();
     }
-    job.frame = static_cast<const uint8_t *>(data);
-    job.frame_size = format.frame_size;
-    const Samples samples = pixels.samples;
-    unsigned loaded = 0;
-    for (int i = 0; i < (job.kind == Kind::three_channels ? 3 : 1); ++i) {
+    for (int i = 0; i < (source.kind == Kind::three_channels ? 3 : 1); ++i) {
         const Component component = pixels.component(i);
         const gpubuf_plane &plane = planes[component.plane];
         const int pixels_per_period = component.period / component.step << component.x_shift;
-        const int period_size = component.period * samples.group_bytes();
+        const int period_size = component.period * pixels.samples.group_bytes();
 
         // Chroma may be rounded up or down at an odd size.
         const uint64_t most =
             component.plane == 0
                 ? pixels.row_size(format.width)
                 : uint64_t{(format.width - 1) / pixels_per_period + 1} * period_size;
-        const uint64_t row_size =
-            std::min(uint64_t{plane.width} * plane.channels * plane.channel_size, most);
+        const uint64_t row_size = std::min(row_size_of(plane), most);
         const auto columns =
             static_cast<uint32_t>(component.x_shift == 0 ? format.width : row_size / period_size);
         const uint32_t rows =
             std::min(plane.height, ((format.height - 1) >> component.y_shift) + 1);
-        if (!fits(plane, format.frame_size) || (component.x_shift == 0 && row_size < most) ||
+        if (!fits(plane, size) || (component.x_shift == 0 && row_size < most) ||
             columns < std::max(format.width >> component.x_shift, 1U) ||
             rows < format.height >> component.y_shift) {
             refuse();
         }
 
-        job.channels[i] = {
-            .first = component.first,
-            .step = component.step,
-            .x_shift = component.x_shift,
-            .y_shift = component.y_shift,
-            .last_x = static_cast<int>(columns - 1),
-            .last_y = static_cast<int>(rows - 1),
-            .plane = data != nullptr ? static_cast<const uint8_t *>(data) + plane.offset : nullptr,
-            .pitch = plane.pitch,
-            .row_size = static_cast<int>(row_size),
-            .group_pixels = pixels_per_period * samples.group_samples(),
-            .group_bytes = period_size,
-            .shared_offset = 0,
-            .shared_pitch = 0,
-            .loads_plane = (loaded & 1U << component.plane) == 0};
-        loaded |= 1U << component.plane;
+        source.channels[i] = {component.plane, component.first, component.step};
+        source.chroma_shift = component.x_shift;
+        source.last_chroma = std::min(source.last_chroma, static_cast<int>(columns - 1));
+        source.planes[component.plane] = {.offset = plane.offset,
+                                          .pitch = plane.pitch,
+                                          .row_size = static_cast<int>(row_size),
+                                          .last_row = static_cast<int>(rows - 1),
+                                          .y_shift = component.y_shift,
+                                          .group_pixels =
+                                              pixels_per_period * pixels.samples.group_samples(),
+                                          .group_bytes = period_size};
     }
+    return source;
 }
 
 } // namespace gpubuf::impl::convert

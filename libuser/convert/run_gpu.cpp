@@ -4,7 +4,6 @@
 #include "cuda/kernels.hpp"
 
 #include <algorithm>
-#include <span>
 
 namespace gpubuf::impl::convert {
 namespace {
@@ -13,71 +12,99 @@ constexpr const char *kernel_ptx =
 #include "convert/kernel_ptx.inc"
     ;
 
-// Small enough for several blocks on each multiprocessor, so that some load while others compute.
-constexpr int shared_budget = 24 << 10;
-constexpr int log_widest_tile = 8;
-constexpr int tallest_tile = 16;
+constexpr const char *following_ptx =
+#include "convert/following_ptx.inc"
+    ;
 
-int64_t whole_chunks(int64_t size) {
-    return (size + chunk_size - 1) / chunk_size * chunk_size;
+constexpr int log_narrowest_tile = 2;
+
+int whole_pixels(int64_t length) {
+    return static_cast<int>(length >> 32);
 }
 
-// At least the length of any span_of() for `count` output pixels.
-int64_t longest_span(const Job &job, const Axis &axis, int count) {
-    return ((std::min(count, axis.picture_size) - 1) * axis.step >> 32) +
-           (job.kind == Kind::bayer ? 5 : 3);
+// Whether some rows of the frame are in no output row.
+bool skips_rows(const Job &job) {
+    const bool needs_more = job.source.kind == Kind::bayer || job.source.planes[1].y_shift != 0;
+    const int rows_for_one = (job.filter.cubic ? 4 : 2) + (needs_more ? 2 : 0);
+    return !job.filter.antialias && whole_pixels(job.axes.y.step) > rows_for_one;
 }
 
-// Gives each plane its place in shared memory, and returns the bytes for all of them.
-int64_t place_planes(Job &job) {
-    const int64_t columns = longest_span(job, job.x, 1 << job.log_tile_width);
-    const int64_t rows = longest_span(job, job.y, job.tile_height);
-    int64_t total = 0;
-    const std::span channels{job.channels, job.kind == Kind::three_channels ? 3U : 1U};
-    for (Channel &channel : channels) {
-        if (channel.loads_plane) {
-            const int64_t size = (columns / channel.group_pixels + 3) * channel.group_bytes;
-            const int64_t pitch = whole_chunks(size + 2 * chunk_size) + channel.pitch % chunk_size;
-            channel.shared_offset = static_cast<int>(total);
-            channel.shared_pitch = static_cast<int>(pitch);
-            total +=
-                whole_chunks(((rows >> channel.y_shift) + channel.y_shift) * pitch + chunk_size);
+// A tile is tall, so that few rows are read for two tiles, unless that would read the rows which
+// are skipped. A tile over many pixels is smaller, so that there are enough blocks to fill the GPU.
+void choose_tiles(Job &job) {
+    if (job.boxes.data != nullptr) { // only the GPU knows their sizes
+        job.log_tile_width = 5;
+        job.tile_height = tallest_tile;
+        return;
+    }
+    constexpr int64_t most_pixels = 16 << 10;
+    constexpr int64_t wide_enough = 128; // pixels in a row, for the bus
+    const auto across = [&] {
+        return int64_t{whole_pixels(job.axes.x.step) + 1} << job.log_tile_width;
+    };
+    const auto down = [&] { return int64_t{whole_pixels(job.axes.y.step) + 1} * job.tile_height; };
+    job.log_tile_width = skips_rows(job) ? log_widest_tile : 5;
+    job.log_tile_width += job.log_tile_width == 5 && across() < wide_enough ? 1 : 0;
+    job.tile_height =
+        skips_rows(job) ? 1 : std::min(block_threads >> job.log_tile_width, job.rows.size());
+    while (across() * down() > most_pixels) {
+        if (job.log_tile_width > log_narrowest_tile &&
+            (across() > 2 * wide_enough || job.tile_height == 1)) {
+            --job.log_tile_width;
+        } else if (job.tile_height > 1) {
+            job.tile_height /= 2;
         } else {
-            const Channel &first = *std::ranges::find(channels, channel.plane, &Channel::plane);
-            channel.shared_offset = first.shared_offset;
-            channel.shared_pitch = first.shared_pitch;
+            break;
         }
     }
-    return total;
 }
 
-// If output rows share no rows of the frame, a tile is one row high, and the rows between are never
-// read. Otherwise it is tall, so that few rows are read by two tiles. Returns the shared bytes.
-unsigned choose_tiles(Job &job) {
-    const int rows_for_one = job.kind == Kind::bayer || job.channels[1].y_shift != 0 ? 4 : 2;
-    job.tile_height = job.y.step >> 32 >= rows_for_one ? 1 : tallest_tile;
-    job.log_tile_width = log_widest_tile;
-    for (;; --job.log_tile_width) {
-        if (const int64_t size = place_planes(job); size <= shared_budget) {
-            return static_cast<unsigned>(size);
-        }
-    }
+void launch(CUfunc_st *kernel, Job &job, int blocks, cuda::Stream stream) {
+    void *parameters[] = {&job};
+    cuda::check(cuda::api.cuLaunchKernel(kernel, blocks, job.boxes.count, 1, block_threads, 1, 1, 0,
+                                         stream, parameters, nullptr),
+                "cannot launch the converter's kernel");
 }
 
 } // namespace
 
 void prepare(const cuda::Context &context) {
     cuda::kernel_in(context, kernel_ptx, kernel_name);
+    if (can_follow(context)) {
+        cuda::kernel_in(context, following_ptx, following_kernel_name);
+    }
+}
+
+// Neighbouring tiles read the same pixels, and a GPU does not cache host memory. So a picture that
+// is read in place takes about half as long again as its copy does.
+bool gains_from_a_copy(const Job &job) noexcept {
+    constexpr uint64_t least_bytes = 256 << 10;
+    const auto &[x, y] = job.axes;
+    return job.boxes.data == nullptr && !skips_rows(job) && job.progress.limit >= least_bytes &&
+           job.progress.limit >=
+               bytes_for(job, y.frame_size - 1) && // the kernel loads missing rows too
+
+           int64_t{3} * x.crop.size() * y.crop.size() > int64_t{2} * x.frame_size * y.frame_size;
+}
+
+// Before compute capability 7.0, a GPU has no acquiring load.
+bool can_follow(const cuda::Context &context) {
+    return cuda::attribute_of(context.gpu(), cuda::compute_capability_major) >= 7;
 }
 
 void queue(Job job, const cuda::Context &context, cuda::Stream stream) {
-    const unsigned shared_size = choose_tiles(job);
-    void *parameters[] = {&job};
-    cuda::check(
-        cuda::api.cuLaunchKernel(cuda::kernel_in(context, kernel_ptx, kernel_name),
-                                 tiles_across(job) * ((job.y.size - 1) / job.tile_height + 1), 1, 1,
-                                 block_threads, 1, 1, shared_size, stream, parameters, nullptr),
-        "cannot launch the converter's kernel");
+    choose_tiles(job);
+    launch(cuda::kernel_in(context, kernel_ptx, kernel_name), job, tile_count(job), stream);
+}
+
+// Two rows of tiles at a time, since their rows of the frame overlap.
+void queue_following(Job job, const cuda::Context &context, cuda::Stream stream) {
+    constexpr int fewest_blocks = 32;
+    constexpr int most_blocks = 128;
+    choose_tiles(job);
+    const int blocks = std::clamp(2 * tiles_across(job), fewest_blocks, most_blocks);
+    launch(cuda::kernel_in(context, following_ptx, following_kernel_name), job,
+           std::min(blocks, tile_count(job)), stream);
 }
 
 } // namespace gpubuf::impl::convert

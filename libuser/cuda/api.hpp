@@ -69,6 +69,8 @@ struct AccessDescription { // CUmemAccessDesc
     X(is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                              \
     X(device_pointer, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                      \
     X(shared_memory_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)                 \
+    X(compute_capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                  \
+    X(wait_until_at_least, CU_STREAM_WAIT_VALUE_GEQ, 0)                                            \
     X(can_map_host_memory, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 19)                            \
     X(uses_host_page_tables, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,     \
       100)                                                                                         \
@@ -149,6 +151,7 @@ struct AccessDescription { // CUmemAccessDesc
     X(cuStreamGetId, cuStreamGetId, (Stream, Id *))                                                \
     X(cuStreamIsCapturing, cuStreamIsCapturing, (Stream, int *))                                   \
     X(cuStreamWaitEvent, cuStreamWaitEvent, (Stream, Event, unsigned))                             \
+    X(cuStreamWaitValue32, cuStreamWaitValue32_v2, (Stream, DevicePointer, uint32_t, unsigned))    \
     X(cuStreamSynchronize, cuStreamSynchronize, (Stream))                                          \
     X(cuThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, (int *))
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Making a stream wait for a word in host memory. A one-thread kernel polls it, which is faster
-// than cuStreamWaitValue32(), and can also watch a second word that cancels the wait.
+// Making a stream wait for a word in host memory, with a one-thread kernel that polls it. That is
+// faster than cuStreamWaitValue32(), and can also watch a second word that cancels the wait. But it
+// keeps other processes off the GPU.
 #pragma once
 
 #include "cuda/context.hpp"

@@ -55,6 +55,7 @@ inline constexpr auto words_of<Transport> = word_list("auto", "dmabuf", "userptr
 template <>
 inline constexpr auto words_of<Encoding> = word_list("unknown", "bt601", "bt709", "bt2020",
                                                      "smpte240m");
+template <> inline constexpr auto words_of<Interpolation> = word_list("bilinear", "bicubic");
 template <> inline constexpr auto words_of<Range> = word_list("unknown", "limited", "full");
 template <>
 inline constexpr auto words_of<FieldOrder> = word_list("unknown", "progressive", "top_first",

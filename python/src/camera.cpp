@@ -10,7 +10,8 @@ struct CameraObject : Closable<Camera> {
                  std::optional<int64_t> slots, std::optional<int64_t> slot_count,
                  const Choice<Transport> &transport, std::optional<double> stall_timeout,
                  int64_t pitch, bool restore, int64_t frames, int64_t band_rows,
-                 int64_t wait_for_readers, const MemoryOptions &memory)
+                 int64_t wait_for_readers, const Choice<Encoding> &encoding,
+                 const MemoryOptions &memory)
         : Closable{"camera", nullptr}, gpu{memory.gpu} {
         if (slots && slot_count) {
             fail("slot_count is another name for slots; give only one");
@@ -29,7 +30,8 @@ struct CameraObject : Closable<Camera> {
             .restore = restore,
             .frames = natural(frames, "frames"),
             .band_rows = natural<uint32_t>(band_rows, "band_rows"),
-            .wait_for_readers = natural<uint32_t>(wait_for_readers, "wait_for_readers")};
+            .wait_for_readers = natural<uint32_t>(wait_for_readers, "wait_for_readers"),
+            .encoding = encoding.get("encoding")};
         Closable::operator=({"camera", make_blocking([path, options] {
                                  return Camera{path, options};
                              })});
@@ -104,7 +106,8 @@ void bind_camera(nb::module_ &module) {
     def_allocating_init<const std::filesystem::path &, int64_t, int64_t,
                         const std::optional<std::string> &, const FrameRate &,
                         std::optional<int64_t>, std::optional<int64_t>, const Choice<Transport> &,
-                        std::optional<double>, int64_t, bool, int64_t, int64_t, int64_t>(
+                        std::optional<double>, int64_t, bool, int64_t, int64_t, int64_t,
+                        const Choice<Encoding> &>(
         type,
         "Opens a V4L2 node such as /dev/video0, 'pattern', 'pattern:WxH' or a YUV4MPEG2 file.\n\n"
         "A V4L2 camera, or the pattern with a frame_rate, is live. The others lose no frame: they\n"
@@ -115,12 +118,15 @@ void bind_camera(nb::module_ &module) {
         "frames: end the stream after this many.\n"
         "band_rows: a file or the pattern gives early readers this many rows at a time.\n"
         "wait_for_readers: a source that is not live starts only when this many have joined.\n"
+        "encoding: the YUV matrix, in place of the source's. A YUV4MPEG2 stream that names none "
+        "is\n"
+        "    taken for 'bt709' if it is 1280 wide or over 576 high, and otherwise for 'bt601'.\n"
         "`stall_timeout` is that of Ring.\n"
         "The keywords from `gpu` on are those of Buffer.",
         "path"_a, nb::kw_only(), "width"_a = 0, "height"_a = 0, "fourcc"_a = nb::none(),
         "frame_rate"_a = nb::none(), "slots"_a = nb::none(), "slot_count"_a = nb::none(),
         "transport"_a = "auto", "stall_timeout"_a = nb::none(), "pitch"_a = 0, "restore"_a = false,
-        "frames"_a = 0, "band_rows"_a = 0, "wait_for_readers"_a = 0);
+        "frames"_a = 0, "band_rows"_a = 0, "wait_for_readers"_a = 0, "encoding"_a = "unknown");
     def_controls(module, type);
     def_source(type);
     type.def_prop_ro(

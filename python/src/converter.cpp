@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include "dlpack.hpp"
+#include "foreign_array.hpp"
 #include "frame.hpp"
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 namespace gpubuf::python {
 namespace {
 
 using Triple = std::array<float, 3>;
+using PerChannel = std::variant<float, std::vector<float>>;
+using Gamma = std::variant<float, std::string>;
 using Size = std::pair<int64_t, int64_t>;
 using Crop = std::optional<std::array<int64_t, 4>>;
 
@@ -25,60 +28,35 @@ Rect rect_of(const Crop &crop) {
             natural<uint32_t>(height, "the crop's height")};
 }
 
-Array array_of(const nb::ndarray<> &out) {
-    const NumberType *type = number_type(out.dtype());
-    if (type == nullptr || out.ndim() > GPUBUF_MAX_DIMENSIONS) {
-        fail(type == nullptr ? "`out` has the wrong dtype" : "`out` has the wrong shape");
+Triple per_channel(const PerChannel &given, uint32_t channels, const char *name) {
+    const auto *list = std::get_if<std::vector<float>>(&given);
+    if (list == nullptr || list->size() == 1) {
+        const float value = list != nullptr ? list->front() : std::get<float>(given);
+        return {value, value, value};
     }
-    Array array{
-        {static_cast<int32_t>(type->dtype), static_cast<uint32_t>(out.ndim()), {}}, {}, out.data()};
-    for (size_t i = 0; i < out.ndim(); ++i) {
-        array.tensor.shape[i] = out.shape(i);
-        // CuPy divides a negative stride in bytes as if it were unsigned. Multiplying wraps it
-        // back.
-        array.strides[i] =
-            static_cast<int64_t>(static_cast<uint64_t>(out.stride(i)) * type->size) / type->size;
-        if (out.stride(i) == 0 && out.shape(i) > 1) {
-            fail("`out` has a stride of 0");
-        }
+    if (list->size() != 3 || (channels == 1 && std::ranges::count(*list, list->front()) != 3)) {
+        fail(std::string{name} + " must be one number, or one for each of the output's channels");
     }
-    return array;
+    return {(*list)[0], (*list)[1], (*list)[2]};
 }
 
-nb::ndarray<> import_array(nb::handle source) {
-    nb::ndarray<> array;
-    if (!nb::try_cast(source, array, false)) {
-        fail("`out` is read-only, or DLPack cannot describe it");
+float gamma_of(const Gamma &gamma) {
+    if (gamma == Gamma{"srgb"}) {
+        return srgb_gamma;
     }
-    return array;
+    const auto *number = std::get_if<float>(&gamma);
+    if (number == nullptr || *number <= 0) {
+        fail("gamma must be a number above 0, or 'srgb'");
+    }
+    return *number;
 }
 
-// The GPU that an array is on, or no_gpu.
-int gpu_of(nb::handle out) {
-    const nb::object ask = nb::getattr(out, "__dlpack_device__", nb::none());
-    if (ask.is_none()) {
-        throw nb::type_error("out must be an array that has DLPack, such as NumPy's, PyTorch's or "
-                             "CuPy's, or the plane of a slot's view");
-    }
-    const nb::object device = ask();
-    const int type = nb::cast<int>(nb::int_{device[0]});
-    if (type == nb::device::cuda::value || type == nb::device::cuda_managed::value) {
-        return nb::cast<int>(device[1]);
-    }
-    if (type != nb::device::cpu::value && type != nb::device::cuda_host::value) {
-        fail("`out` is on a device that is neither the CPU nor a CUDA GPU");
-    }
-    return no_gpu;
-}
-
-nb::object call(const Converter &converter, FrameObject &frame, nb::handle out, nb::handle stream) {
-    const int gpu = gpu_of(out);
+// Empty if `out` is in host memory.
+std::optional<ForeignStream> stream_for(nb::handle out, nb::handle stream) {
+    const int gpu = gpu_of(out, "`out`");
     if (gpu == no_gpu) {
-        const auto array = import_array(out);
-        frame.convert(converter, array_of(array), std::nullopt);
-        return nb::borrow(out);
+        return std::nullopt;
     }
-
     ForeignStream foreign = !stream.is_none() ? stream_of(stream)
                             : nb::isinstance<DeviceView>(out)
                                 ? nb::cast<const DeviceView &>(out).tied
@@ -88,9 +66,80 @@ nb::object call(const Converter &converter, FrameObject &frame, nb::handle out, 
              std::to_string(foreign.gpu));
     }
     foreign.gpu = gpu;
-    const auto array = import_array(capsule_for(out, foreign));
-    frame.convert(converter, array_of(array), foreign);
+    return foreign;
+}
+
+class Boxes {
+public:
+    Boxes(nb::handle boxes, const std::optional<ForeignStream> &stream) {
+        if (boxes.is_none()) {
+            return;
+        }
+        if (nb::hasattr(boxes, "__dlpack_device__")) {
+            array_ = foreign_.emplace(boxes, "`boxes`", ForeignArray::Use::read, stream).get();
+        } else if (nb::try_cast(boxes, listed_)) {
+            array_ = {{GPUBUF_DTYPE_FLOAT64, 2, {listed_.size(), 4}}, {}, listed_.data()};
+        } else {
+            throw nb::type_error("`boxes` must be an array that has DLPack, or a list of "
+                                 "(x, y, width, height)");
+        }
+    }
+
+    [[nodiscard]] const Array *get() const noexcept { return array_ ? &*array_ : nullptr; }
+
+private:
+    std::optional<ForeignArray> foreign_;
+    std::vector<std::array<double, 4>> listed_;
+    std::optional<Array> array_;
+};
+
+nb::object call(const Converter &converter, nb::handle source, nb::handle out,
+                nb::handle given_stream, nb::handle given_boxes) {
+    const auto stream = stream_for(out, given_stream);
+    const ForeignArray target{out, "`out`", ForeignArray::Use::write, stream};
+    const Boxes boxes{given_boxes, stream};
+    if (nb::isinstance<FrameObject>(source)) {
+        nb::cast<FrameObject &>(source).convert(converter, target.get(), boxes.get(), stream);
+        return nb::borrow(out);
+    }
+    const ForeignArray picture{source, "an input that is not a Frame", ForeignArray::Use::read,
+                               stream};
+    const gpubuf_converter_input input{nullptr, nullptr, &picture.get(), boxes.get(), 0};
+    without_gil([&] {
+        detail::check(stream ? gpubuf_convert_from_on(converter.handle(), &input, &target.get(),
+                                                      stream->handle, stream->gpu)
+                             : gpubuf_convert_from(converter.handle(), &input, &target.get()));
+    });
     return nb::borrow(out);
+}
+
+void make_converter(Converter *self, const Format &format, Size size, nb::handle dtype,
+                    const PerChannel &mean, const PerChannel &deviation, bool bgr, bool interleaved,
+                    bool letterbox, const PerChannel &fill, const Crop &crop,
+                    std::optional<int64_t> gpu, bool antialias,
+                    const Choice<Interpolation> &interpolation, int64_t channel_count,
+                    float black_level, Triple white_balance, const Gamma &gamma) {
+    const auto channels = natural<uint32_t>(channel_count, "channels");
+    const ConverterOptions options{.dtype = dtype_of(dtype),
+                                   .mean = per_channel(mean, channels, "mean"),
+                                   .std = per_channel(deviation, channels, "std"),
+                                   .bgr = bgr,
+                                   .interleaved = interleaved,
+                                   .letterbox = letterbox,
+                                   .fill = per_channel(fill, channels, "fill"),
+                                   .crop = rect_of(crop),
+                                   .gpu = ordinal(gpu, no_gpu, "gpu"),
+                                   .antialias = antialias,
+                                   .interpolation = interpolation.get("interpolation"),
+                                   .channels = channels,
+                                   .black_level = black_level,
+                                   .white_balance = white_balance,
+                                   .gamma = gamma_of(gamma)};
+    const auto width = natural<uint32_t>(size.first, "the width");
+    const auto height = natural<uint32_t>(size.second, "the height");
+    new (self) Converter{std::move(*make_blocking([=] {
+        return Converter{format, width, height, options};
+    }))};
 }
 
 } // namespace
@@ -99,45 +148,35 @@ void bind_converter(nb::module_ &module) {
     nb::class_<Converter> type{
         module, "Converter",
         "Turns a frame into a model's input in one pass, on a GPU or the CPU."};
-    type.def(
-            "__init__",
-            [](Converter *self, const Format &format, Size size, nb::handle dtype, Triple mean,
-               Triple deviation, bool bgr, bool interleaved, bool letterbox, Triple fill,
-               const Crop &crop, std::optional<int64_t> gpu) {
-                const ConverterOptions options{dtype_of(dtype),
-                                               mean,
-                                               deviation,
-                                               bgr,
-                                               interleaved,
-                                               letterbox,
-                                               fill,
-                                               rect_of(crop),
-                                               ordinal(gpu, no_gpu, "gpu")};
-                const auto width = natural<uint32_t>(size.first, "the width");
-                const auto height = natural<uint32_t>(size.second, "the height");
-                new (self) Converter{std::move(*make_blocking([=] {
-                    return Converter{format, width, height, options};
-                }))};
-            },
-            "format"_a, "size"_a, nb::kw_only(), "dtype"_a = "float32",
-            "mean"_a = nb::make_tuple(0, 0, 0), "std"_a = nb::make_tuple(1, 1, 1), "bgr"_a = false,
-            "interleaved"_a = false, "letterbox"_a = false, "fill"_a = nb::make_tuple(0, 0, 0),
-            "crop"_a = nb::none(), "gpu"_a = nb::none(),
-            "For frames of `format`, and an output whose `size` is (width, height).\n\n"
-            "dtype: 'float32' or 'float16' for (colour - mean) / std, with colours from 0 to 1;\n"
-            "    or 'uint8' for 255 * colour.\n"
-            "bgr: the order of the channels, and so of mean, std and fill, instead of RGB.\n"
-            "interleaved: the shape is (height, width, 3), instead of (3, height, width).\n"
-            "letterbox: keep the picture's shape, centred between bars of the colour `fill`.\n"
-            "crop: the part of the frame to use, as (x, y, width, height).\n"
-            "gpu: load the kernel on this GPU now, and not in the first call.")
-        .def("__call__", call, "frame"_a, "out"_a, "stream"_a = nb::none(),
-             nb::sig("def __call__(self, frame: Frame, out: _Array, stream: object | None = None) "
-                     "-> _Array"),
+    type.def("__init__", make_converter, "format"_a, "size"_a, nb::kw_only(), "dtype"_a = "float32",
+             "mean"_a = 0, "std"_a = 1, "bgr"_a = false, "interleaved"_a = false,
+             "letterbox"_a = false, "fill"_a = 0, "crop"_a = nb::none(), "gpu"_a = nb::none(),
+             "antialias"_a = true, "interpolation"_a = "bilinear", "channels"_a = 3,
+             "black_level"_a = 0, "white_balance"_a = nb::make_tuple(1, 1, 1), "gamma"_a = 1.0,
+             "For frames of `format`, and an output whose `size` is (width, height).\n\n"
+             "dtype: 'float32' or 'float16' for (colour - mean) / std, with colours from 0 to 1;\n"
+             "    or 'uint8' for 255 * colour.\n"
+             "bgr: the order of the channels, and so of mean, std and fill, instead of RGB.\n"
+             "interleaved: the shape is (height, width, channels), not (channels, height, width).\n"
+             "letterbox: keep the picture's shape, centred between bars of the colour `fill`.\n"
+             "crop: the part of the frame to use, as (x, y, width, height).\n"
+             "gpu: load the kernels on this GPU now, and not in the first call.\n"
+             "antialias: resize as Pillow and torchvision do; or if False, as OpenCV does.\n"
+             "channels: 3, or 1 for the luma.\n"
+             "black_level, white_balance, gamma: before the resize, a raw sample becomes\n"
+             "    ((sample - black_level) / (full scale - black_level) * gain) ** (1 / gamma).\n"
+             "    gamma may be 'srgb'.")
+        .def("__call__", call, "frame"_a, "out"_a, "stream"_a = nb::none(), nb::kw_only(),
+             "boxes"_a = nb::none(),
+             nb::sig(
+                 "def __call__(self, frame: object, out: _Array, stream: object | None = None, *, "
+                 "boxes: object | None = None) -> _Array"),
              "Fills `out`, which is any array that has DLPack, and returns it.\n\n"
-             "If `out` is on a GPU, this queues one kernel on `stream` and ties the frame to it.\n"
+             "`frame` is a Frame, or an array with the format's bytes.\n"
+             "If `out` is on a GPU, this queues the work on `stream` and ties the frame to it.\n"
              "With no `stream`, that is the current one of the library that `out` belongs to.\n"
-             "If it is in host memory, the CPU does the work before this returns.")
+             "If it is in host memory, the CPU does the work before this returns.\n"
+             "boxes: (N, 4) of x, y, width and height. `out` then has an entry for each.")
         .def_prop_ro(
             "format", [](const Converter &self) { return self.format(); }, nb::rv_policy::move,
             "The output's, for a ring that carries it.")

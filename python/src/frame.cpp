@@ -53,18 +53,36 @@ public:
 
     [[nodiscard]] const gpubuf_frame &frame() const noexcept { return held_.frame; }
 
-    void convert(const Converter &converter, const Array &out) {
-        detail::check(wait(std::nullopt, std::nullopt)); // the library's own wait would miss Ctrl-C
-        without_gil([&, frame = held_.frame] {
-            detail::check(gpubuf_convert(converter.handle(), held_.reader, &frame, &out));
-        });
+    // The library's own waits would miss Ctrl-C. So if the writer pauses, this waits, and starts
+    // again.
+    int convert(const Converter &converter, const Array &out, const Array *boxes) {
+        const auto attempt = [&] {
+            return without_gil([&, frame = held_.frame] {
+                constexpr int64_t patience_ns = 100'000'000;
+                const gpubuf_converter_input input{held_.reader, &frame, nullptr, boxes,
+                                                   patience_ns};
+                return gpubuf_convert_from(converter.handle(), &input, &out);
+            });
+        };
+        if ((held_.frame.flags & GPUBUF_FRAME_ARRIVING) != 0) {
+            wait(1, std::nullopt);
+        }
+        int status = attempt();
+        if (status == GPUBUF_ERROR_TIMEOUT) {
+            wait(std::nullopt, std::nullopt);
+            status = attempt();
+        }
+        const bool has_ended = status == GPUBUF_OK || status == GPUBUF_ERROR_INCOMPLETE;
+        return has_ended ? wait(std::nullopt, std::nullopt) : status;
     }
 
-    void convert(const Converter &converter, const Array &out, const ForeignStream &stream) {
+    void convert(const Converter &converter, const Array &out, const Array *boxes,
+                 const ForeignStream &stream) {
         remember(held_.streams, stream);
         without_gil([&, frame = held_.frame] {
-            detail::check(gpubuf_convert_on(converter.handle(), held_.reader, &frame, &out,
-                                            stream.handle, stream.gpu));
+            const gpubuf_converter_input input{held_.reader, &frame, nullptr, boxes, 0};
+            detail::check(gpubuf_convert_from_on(converter.handle(), &input, &out, stream.handle,
+                                                 stream.gpu));
         });
     }
 
@@ -209,14 +227,15 @@ void FrameObject::describe(const gpubuf_frame &frame) {
     meta_bytes.assign(first, first + frame.meta_size);
 }
 
-void FrameObject::convert(const Converter &converter, const Array &out,
+void FrameObject::convert(const Converter &converter, const Array &out, const Array *boxes,
                           const std::optional<ForeignStream> &stream) {
     const auto lease = get();
     if (stream) {
-        lease->convert(converter, out, *stream);
+        lease->convert(converter, out, boxes, *stream);
     } else {
-        lease->convert(converter, out);
+        const int status = lease->convert(converter, out, boxes);
         describe(lease->frame());
+        detail::check(status);
     }
 }
 

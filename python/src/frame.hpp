@@ -46,7 +46,7 @@ struct FrameObject : Closable<FrameLease>, gpubuf_frame {
     }
 
     /// On the CPU if there is no stream.
-    void convert(const Converter &converter, const Array &out,
+    void convert(const Converter &converter, const Array &out, const Array *boxes,
                  const std::optional<ForeignStream> &stream);
 
     std::shared_ptr<const Format> own_format;

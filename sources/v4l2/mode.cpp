@@ -193,7 +193,9 @@ CameraMode configure(const V4l2Device &device, const CameraSettings &current,
     } else if (changes) {
         set_interval(device, current.interval); // uvcvideo resets it with each format
     }
-    return mode_of(device, {changes ? format : current.format, interval_of(device)});
+    CameraMode mode = mode_of(device, {changes ? format : current.format, interval_of(device)});
+    mode.video.encoding = options.encoding != 0 ? options.encoding : mode.video.encoding;
+    return mode;
 }
 
 } // namespace gpubuf::sources

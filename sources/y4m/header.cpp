@@ -118,7 +118,7 @@ void check_magic(std::string_view start) {
     }
 }
 
-Header parse_header(std::string_view line, bool luma_only) {
+Header parse_header(std::string_view line, bool luma_only, int encoding) {
     check_magic(line);
     refuse_carriage_return(line);
     take_word(line);
@@ -155,10 +155,15 @@ Header parse_header(std::string_view line, bool luma_only) {
         format.video.range = range == "FULL" ? GPUBUF_RANGE_FULL : GPUBUF_RANGE_LIMITED;
         kept += concat(" XCOLORRANGE=", range);
     }
-    if (const auto *name = std::ranges::find(matrix_names, tags["XCOLORMATRIX"]);
-        name != matrix_names.end() && !name->empty()) {
+    const auto *name = encoding != GPUBUF_ENCODING_UNKNOWN
+                           ? &matrix_names.at(encoding)
+                           : std::ranges::find(matrix_names, tags["XCOLORMATRIX"]);
+    if (name != matrix_names.end() && !name->empty()) {
         format.video.encoding = static_cast<int>(name - matrix_names.begin());
         kept += concat(" XCOLORMATRIX=", *name);
+    } else if (format.plane_count > 1) { // as mpv guesses; the metadata shows that it is a guess
+        format.video.encoding =
+            width >= 1280 || height > 576 ? GPUBUF_ENCODING_BT709 : GPUBUF_ENCODING_BT601;
     }
     kept.copy(format.metadata, sizeof format.metadata - 1);
     format.frame_size += frame_tag_size;

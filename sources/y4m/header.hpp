@@ -30,7 +30,7 @@ void check_magic(std::string_view start);
 
 /// Both take a line without its newline. The second gives the letters of a frame's I tag, if it has
 /// a sound one.
-Header parse_header(std::string_view line, bool luma_only);
+Header parse_header(std::string_view line, bool luma_only, int encoding = GPUBUF_ENCODING_UNKNOWN);
 std::string_view parse_frame_line(std::string_view line);
 
 } // namespace gpubuf::sources::y4m

@@ -38,7 +38,7 @@ private:
         }
         check_magic(line_);
         finish_line("header");
-        return parse_header(line_, request.fourcc == fourcc("GREY"));
+        return parse_header(line_, request.fourcc == fourcc("GREY"), request.encoding);
     }
 
     // GREY asks for the luma alone, whatever its depth.

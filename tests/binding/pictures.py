@@ -2,9 +2,11 @@
 """Pictures in V4L2's layouts, written from its documentation without the library's tables."""
 
 import numpy as np
+from PIL import Image
 
 import gpubuf
 
+WIDTH, HEIGHT = 500, 384  # of the photograph
 PATTERNS = ["BGGR", "GBRG", "GRBG", "RGGB"]
 
 # (packing, bits): the grey format, and the Bayer ones in the order of PATTERNS.
@@ -58,4 +60,23 @@ def frame_of(fourcc, size, planes, padding=0, **video):
                 flat = rows.reshape(plane.height, -1)
                 room[:, : flat.shape[1]] = flat
             slot.publish()
+    return next(reader)
+
+
+def rgb_frame(rgb):
+    return frame_of("RGB3", rgb.shape[1::-1], [rgb], padding=5)
+
+
+def resized(planes, size, interpolation="bilinear", **options):
+    """By Pillow, in its float mode."""
+    kind = Image.Resampling[interpolation.upper()]
+    pictures = (Image.fromarray(np.ascontiguousarray(plane, np.float32)) for plane in planes)
+    return np.array([picture.resize(size, kind, **options) for picture in pictures])
+
+
+def noise(form):
+    with gpubuf.Ring(form, 2, backend="pages") as ring, ring.acquire() as slot:
+        reader = ring.reader()
+        np.asarray(slot.host)[:] = np.random.default_rng(1).integers(0, 256, form.frame_size)
+        slot.publish()
     return next(reader)

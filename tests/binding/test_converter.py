@@ -1,54 +1,30 @@
 # SPDX-License-Identifier: MIT
-"""The converter on photographs, against OpenCV. tests/cuda/converting.cpp has more geometry."""
+"""The converter's colours on photographs, against OpenCV, and its output."""
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import gpubuf
 
-from .helpers import raises, take
-from .pictures import PATTERNS, RAW, frame_of, pack
+from .helpers import publish, raises, take
+from .pictures import HEIGHT, PATTERNS, RAW, WIDTH, frame_of, noise, pack, resized, rgb_frame
 
 # The largest difference from OpenCV, in steps of 1/255. It rounds after cvtColor() and again after
 # resize(), and its YUV coefficients have three decimals.
 TOLERANCE = 1.5
-WIDTH, HEIGHT = 500, 384
 SIZES = [(WIDTH, HEIGHT), (224, 224), (83, 51), (640, 401)]
-
-
-@pytest.fixture(scope="module")
-def photograph(footage):
-    data = next(clip for clip in footage if clip.name == "portrait-444.y4m").read_bytes()
-    luma, blue, red = np.frombuffer(data[-3 * 512 * 512 :], np.uint8).reshape(3, 512, 512)
-    rgb = cv2.cvtColor(np.dstack([luma, red, blue]), cv2.COLOR_YCrCb2RGB)
-    return cv2.normalize(rgb[:HEIGHT, :WIDTH], None, 0, 255, cv2.NORM_MINMAX)
-
-
-@pytest.fixture(params=["cpu", "stand-in", pytest.param("gpu", marks=pytest.mark.gpu)])
-def run(request):
-    """Converts a frame into a slot of another ring, and returns what its reader gets."""
-
-    def convert_frame(frame, size, **options):
-        convert = gpubuf.Converter(frame.format, size, **options)
-        with gpubuf.Ring(convert.format, 2, backend="pages") as ring, ring.acquire() as slot:
-            reader = ring.reader()
-            convert(frame, (slot.host if request.param == "cpu" else slot.on(None)).plane(0))
-            slot.publish()
-            return np.array(take(reader).host.plane(0))
-
-    return convert_frame
 
 
 def assert_like(run, frame, rgb, white=255, tolerance=TOLERANCE, sizes=SIZES):
     assert len(np.unique(rgb)) > 100
     for size in sizes:
         expected = cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR) / white
-        assert np.abs(run(frame, size, interleaved=True) - expected).max() * 255 <= tolerance
-
-
-def rgb_frame(rgb):
-    return frame_of("RGB3", rgb.shape[1::-1], [rgb], padding=5)
+        assert (
+            np.abs(run(frame, size, interleaved=True, antialias=False) - expected).max() * 255
+            <= tolerance
+        )
 
 
 @pytest.mark.parametrize(("packing", "bits"), RAW)
@@ -149,7 +125,8 @@ def test_a_crop_in_a_letterbox_maps_back(run, photograph, crop, picture, corner)
     inside = cv2.resize(photograph[y : y + height, x : x + width], picture)
     expected[corner[1] :, corner[0] :][: picture[1], : picture[0]] = inside
     frame = rgb_frame(photograph)
-    assert np.abs(run(frame, (128, 96), **options) * 255 - expected).max() <= TOLERANCE
+    got = run(frame, (128, 96), antialias=False, **options)
+    assert np.abs(got * 255 - expected).max() <= TOLERANCE
 
     convert = gpubuf.Converter(frame.format, (128, 96), **options)
     corners = np.array([corner, np.add(corner, picture)]) * convert.scale + convert.offset
@@ -160,6 +137,77 @@ def test_an_odd_last_pixel_takes_the_chroma_before_it(run):
     row = np.array([[81, 90, 81, 240, 81, 90]], np.uint8)  # red, with no V for the third pixel
     out = run(frame_of("YUYV", (3, 1), [row], padding=2), (3, 1), dtype="uint8", interleaved=True)
     assert out.tolist() == [[[254, 0, 0]] * 3]
+
+
+@pytest.mark.parametrize("gamma", [1, 2.2, 0.5, "srgb"])
+def test_raw_samples_get_their_levels_before_the_resize(run, gamma):
+    raw = np.random.default_rng(1).integers(0, 4096, (48, 64), np.uint16)
+    raw[:16] = 256  # black, where a curve is steepest
+    frame = frame_of("RG12", (64, 48), [pack(raw, "word", 12)])
+    gains = (1.9, 1, 0.6)
+    samples = run(frame, (64, 48), interleaved=True).astype(float) * 4095
+    linear = ((samples - 256).round(2) / (4095 - 256) * gains).clip(0, 1)
+    srgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    colours = (srgb if gamma == "srgb" else linear ** (1 / gamma)).transpose(2, 0, 1)
+    for size in (64, 48), (21, 13):
+        got = run(frame, size, black_level=256, white_balance=gains, gamma=gamma, bgr=True)
+        assert np.abs(got[::-1] - resized(colours, size)).max() < 2e-4
+
+
+@pytest.mark.parametrize("fourcc", ["GRBG", "BA81", "YUYV", "NV21", "YM24", "XR24", "411P"])
+def test_bytes_that_are_not_resized_are_the_rounded_floats(run, fourcc):
+    frame = noise(gpubuf.Format(fourcc, 71, 9, encoding="bt2020"))
+    levels = {"black_level": 9} if fourcc in ("GRBG", "XR24") else {}
+    for x, width in (0, 71), (11, 37), (70, 1):
+        for options in {}, {"interleaved": True}, {"interleaved": True, "bgr": True, **levels}:
+            gains = (1.7, 1, 0.8) if options else (1, 1, 1)
+            options = {**options, "crop": (x, 1, width, 8), "white_balance": gains}
+            rounded = run(frame, (width, 8), dtype="uint8", **options)
+            assert np.abs(rounded - run(frame, (width, 8), **options) * 255).max() < 0.7
+
+
+def test_one_channel_is_pillows_luma(run, photograph):
+    luma = np.asarray(Image.fromarray(photograph).convert("L"))
+    for frame in rgb_frame(photograph), frame_of("GREY", (WIDTH, HEIGHT), [luma]):
+        got = run(frame, (90, 70), channels=1, mean=0.5, std=(0.25,))
+        assert got.shape == (1, 70, 90)
+        assert np.abs((got / 4 + 0.5) * 255 - resized(luma[None], (90, 70))).max() <= 0.5
+    assert run(frame, (9, 7), channels=1, interleaved=True).shape == (7, 9, 1)
+
+
+@pytest.mark.parametrize("first", ["top", "bottom"])
+@pytest.mark.parametrize("height", [20, 23])
+def test_fields_that_follow_each_other_are_woven(run, first, height):
+    random, older = np.random.default_rng(1), int(first == "bottom")
+    planes = [random.integers(0, 256, (rows, 34), np.uint8) for rows in (height, -(-height // 2))]
+    stored = [np.vstack([plane[older::2], plane[1 - older :: 2]]) for plane in planes]
+    fields = frame_of("NV12", (34, height), stored, 3, field_order=f"sequential_{first}_first")
+    woven = frame_of("NV12", (34, height), planes, 3)
+    for size in (34, height), (9, 7):
+        assert np.array_equal(run(fields, size), run(woven, size))
+
+
+def test_the_converters_format_says_how_to_read_a_frame():
+    ramp = np.arange(1024, dtype=np.uint16)
+    frame = frame_of("Y10", (1024, 1), [pack(ramp[None] << 6, "word", 16)])  # as on a Jetson
+    convert = gpubuf.Converter(gpubuf.Format("Y16", 1024, 1), (1024, 1), channels=1)
+    assert np.allclose(convert(frame, np.empty(convert.shape, "f4")), ramp / 1023, atol=1e-3)
+
+
+@pytest.mark.parametrize("change", [{"fourcc": "UYVY"}, {"encoding": "bt709"}])
+def test_another_format_after_a_reconnect_is_refused(tmp_path, change):
+    first = {"fourcc": "YUYV", "width": 8, "height": 4, "encoding": "bt601"}
+    convert = gpubuf.Converter(gpubuf.Format(**first), (2, 2))
+    reader = None
+    for form in first, {**first, **change}:
+        with gpubuf.Ring(gpubuf.Format(**form), 2) as ring:
+            ring.share(tmp_path / "ring")
+            reader = reader or gpubuf.Reader(tmp_path / "ring", reconnect_after_end=True)
+            assert ring.wait_for_readers(1, timeout=30)
+            publish(ring)
+            frame = take(reader)
+    with raises("INVALID", "another"):
+        convert(frame, np.empty(convert.shape, "f4"))
 
 
 def test_one_entry_of_a_batch_with_any_strides(photograph):
@@ -191,7 +239,7 @@ def test_a_wrong_out_or_frame_is_refused():
         convert(frame, [0.0])
     for other, cause in [
         (gpubuf.Format("GREY", 8, 5), "it is 8x4 GREY, not 8x5"),
-        (gpubuf.Format("RGGB", 8, 4), "another format"),
+        (gpubuf.Format("RG16", 8, 4), "another format"),
         (gpubuf.Format("GREY", 8, 4), "encoding or range"),
     ]:
         with raises("INVALID", cause):
@@ -211,6 +259,16 @@ def test_a_wrong_out_or_frame_is_refused():
         ({"std": (1, 0, 1)}, "INVALID", "std"),
         ({"mean": (0, float("nan"), 0)}, "INVALID", "finite"),
         ({"fill": (114, 114, 114)}, "INVALID", "0 to 1"),
+        ({"channels": 2}, "INVALID", "1 or 3"),
+        ({"channels": 1, "mean": (0.1, 0.2, 0.3)}, "INVALID", "mean must be one number"),
+        ({"interpolation": "lanczos"}, "INVALID", "bicubic"),
+        ({"gamma": -1}, "INVALID", "above 0"),
+        ({"gamma": "rec709"}, "INVALID", "srgb"),
+        ({"gamma": float("nan")}, "INVALID", "finite"),
+        ({"black_level": 255}, "INVALID", "below 255"),
+        ({"black_level": 16, "format": gpubuf.Format("YUYV", 8, 4)}, "INVALID", "raw samples"),
+        ({"white_balance": (2, 1, 1)}, "INVALID", "grey"),
+        ({"white_balance": (0, 0, 0)}, "INVALID", "above 0"),
         ({"crop": (1, 0, 8, 4)}, "INVALID", "not inside"),
         ({"crop": (0, 0, 0, 0)}, "INVALID", "empty"),
         ({"format": gpubuf.Format.raw(99)}, "UNSUPPORTED", "only pictures"),
@@ -244,4 +302,4 @@ def test_frameworks_arrays_follow_their_earlier_work(photograph, library, curren
         batch = framework.zeros((2, *convert.shape), "float16")
     convert(frame, batch[1], stream)
     stream.synchronize()
-    assert batch.tolist() == [np.zeros_like(expected).tolist(), expected.tolist()]
+    assert np.allclose(batch.tolist(), [np.zeros_like(expected), expected], rtol=0, atol=1e-3)

@@ -30,6 +30,24 @@ def test_a_file_gives_every_frame_with_its_planes(tmp_path):
     assert np.array_equal(seen, frames[:, 60:].reshape(30, 3, 4))
 
 
+@pytest.mark.parametrize(
+    ("tags", "option", "encoding"),
+    [
+        ("W1280 H2", "unknown", "bt709"),
+        ("W2 H578", "unknown", "bt709"),
+        ("W1278 H576", "unknown", "bt601"),
+        ("W1280 H2 Cmono", "unknown", "unknown"),
+        ("W1280 H2 XCOLORMATRIX=BT601", "unknown", "bt601"),
+        ("W1280 H2 XCOLORMATRIX=BT601", "bt2020", "bt2020"),
+    ],
+)
+def test_a_files_colour_matrix_goes_by_its_size_unless_it_is_named(
+    tmp_path, tags, option, encoding
+):
+    (tmp_path / "a.y4m").write_text(f"YUV4MPEG2 {tags}\n")
+    assert gpubuf.Camera(tmp_path / "a.y4m", encoding=option).format.encoding == encoding
+
+
 def test_a_cameras_options_and_controls():
     assert gpubuf.Camera("pattern:8x8", slot_count=5).stats().slot_count == 5
     with raises("INVALID", "only one"):

@@ -38,6 +38,11 @@ bool can_follow();
 void follow(gpubuf_stream stream, const gpubuf_progress &progress, uint32_t size, uint32_t band,
             unsigned blocks, void *to, uint32_t *outcome);
 
+/// Adds each 16-bit value of a plane to its place in `sums`, by Progress::for_each(). `*outcome` is
+/// as above.
+void visit(gpubuf_stream stream, const gpubuf_progress &progress, const gpubuf_plane &plane,
+           unsigned blocks, uint32_t *sums, uint32_t *outcome);
+
 /// Waits, and returns CUDA's code.
 int finish(gpubuf_stream stream);
 

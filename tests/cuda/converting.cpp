@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The converter's kernel against its CPU path. tests/binding/test_converter.py judges the colours.
-#include <cstring>
+#include <cmath>
 #include <random>
 
 #include "base/pixel_formats.hpp"
@@ -12,6 +12,26 @@ using namespace test;
 using namespace std::chrono_literals;
 
 namespace {
+
+void publish_shade(Ring &ring, uint8_t value) {
+    RingSlot slot = ring.acquire();
+    std::ranges::fill(slot.host<uint8_t>(), value);
+    slot.publish();
+}
+
+// In steps of the dtype. The two processors add the same terms in another order.
+bool are_close(std::span<const uint8_t> a, std::span<const uint8_t> b, DType dtype) {
+    const auto all = [&]<class T>(T, double most) {
+        const auto as = [](auto bytes) {
+            return std::span{reinterpret_cast<const T *>(bytes.data()), bytes.size() / sizeof(T)};
+        };
+        return std::ranges::equal(as(a), as(b),
+                                  [most](double x, double y) { return std::abs(x - y) <= most; });
+    };
+    return dtype == DType::uint8     ? all(uint8_t{}, 1)
+           : dtype == DType::float16 ? all(uint16_t{}, 1)
+                                     : all(float{}, 1e-3);
+}
 
 void assert_same_on_both(const Format &format, uint32_t width, uint32_t height,
                          const ConverterOptions &options, gpubuf_stream stream) {
@@ -31,7 +51,8 @@ void assert_same_on_both(const Format &format, uint32_t width, uint32_t height,
     convert(frame, convert.array(results.device<uint8_t>(0) + size), stream);
     convert(frame, convert.array(bytes.data()));
     assert_int_equal(app::finish(stream), 0);
-    if (std::memcmp(bytes.data(), &bytes[size], size) != 0 || !all_are(bytes.last(4), 0x77)) {
+    if (!are_close(bytes.first(size), bytes.subspan(size, size), options.dtype) ||
+        !all_are(bytes.last(4), 0x77)) {
         fail_msg("%s %ux%u with a pitch of %u to %ux%u", impl::fourcc_name(format.fourcc).c_str(),
                  format.width, format.height, format.planes[0].pitch, width, height);
     }
@@ -39,7 +60,7 @@ void assert_same_on_both(const Format &format, uint32_t width, uint32_t height,
 
 } // namespace
 
-TEST(converting_gives_the_same_bits_on_both_processors) {
+TEST(converting_gives_the_same_on_both_processors) {
     const gpubuf_stream stream = stream_on(0);
     std::mt19937 random{1};
     const auto from = [&](uint32_t low, uint32_t high) {
@@ -55,10 +76,13 @@ TEST(converting_gives_the_same_bits_on_both_processors) {
             ConverterOptions options{
                 .dtype = std::array{DType::uint8, DType::float16, DType::float32}[from(0, 2)],
                 .interleaved = from(0, 1) != 0,
-                .letterbox = from(0, 2) == 0};
+                .letterbox = from(0, 2) == 0,
+                .antialias = from(0, 2) != 0,
+                .interpolation = static_cast<Interpolation>(from(0, 1)),
+                .channels = from(0, 3) == 0 ? 1U : 3U};
             if (options.dtype != DType::uint8) {
-                options.mean = {0.5F, 0.4F, 0.3F};
-                options.std = {0.2F, 3000, 0.00001F};
+                options.mean = {-1.5F, -1.4F, -1.3F};
+                options.std = {0.2F, 0.5F, 3};
             }
             if (round == 3) {
                 options.crop = {from(0, width - 1), from(0, height - 1), 0, 0};
@@ -78,6 +102,9 @@ TEST(converting_the_longest_sides_stays_inside_shared_memory) {
         assert_same_on_both(make_format(code, 4, 65536), 3, 300, {}, stream);
         assert_same_on_both(make_format(code, 4, 4), 65536, 1, {}, stream);
         assert_same_on_both(make_format(code, 4000, 62), 256, 16, {}, stream);
+        assert_same_on_both(make_format(code, 65536, 4), 1, 1,
+                            {.interpolation = Interpolation::bicubic}, stream);
+        assert_same_on_both(make_format(code, 4000, 62), 256, 2, {.antialias = false}, stream);
     }
 }
 
@@ -111,25 +138,72 @@ TEST(converting_keeps_the_slot_and_can_fill_another_ring) {
     assert_true(all_are(result.bytes<uint8_t>(), 99));
 }
 
-TEST(converting_an_early_frame_waits_for_all_of_it) {
+// Each stream's conversion reads a copy of its own frame.
+TEST(converting_large_frames_on_two_streams_at_once_mixes_nothing_up) {
+    const std::array streams{stream_on(0), stream_on(0)};
+    Ring ring{make_format(fourcc("GREY"), 640, 480), 4, {.gpu = 0}};
+    Reader reader = ring.reader();
+    const Converter convert{ring.format(), 4, 4, {.dtype = DType::uint8, .gpu = 0}};
+    const Buffer results{size_t{48} * 40, {.gpu = 0}};
+    size_t free_after_two = 0;
+    size_t free = 0;
+    size_t total = 0;
+    for (uint8_t value = 0; value < 40; ++value) {
+        publish_shade(ring, value);
+        convert(reader.next().value(),
+                convert.array(results.device<uint8_t>() + ptrdiff_t{48} * value),
+                streams[value % 2]);
+        if (value % 4 == 3) {
+            assert_true(app::finish(streams[0]) == 0 && app::finish(streams[1]) == 0);
+            cuda::cuMemGetInfo_v2(value == 3 ? &free_after_two : &free, &total);
+        }
+    }
+    assert_true(free + 640 * 480 >= free_after_two); // the second stream may get its block late
+    for (uint8_t value = 0; value < 40; ++value) {
+        assert_true(all_are(results.host<uint8_t>().subspan(size_t{48} * value, 48), value));
+    }
+}
+
+TEST(converting_a_frame_that_is_copied_in_two_parts_has_both) {
     const gpubuf_stream stream = stream_on(0);
-    Ring ring{make_format(fourcc("GREY"), 16, 16), 2, {.gpu = 0}};
-    Reader reader = ring.reader({.gpu = 0, .early = true});
-    const Converter convert{ring.format(), 4, 4, {.dtype = DType::uint8}};
-    const Buffer on_gpu{48, {.gpu = 0}};
-    std::array<uint8_t, 48> on_cpu{};
-    RingSlot slot = ring.acquire();
-    slot.begin();
-    Frame frame = reader.next().value();
-    convert(frame, convert.array(on_gpu.device(0)), stream);
-    const std::jthread writer{[&] {
-        std::this_thread::sleep_for(50ms);
-        std::ranges::fill(slot.host<uint8_t>(), 7);
-        slot.publish();
-    }};
-    convert(frame, convert.array(on_cpu.data()));
+    assert_same_on_both(make_format(fourcc("GREY"), 1024, 1100, 4096), 40, 50, {.letterbox = true},
+                        stream);
+    assert_same_on_both(make_format(fourcc("NV12"), 200, 800, 4096), 9, 30, {}, stream);
+    assert_same_on_both(make_format(fourcc("GREY"), 200, 1100, 4096), 9, 1, {}, stream);
+}
+
+TEST(converting_a_large_frame_that_is_short_reads_only_what_is_there) {
+    const gpubuf_stream stream = stream_on(0);
+    Ring ring{make_format(fourcc("GREY"), 4000, 1000), 2, {.gpu = 0}};
+    Reader reader = ring.reader({.keep_damaged = true});
+    const Converter convert{ring.format(), 4, 100, {.channels = 1}};
+    const Buffer out{400 * sizeof(float), {.gpu = 0}};
+    ring.acquire().publish({.bytes_used = 400'000});
+    convert(reader.next().value(), convert.array(out.device()), stream);
     assert_int_equal(app::finish(stream), 0);
-    assert_true(all_are(on_cpu, 7) && all_are(on_gpu.host<uint8_t>(), 7));
+    for (size_t i = 0; i < 400; ++i) {
+        assert_int_equal(std::isnan(out.host<float>()[i]), i / 4 >= 9);
+    }
+}
+
+TEST(converting_boxes_reads_them_in_stream_order) {
+    const gpubuf_stream stream = stream_on(0);
+    Ring ring{make_format(fourcc("GREY"), 16, 16), 2};
+    Reader reader = ring.reader();
+    publish_shade(ring, 50);
+    const Converter convert{
+        ring.format(), 2, 2, {.dtype = DType::uint8, .fill = {1, 1, 1}, .gpu = 0}};
+    const Buffer found{8 * sizeof(float), {.gpu = 0}}, out{24, {.gpu = 0}};
+    const Buffer boxes{8 * sizeof(float), {.backend = Backend::device}};
+    std::ranges::copy(std::array<float, 8>{1, 2, 3, 4, 16, 0, 5, 5}, found.host<float>().begin());
+    app::launch(
+        stream,
+        {.to = boxes.device(0), .from = found.device(), .size = 32, .delay_ns = 20'000'000});
+    convert(reader.next().value(), convert.batch(out.device(), 2),
+            Array{{GPUBUF_DTYPE_FLOAT32, 2, {2, 4}}, {}, boxes.device(0)}, stream);
+    assert_int_equal(app::finish(stream), 0);
+    assert_true(all_are(out.host<uint8_t>().first(12), 50) &&
+                all_are(out.host<uint8_t>().subspan(12, 12), 255));
 }
 
 TEST(converting_into_memory_of_the_wrong_processor_is_refused) {

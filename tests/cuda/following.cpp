@@ -15,6 +15,9 @@ constexpr ReaderOptions early_on_gpu{.gpu = 0, .early = true};
 
 // A stage that copies the frames of `input`, as they arrive, into `output`.
 struct Copier {
+    explicit Copier(std::chrono::milliseconds spin = {})
+        : reader{input.reader({.gpu = 0, .spin = spin, .early = true})} {}
+
     void copy(Frame &frame, RingSlot &slot, size_t from, size_t to) const {
         frame.wait_on(stream, to);
         app::launch(stream, {.to = slot.on(stream).data() + from,
@@ -58,7 +61,7 @@ struct Copier {
     Ring input = make_ring(4, {.gpu = 0});
     Ring output = make_ring(4, {.gpu = 0});
     Reader results = output.reader({.keep_damaged = true});
-    Reader reader = input.reader(early_on_gpu);
+    Reader reader;
 };
 
 // One that polls alone, a few that share the polling, and more than a GPU can run at once.
@@ -75,8 +78,9 @@ void require_following_kernel() {
 } // namespace
 
 TEST(a_following_stream_waits_for_each_band_of_a_frame_but_the_thread_does_not) {
-    Copier stage;
-    for (uint8_t value = 1; value < 10; ++value) {
+    Copier stages[]{Copier{}, Copier{1ms}};
+    for (uint8_t value = 1; value < 20; ++value) {
+        Copier &stage = stages[value % 2];
         RingSlot slot = stage.begin(value);
         stage.pass_on();
         assert_false(stage.results.try_next(5ms).has_value());
@@ -186,12 +190,14 @@ TEST(a_following_stream_is_released_by_each_way_that_a_frame_ends) {
         [](Copier &stage) { const Ring destroyed = std::move(stage.input); },
     };
     for (const auto &end : endings) {
-        Copier stage;
-        stage.begin(1).keep_acquired();
-        stage.pass_on();
-        assert_false(stage.results.try_next(5ms).has_value());
-        end(stage);
-        stage.expect_damaged();
+        for (const auto spin : {0ms, 1ms}) {
+            Copier stage{spin};
+            stage.begin(1).keep_acquired();
+            stage.pass_on();
+            assert_false(stage.results.try_next(5ms).has_value());
+            end(stage);
+            stage.expect_damaged();
+        }
     }
 }
 
@@ -260,6 +266,41 @@ TEST(a_following_kernel_never_reads_a_stale_byte) {
     }
 }
 
+TEST(a_following_kernel_visits_each_value_of_a_plane_once) {
+    require_following_kernel();
+    gpubuf_stream stream = stream_on(0);
+    const Buffer outcome{sizeof(uint32_t), {.gpu = 0}};
+    for (uint32_t round = 0; round < 30; ++round) {
+        const uint32_t width = round % 5 == 0 ? 1024 : 1 + round * 37;
+        const uint32_t pitch = 2 * (width + round % 5 * 3);
+        const uint32_t rows = round < 27 ? 50 : 20; // of 50
+        Ring ring{make_format(fourcc("Y16 "), width, 50, pitch), 2, {.gpu = 0}};
+        const Buffer sums{size_t{width} * 50 * sizeof(uint32_t), {.gpu = 0}};
+        Reader reader = ring.reader(early_on_gpu);
+        {
+            RingSlot slot = ring.acquire();
+            slot.begin();
+            Frame frame = reader.try_next().value();
+            app::visit(stream, frame.progress(stream), frame.format().planes[0],
+                       blocks_in_round(round), sums.device<uint32_t>(), outcome.device<uint32_t>());
+            for (uint32_t i = 0; i < rows * pitch / 2; ++i) {
+                slot.host<uint16_t>()[i] = static_cast<uint16_t>(i + 1);
+                if (i % 777 == 0) {
+                    std::this_thread::sleep_for(10us);
+                    slot.advance(2 * i);
+                }
+            }
+            slot.advance(rows * pitch);
+        }
+        assert_int_equal(app::finish(stream), 0);
+        assert_int_equal(outcome.host<uint32_t>()[0], rows == 50 ? 1 : 2);
+        for (uint32_t i = 0; i < width * 50; ++i) {
+            assert_int_equal(sums.host<uint32_t>()[i],
+                             i / width < rows ? i / width * pitch / 2 + i % width + 1 : 0);
+        }
+    }
+}
+
 TEST(following_in_every_way_survives_100_killed_writers) {
     const SocketPath path;
     Copier stage;
@@ -281,7 +322,7 @@ TEST(following_in_every_way_survives_100_killed_writers) {
             }
         }};
         shared.wait_for(1);
-        Reader reader{path, early_on_gpu};
+        Reader reader{path, {.gpu = 0, .spin = kill % 8 < 4 ? 0us : 1us, .early = true}};
         Frame frame = reader.try_next(30s).value();
         RingSlot by_stream = stage.output.acquire();
         stage.copy(frame, by_stream, 0, small_frame);

@@ -108,6 +108,7 @@ def test_readme_sample_compiles(language, code, tmp_path):
 def test_the_readmes_following_kernel_is_the_recipes():
     sample = (REPO / "README.md").read_text().partition("```cuda\n")[2].partition("```")[0]
     kernel = sample[sample.index("__global__") :]
-    recipe = (REPO / "examples/recipes/follow_rows.cu").read_text()
+    names = "brightness.cuh", "follow_rows.cu"
+    recipe = "".join((REPO / "examples/recipes" / name).read_text() for name in names)
     for part in kernel.split("\n\n"):
         assert "".join(part.split()) in "".join(recipe.split())

@@ -70,6 +70,14 @@ def test_readers_get_what_the_file_gives(
     assert not socket.exists()
 
 
+def test_a_guessed_colour_matrix_is_named(socket: Path, tmp_path: Path) -> None:
+    source = saved(tmp_path, encode(noise(1280, 2, count=1), "420"))
+    assert b"taking bt709 from its size" in grab(source, "--share", socket).stderr
+    told = grab(source, "--share", socket, "--encoding", "bt601", "-o", "-")
+    assert b"matrix" not in told.stderr
+    assert b" XCOLORMATRIX=BT601\n" in told.stdout
+
+
 def test_the_chroma_is_shared_too(share: Any, socket: Path, tmp_path: Path) -> None:
     picture = os.urandom(5 * 3 + 2 * 3 * 2)
     share(saved(tmp_path, b"YUV4MPEG2 W5 H3\nFRAME\n" + picture))

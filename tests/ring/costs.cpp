@@ -34,11 +34,13 @@ TEST(the_steady_frame_path_allocates_nothing) {
     assert_int_equal(heap_allocations() - before, 0);
 }
 
-TEST(converting_allocates_nothing) {
+TEST(converting_allocates_nothing_for_each_frame) {
     Ring ring{make_format(fourcc("NV12"), 64, 48), 2};
     Reader reader = ring.reader();
     const Converter convert{ring.format(), 32, 32};
     std::vector<float> out(size_t{3} * 32 * 32);
+    publish(ring);
+    convert(reader.next().value(), convert.array(out.data())); // the thread gets its rows
     const uint64_t before = heap_allocations();
     publish(ring);
     convert(reader.next().value(), convert.array(out.data()));

@@ -3,6 +3,7 @@
 
 #include "common/stop.hpp"
 #include "luma.hpp"
+#include "output.hpp"
 #include "text.hpp"
 
 namespace grab {
@@ -77,6 +78,11 @@ Input::Input(const Options &options, Summary &summary)
     if (summary.transport == gpubuf::Transport::mmap && !summary.transport_reason.empty()) {
         say(text::format("copying each frame, because the driver cannot write the slots ({})",
                          summary.transport_reason));
+    }
+    if (has_guessed_encoding(format)) {
+        say(text::format("the stream names no colour matrix; taking {} from its size, which "
+                         "--encoding overrides",
+                         format.video.encoding == GPUBUF_ENCODING_BT709 ? "bt709" : "bt601"));
     }
     if (options.kind != Kind::camera) {
         reader_ = camera_->reader(reading_); // before any other reader can start the frames

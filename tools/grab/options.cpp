@@ -115,6 +115,11 @@ void add_camera_options(CLI::App &app, Options &options) {
                 {"userptr", Transport::userptr},
                 {"mmap", Transport::mmap}},
                "How frames reach the slots (default: the first that works; mmap copies)");
+    using enum gpubuf::Encoding;
+    add_choice(
+        app, "--encoding", options.camera.encoding,
+        {{"bt601", bt601}, {"bt709", bt709}, {"bt2020", bt2020}, {"smpte240m", smpte240m}},
+        "The YUV matrix (default: the source's, or for a stream that names none, by its size)");
     add_number<uint32_t>(app, "--pitch", options.camera.pitch, 1,
                          "Ask the camera for this many bytes in each row");
 }
@@ -176,9 +181,10 @@ void check_suits_source(const CLI::App &app, const Options &options) {
                              quote(options.source));
         }
     }
-    if (app.count("--stall-timeout") != 0 && options.kind == Kind::socket) {
-        fail<UsageError>("--stall-timeout is for the process that shares {}",
-                         quote(options.source));
+    for (const char *flag : {"--stall-timeout", "--encoding"}) {
+        if (app.count(flag) != 0 && options.kind == Kind::socket) {
+            fail<UsageError>("{} is for the process that shares {}", flag, quote(options.source));
+        }
     }
     if (options.name.size() >= GPUBUF_MAX_NAME_SIZE) {
         fail<UsageError>("--name has at most {} bytes", GPUBUF_MAX_NAME_SIZE - 1);

@@ -49,7 +49,8 @@ std::string header_for(const gpubuf::Format &format, const Luma &luma) {
     constexpr std::array orders{"", "p", "t", "b", "t", "b", "p", "p", "p"};
     constexpr std::array ranges{"", " XCOLORRANGE=LIMITED", " XCOLORRANGE=FULL"};
     constexpr std::array matrices{"", "BT601", "BT709", "BT2020", "SMPTE240M"};
-    const auto [encoding, range, order] = format.video;
+    const auto [given, range, order] = format.video;
+    const int encoding = has_guessed_encoding(format) ? 0 : given;
     return text::format("YUV4MPEG2 W{} H{}{}{}{} C{}{}{}{}{}\n", luma.width, luma.height,
                         tag('F', rate), tag('I', orders.at(order)), tag('A', ""),
                         luma.bits == 14 ? "420p" : "mono",
@@ -67,6 +68,11 @@ std::string neutral_chroma(const Luma &luma) {
 }
 
 } // namespace
+
+bool has_guessed_encoding(const gpubuf::Format &format) {
+    return format.video.encoding != GPUBUF_ENCODING_UNKNOWN && !y4m_tag(format, 'W').empty() &&
+           std::string_view{format.metadata}.find(" XCOLORMATRIX=") == std::string_view::npos;
+}
 
 std::string interlacing_of(const gpubuf::Frame &frame) {
     const gpubuf::Format &format = frame.format();

@@ -12,6 +12,9 @@
 
 namespace grab {
 
+/// Whether it is that of a YUV4MPEG2 stream which names no colour matrix.
+bool has_guessed_encoding(const gpubuf::Format &format);
+
 /// The letters of the YUV4MPEG2 I tag that follow a frame's planes, if it has any.
 std::string interlacing_of(const gpubuf::Frame &frame);
 

@@ -52,10 +52,11 @@ typedef struct gpubuf_camera_options {
     uint32_t band_rows; /* a file or the pattern gives early readers this many rows at a time */
     uint32_t
         wait_for_readers; /* a source that is not live starts only when this many have joined */
+    int32_t encoding; /* a gpubuf_encoding, in place of the one that the source says or guesses */
 } gpubuf_camera_options;
 
 #define GPUBUF_CAMERA_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, {0}, 0, 0, 0, 0, 0, 0, 0 }
+    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, {0}, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 /*
  * Opens a V4L2 device such as "/dev/video0"; "pattern" or "pattern:WxH", which is live if it is

@@ -84,7 +84,8 @@ int gpubuf_reader_wait_published(gpubuf_reader *reader, gpubuf_frame *frame, int
 
 /*
  * Makes later work on `stream` wait until the first `bytes` bytes are final. The thread does not
- * wait. This ties the frame to the stream, as gpubuf_reader_tie() does.
+ * wait. This ties the frame to the stream, as gpubuf_reader_tie() does. Other processes can use the
+ * GPU meanwhile, unless the reader has a spin_ns: then a kernel waits, which is faster.
  *
  * If those bytes will never come, the wait is cancelled and the later work still runs. A slot that
  * is tied to this stream and then published, to any ring, arrives as damaged. The same holds if

@@ -162,7 +162,7 @@ int gpubuf_reader_tie(gpubuf_reader *reader, const gpubuf_frame *frame, gpubuf_s
  * Queues a copy of the frame into device memory, for kernels that read it many times. The memory
  * comes from `scratch`, as with gpubuf_scratch_get(). The slot is not reused until the copy has
  * finished, but it does not wait for later work on the stream. If the frame is still arriving, the
- * stream first waits for all of it.
+ * copy follows it, and ends just after its last byte.
  *
  * Errors: those of gpubuf_reader_tie() and gpubuf_scratch_get().
  */

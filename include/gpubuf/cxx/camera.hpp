@@ -22,6 +22,7 @@ struct CameraOptions {
     uint64_t frames = 0;
     uint32_t band_rows = 0;
     uint32_t wait_for_readers = 0;
+    Encoding encoding = Encoding::unknown;
 };
 
 /// It can be read and shared like any other ring. See gpubuf_camera_create.
@@ -106,6 +107,7 @@ private:
         c.flags = options.restore ? GPUBUF_CAMERA_RESTORE : 0;
         c.transport = static_cast<int32_t>(options.transport);
         c.frames = options.frames;
+        c.encoding = static_cast<int32_t>(options.encoding);
         c.band_rows = options.band_rows;
         c.wait_for_readers = options.wait_for_readers;
         return c;

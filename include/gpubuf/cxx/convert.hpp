@@ -11,6 +11,10 @@ namespace gpubuf {
 using Array = gpubuf_array;
 using Rect = gpubuf_rect;
 
+enum class Interpolation { bilinear, bicubic };
+
+inline constexpr float srgb_gamma = GPUBUF_GAMMA_SRGB;
+
 /// See gpubuf_converter_options.
 struct ConverterOptions {
     DType dtype = DType::float32;
@@ -22,23 +26,46 @@ struct ConverterOptions {
     std::array<float, 3> fill{0, 0, 0};
     Rect crop{};
     int gpu = no_gpu;
+    bool antialias = true;
+    Interpolation interpolation = Interpolation::bilinear;
+    uint32_t channels = 3;
+    float black_level = 0;
+    std::array<float, 3> white_balance{1, 1, 1};
+    float gamma = 1;
 };
 
 /// See gpubuf_converter_create. A call with a stream runs on the GPU, and one without on the CPU.
 class Converter {
 public:
+    /// A frame, or an array with a picture's bytes. See gpubuf_converter_input.
+    class Input {
+    public:
+        Input(const Frame &frame) : c_{frame.holder(), &frame.frame_, nullptr, nullptr, 0} {}
+        Input(const Array &array) noexcept : c_{nullptr, nullptr, &array, nullptr, 0} {}
+
+    private:
+        friend class Converter;
+        gpubuf_converter_input c_;
+    };
+
     Converter(const Format &format, uint32_t width, uint32_t height,
               const ConverterOptions &options = {}) {
         gpubuf_converter_options c = GPUBUF_CONVERTER_OPTIONS_INIT;
         c.flags = (options.bgr ? GPUBUF_CONVERT_BGR : 0) |
                   (options.interleaved ? GPUBUF_CONVERT_INTERLEAVED : 0) |
-                  (options.letterbox ? GPUBUF_CONVERT_LETTERBOX : 0);
+                  (options.letterbox ? GPUBUF_CONVERT_LETTERBOX : 0) |
+                  (options.antialias ? 0 : GPUBUF_CONVERT_NO_ANTIALIAS);
         c.dtype = static_cast<int32_t>(options.dtype);
         c.gpu = options.gpu;
         c.crop = options.crop;
         std::ranges::copy(options.mean, c.mean);
         std::ranges::copy(options.std, c.std);
         std::ranges::copy(options.fill, c.fill);
+        c.interpolation = static_cast<int32_t>(options.interpolation);
+        c.channels = options.channels;
+        c.black_level = options.black_level;
+        std::ranges::copy(options.white_balance, c.white_balance);
+        c.gamma = options.gamma;
         handle_.reset(
             detail::get<gpubuf_converter *>(gpubuf_converter_create, &format, width, height, &c));
     }
@@ -55,13 +82,30 @@ public:
     /// Describes format().frame_size bytes at `data` as an output, such as one entry of a batch.
     [[nodiscard]] Array array(void *data) const { return {format().tensor, {}, data}; }
 
-    void operator()(const Frame &frame, const Array &out) const {
-        detail::check(gpubuf_convert(handle(), frame.holder(), &frame.frame_, &out));
+    /// The same for `count` outputs, one after the other.
+    [[nodiscard]] Array batch(void *data, size_t count) const {
+        const auto &[dtype, dimensions, shape] = format().tensor;
+        return {{dtype, dimensions + 1, {count, shape[0], shape[1], shape[2]}}, {}, data};
     }
 
-    void operator()(Frame &frame, const Array &out, Stream stream, int gpu = no_gpu) const {
-        detail::check(
-            gpubuf_convert_on(handle(), frame.holder(), &frame.frame_, &out, stream, gpu));
+    void operator()(Input input, const Array &out) const {
+        detail::check(gpubuf_convert_from(handle(), &input.c_, &out));
+    }
+
+    void operator()(Input input, const Array &out, Stream stream, int gpu = no_gpu) const {
+        detail::check(gpubuf_convert_from_on(handle(), &input.c_, &out, stream, gpu));
+    }
+
+    /// These fill one entry of `batch` from each box.
+    void operator()(Input input, const Array &batch, const Array &boxes) const {
+        input.c_.boxes = &boxes;
+        (*this)(input, batch);
+    }
+
+    void operator()(Input input, const Array &batch, const Array &boxes, Stream stream,
+                    int gpu = no_gpu) const {
+        input.c_.boxes = &boxes;
+        (*this)(input, batch, stream, gpu);
     }
 
     /// These fill a slot of a ring that has format().
@@ -71,8 +115,8 @@ public:
 
     /// This also makes an early frame final, for publishing `like` it.
     void operator()(Frame &frame, RingSlot &out) const {
-        frame.wait();
         (*this)(std::as_const(frame), out);
+        frame.wait();
     }
 
     void operator()(Frame &frame, RingSlot &out, Stream stream, int gpu = no_gpu) const {

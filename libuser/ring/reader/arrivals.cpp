@@ -12,10 +12,6 @@
 namespace gpubuf::impl {
 namespace {
 
-// DMA wakes no futex, so a thread that waits for bytes looks again at these intervals.
-constexpr std::chrono::microseconds first_look_interval{20};
-constexpr std::chrono::microseconds longest_look_interval{1000};
-
 // The watcher is woken when a frame is cut. It also looks this often, so that a progress word that
 // is overwritten after the publish cannot keep a kernel waiting.
 constexpr std::chrono::nanoseconds watch_interval = std::chrono::milliseconds{50};
@@ -25,6 +21,14 @@ constexpr std::chrono::milliseconds longest_pause{500};
 constexpr std::chrono::milliseconds longest_pause_at_exit{100};
 
 constexpr size_t relay_stride = 128;
+
+// The words that end waits come last, so that the work behind a wait sees why it has ended.
+void set_words(cuda::WaitWords &words, uint32_t cancel, uint32_t count) noexcept {
+    for (size_t i = cuda::WaitWords::copies; i-- != 0;) {
+        __atomic_store_n(&words.cancel[i * cuda::WaitWords::line], cancel, __ATOMIC_RELEASE);
+    }
+    ProgressWord{reinterpret_cast<std::byte *>(words.count)}.store(count);
+}
 
 uint64_t kernel_wait_limit_ns() {
     const char *setting = secure_getenv("GPUBUF_KERNEL_WAIT_SECONDS");
@@ -60,9 +64,11 @@ void Arrivals::open(size_t slot) noexcept {
     arrivals_[slot].count = {.bytes = 0, .end = End::none};
     arrivals_[slot].frames = std::max(arrivals_[slot].frames + 1, 1U);
     arrivals_[slot].paused_since = {};
+    arrivals_[slot].awaited = 0;
+    arrivals_[slot].schedule = {};
     arriving_.push_back(slot);
-    if (cancel_words_ != nullptr) {
-        __atomic_store_n(&cancel_words_[slot], 0, __ATOMIC_RELAXED);
+    if (words_ != nullptr) {
+        set_words(words_[slot], 0, 0);
     }
 }
 
@@ -92,9 +98,15 @@ void Arrivals::stop() noexcept {
     }
 }
 
+// With the lock held.
+void Arrivals::copy_count(size_t slot) noexcept {
+    ProgressWord{reinterpret_cast<std::byte *>(words_[slot].count)}.store(
+        arrivals_[slot].count.bytes);
+}
+
 // With the lock held. Returns whether the count has an end.
 bool Arrivals::update(size_t slot, bool give_up) noexcept {
-    auto &[count, frames, fate, paused_since] = arrivals_[slot];
+    auto &[count, frames, fate, paused_since, awaited, schedule] = arrivals_[slot];
     const uint64_t before = count.bytes;
     if (count.end != End::none) {
         return true;
@@ -122,9 +134,10 @@ bool Arrivals::update(size_t slot, bool give_up) noexcept {
     paused_since = count.bytes == before ? paused_since : std::nullopt;
     if (count.end != End::none && fate) {
         settle(*fate, count);
-        __atomic_store_n(&cancel_words_[slot],
-                         GPUBUF_PROGRESS_CANCELLED | static_cast<uint32_t>(count.bytes),
-                         __ATOMIC_RELEASE);
+        set_words(words_[slot], GPUBUF_PROGRESS_CANCELLED | static_cast<uint32_t>(count.bytes),
+                  cuda::WaitWords::all_bytes);
+    } else if (awaited != 0 && count.bytes != before) {
+        copy_count(slot);
     }
     return count.end != End::none;
 }
@@ -158,10 +171,47 @@ void Arrivals::give_up_on_paused() noexcept {
     }
 }
 
+std::optional<Arrivals::Look> Arrivals::next_look() noexcept {
+    const auto lock = lock_spinning(mutex_);
+    std::optional<Look> next;
+    for (const size_t slot : arriving_) {
+        if (Arrival &arrival = arrivals_[slot];
+            arrival.count.end == End::none && arrival.count.bytes < arrival.awaited) {
+            const Look look{
+                slot, arrival.count.bytes,
+                arrival.schedule.sleep_after(Clock::now(), arrival.count.bytes, arrival.awaited)};
+            next = next && next->sleep <= look.sleep ? next : look;
+        }
+    }
+    return next;
+}
+
+// Without the lock, and briefly, since other frames need their looks too.
+void Arrivals::spin_on(const Look &look) const noexcept {
+    const Deadline deadline{LookSchedule::shortest_sleep.count()};
+    while (memory().progress_word(look.slot).load() == look.bytes &&
+           memory().control[look.slot].outcome == ControlSlot::arriving && !deadline.passed()) {
+    }
+}
+
 void Arrivals::watch() noexcept {
     Signal &frame_cut = memory().control->frame_cut;
-    while (!frame_cut.wait(Deadline{watch_interval.count()}, [this] { return update_all(); })) {
-        give_up_on_paused();
+    Signal &frame_published = memory().control->frame_published;
+    for (Deadline check{watch_interval.count()}; !update_all();) {
+        const auto look = next_look();
+        if (!look) {
+            frame_cut.wait(check, [this] { return update_all() || next_look(); });
+        } else if (look->sleep.count() != 0) {
+            frame_published.wait(check.within(look->sleep), [&] {
+                return memory().control[look->slot].outcome != ControlSlot::arriving;
+            });
+        } else {
+            spin_on(*look);
+        }
+        if (check.passed()) {
+            give_up_on_paused();
+            check = Deadline{watch_interval.count()};
+        }
     }
 }
 
@@ -206,8 +256,8 @@ void Arrivals::fail_incomplete(const gpubuf_frame &frame, Count count, bool dama
              : "its writer has died");
 }
 
-bool Arrivals::wait_bytes(const gpubuf_frame &frame, uint64_t bytes, int64_t timeout_ns) {
-    require_within_frame(bytes);
+std::optional<uint64_t> Arrivals::wait_for_count(const gpubuf_frame &frame, uint64_t bytes,
+                                                 int64_t timeout_ns) noexcept {
     Count count;
     const auto known = [&] {
         count = look(frame);
@@ -218,18 +268,25 @@ bool Arrivals::wait_bytes(const gpubuf_frame &frame, uint64_t bytes, int64_t tim
         const Deadline deadline{timeout_ns};
         for (const Deadline limit = deadline.within(spin_); !limit.passed() && !known();) {
         }
-        auto interval = first_look_interval;
+        // DMA wakes no futex, so the thread looks again at growing intervals.
+        auto interval = LookSchedule::shortest_sleep;
         while (!memory().control->frame_published.wait(deadline.within(interval), known)) {
             if (deadline.passed()) {
-                return false;
+                return std::nullopt;
             }
-            interval = std::min(interval + interval / 8, longest_look_interval);
+            interval = std::min(interval + interval / 8, LookSchedule::longest_sleep);
         }
     }
-    if (count.bytes < bytes) {
-        fail_incomplete(frame, count);
+    return count.bytes;
+}
+
+bool Arrivals::wait_bytes(const gpubuf_frame &frame, uint64_t bytes, int64_t timeout_ns) {
+    require_within_frame(bytes);
+    const auto count = wait_for_count(frame, bytes, timeout_ns);
+    if (count && *count < bytes) {
+        fail_incomplete(frame, look(frame));
     }
-    return true;
+    return count.has_value();
 }
 
 bool Arrivals::wait_published(const gpubuf_frame &frame, int64_t timeout_ns) {
@@ -252,25 +309,25 @@ bool Arrivals::wait_published(const gpubuf_frame &frame, int64_t timeout_ns) {
 
 Arrivals::GpuWords Arrivals::words_in(const cuda::Context &context) {
     const std::lock_guard preparing{preparing_};
-    if (!cancel_buffer_) {
+    if (!words_buffer_) {
         gpubuf_memory_options options = GPUBUF_MEMORY_OPTIONS_INIT;
         options.backend = GPUBUF_BACKEND_PAGES;
-        options.label = "cancel words";
-        cancel_buffer_.emplace(arrivals_.size() * sizeof(uint32_t), options);
+        options.label = "wait words";
+        words_buffer_.emplace(arrivals_.size() * sizeof(cuda::WaitWords), options);
         const std::lock_guard lock{mutex_};
-        cancel_words_ = reinterpret_cast<uint32_t *>(cancel_buffer_->host());
+        words_ = reinterpret_cast<cuda::WaitWords *>(words_buffer_->host());
     }
-    const std::byte *words = cancel_buffer_->device(context);
+    const std::byte *words = words_buffer_->device(context);
     if (!watcher_) {
         try {
             relays_.emplace(arrivals_.size() * relay_stride, context.gpu());
         } catch (const Error &) {
             // Without them each block polls for itself, which is only slower.
         }
-        watcher_ = Thread{"gpubuf-cancel", [this] { watch(); }};
+        watcher_ = Thread{"gpubuf-rows", [this] { watch(); }};
     }
     const bool relayed = relays_ && relays_->gpu() == context.gpu();
-    return {reinterpret_cast<const uint32_t *>(words),
+    return {reinterpret_cast<const cuda::WaitWords *>(words),
             relayed ? static_cast<std::byte *>(relays_->device_pointer(context)) : nullptr};
 }
 
@@ -314,7 +371,7 @@ gpubuf_progress Arrivals::progress(const gpubuf_frame &frame, const Tie &tie, co
     return {.data = data,
             .word = reinterpret_cast<const uint32_t *>(data - slot * memory().stride +
                                                        memory().progress.offset(slot)),
-            .cancel = words.cancel + slot,
+            .cancel = words.slots[slot].cancel,
             .relay = words.relays != nullptr
                          ? reinterpret_cast<uint64_t *>(words.relays + slot * relay_stride)
                          : nullptr,
@@ -324,18 +381,36 @@ gpubuf_progress Arrivals::progress(const gpubuf_frame &frame, const Tie &tie, co
             .trap_after_ns = trap_after_ns_};
 }
 
-gpubuf_progress Arrivals::wait_on(const gpubuf_frame &frame, const Tie &tie, const std::byte *data,
-                                  std::optional<uint64_t> bytes) {
-    const gpubuf_progress state = progress(frame, tie, data, bytes);
-    if (const uint64_t least = bytes.value_or(state.limit);
-        state.word != nullptr && state.arrived < least) {
+void Arrivals::queue_wait(const gpubuf_frame &frame, const Tie &tie, const gpubuf_progress &state,
+                          uint64_t bytes) {
+    if (state.word == nullptr || state.arrived >= bytes) {
+        return;
+    }
+    if (spins()) {
         cuda::queue_word_wait(tie.context.value(), tie.stream,
                               {.word = reinterpret_cast<uintptr_t>(state.word),
                                .cancel = reinterpret_cast<uintptr_t>(state.cancel),
-                               .least = least,
+                               .least = bytes,
                                .trap_after_ns = state.trap_after_ns});
+        return;
     }
-    return state;
+
+    auto lock = lock_spinning(mutex_);
+    Arrival &arrival = arrivals_[frame.slot_index];
+    if (arrival.count.end != End::none || arrival.count.bytes >= bytes) {
+        return;
+    }
+    const bool is_watched = arrival.awaited > arrival.count.bytes;
+    arrival.awaited = std::max(arrival.awaited, bytes);
+    lock.unlock();
+    if (!is_watched) {
+        memory().control->frame_cut.wake();
+    }
+    const cuda::Current current{tie.context.value()};
+    const auto count = reinterpret_cast<uintptr_t>(state.cancel) + offsetof(cuda::WaitWords, count);
+    cuda::check(cuda::api.cuStreamWaitValue32(tie.stream, count, static_cast<uint32_t>(bytes),
+                                              cuda::wait_until_at_least),
+                "cannot make the stream wait for the frame");
 }
 
 } // namespace gpubuf::impl

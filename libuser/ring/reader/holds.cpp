@@ -2,6 +2,7 @@
 #include "ring/reader/holds.hpp"
 
 #include "base/error.hpp"
+#include "ring/reader/stages.hpp"
 #include "scratch.hpp"
 
 #include <algorithm>
@@ -97,21 +98,41 @@ void *Holds::upload(const gpubuf_frame &frame, Scratch &scratch, cuda::Stream st
     const size_t offset = frame.slot_index * memory_.stride;
     const Tie tie{stream, context, cuda::live_stream_id(stream)};
     arrivals_.tied(frame, tie);
-    if (early_) {
-        arrivals_.wait_on(frame, tie, source + offset, std::nullopt);
-    }
-    const size_t used = std::min<uint64_t>(frame.bytes_used, size);
-    const auto target = reinterpret_cast<uintptr_t>(device);
-    const cuda::Result result =
-        memory_.buffer->on_device()
-            ? cuda::api.cuMemcpyAsync(target, reinterpret_cast<uintptr_t>(source + offset), used,
-                                      stream)
-            : cuda::api.cuMemcpyHtoDAsync(target, memory_.buffer->host(offset), used, stream);
-    if (result == cuda::success || early_) { // the wait needs a fence even if the copy failed
+    const gpubuf_progress state =
+        early_ ? arrivals_.progress(frame, tie, source + offset, std::nullopt) : gpubuf_progress{};
+    const auto copy = [&](size_t from, size_t to) {
+        const auto target = reinterpret_cast<uintptr_t>(device) + from;
+        cuda::check(memory_.buffer->on_device()
+                        ? cuda::api.cuMemcpyAsync(
+                              target, reinterpret_cast<uintptr_t>(source + offset + from),
+                              to - from, stream)
+                        : cuda::api.cuMemcpyHtoDAsync(target, memory_.buffer->host(offset + from),
+                                                      to - from, stream),
+                    "cannot upload the frame");
+    };
+    const auto keep_slot = [&] {
         ties.add({stream});
         fence(frame.slot_index, ties.size() - 1, stream, context);
+    };
+    const size_t used = std::min<uint64_t>(frame.bytes_used, size);
+    if (state.word == nullptr) {
+        copy(0, used);
+        keep_slot();
+        return device;
     }
-    cuda::check(result, "cannot upload the frame");
+    try {
+        constexpr size_t piece = 4096;
+        for (size_t done = 0; done < used;) {
+            const auto left = static_cast<size_t>(left_after_stage((used - done) / piece, piece));
+            const size_t end = left == 0 ? used : (used / piece - left) * piece;
+            arrivals_.queue_wait(frame, tie, state, end);
+            copy(std::exchange(done, end), end);
+        }
+    } catch (const std::exception &) {
+        keep_slot(); // for the stages that are queued
+        throw;
+    }
+    keep_slot();
     return device;
 }
 

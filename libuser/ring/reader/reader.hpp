@@ -33,6 +33,7 @@ public:
         return (options_.flags & reconnect_flags) != 0;
     }
     [[nodiscard]] const gpubuf_format &format() const noexcept { return *format_; }
+    [[nodiscard]] const gpubuf_format &first_format() const noexcept { return formats_.front(); }
 
     /// Null between two rings.
     [[nodiscard]] const Buffer *buffer() const noexcept { return buffer_; }
@@ -77,7 +78,7 @@ private:
     const std::string path_;
     const std::string name_;
     gpubuf_reader_options options_;
-    std::list<gpubuf_format> formats_; // each that it has met; only open() uses the list itself
+    std::list<gpubuf_format> formats_; // each that it has met; only open() adds to it
     uint64_t epochs_ = 0;              // likewise
     std::atomic<const gpubuf_format *> format_;
     std::atomic<const Buffer *> buffer_;

@@ -24,7 +24,7 @@ constexpr int most_refusals = 10;
 void prepare_gpu(const RingMemory &memory, const gpubuf_reader_options &options) {
     if (options.gpu != GPUBUF_NO_GPU) {
         (void)memory.buffer->device(options.gpu);
-        if (audience_of(options) == Audience::early && memory.progress) {
+        if (audience_of(options) == Audience::early && memory.progress && options.spin_ns != 0) {
             cuda::prepare_word_wait(cuda::Context::primary(options.gpu));
         }
     }

@@ -122,6 +122,12 @@ void app::follow(gpubuf_stream /*stream*/, const gpubuf_progress & /*progress*/,
     throw std::logic_error{"a following kernel needs nvcc"};
 }
 
+void app::visit(gpubuf_stream /*stream*/, const gpubuf_progress & /*progress*/,
+                const gpubuf_plane & /*plane*/, unsigned /*blocks*/, uint32_t * /*sums*/,
+                uint32_t * /*outcome*/) {
+    throw std::logic_error{"a following kernel needs nvcc"};
+}
+
 int app::finish(gpubuf_stream stream) {
     return cuStreamSynchronize(stream);
 }

@@ -50,6 +50,14 @@ __global__ void follow_kernel(gpubuf::Progress progress, const uint8_t *from, ui
     *outcome = 1;
 }
 
+__global__ void visit_kernel(gpubuf::Progress progress, gpubuf::Plane<const uint16_t> plane,
+                             uint32_t *sums, uint32_t *outcome) {
+    const bool whole = progress.for_each(plane, [&](uint16_t value, unsigned x, unsigned y) {
+        atomicAdd(&sums[y * plane.width + x], value);
+    });
+    *outcome = whole ? 1 : 2;
+}
+
 void check(cudaError_t result) {
     if (result != cudaSuccess) {
         throw std::runtime_error{std::string{"the CUDA runtime gave "} + cudaGetErrorName(result)};
@@ -63,6 +71,7 @@ void app::use_gpu(int gpu) {
     cudaFuncAttributes attributes; // loads the kernel, which later could wait for a running one
     check(cudaFuncGetAttributes(&attributes, work_kernel));
     check(cudaFuncGetAttributes(&attributes, follow_kernel));
+    check(cudaFuncGetAttributes(&attributes, visit_kernel));
 }
 
 gpubuf_stream app::make_stream() {
@@ -88,6 +97,18 @@ void app::follow(gpubuf_stream stream, const gpubuf_progress &progress, uint32_t
                  uint32_t band, unsigned blocks, void *to, uint32_t *outcome) {
     follow_kernel<<<blocks, 256, 0, stream>>>(progress, static_cast<const uint8_t *>(progress.data),
                                               size, band, static_cast<uint8_t *>(to), outcome);
+    check(cudaGetLastError());
+}
+
+void app::visit(gpubuf_stream stream, const gpubuf_progress &progress, const gpubuf_plane &plane,
+                unsigned blocks, uint32_t *sums, uint32_t *outcome) {
+    const gpubuf::Plane<const uint16_t> view{static_cast<const uint16_t *>(progress.data),
+                                             plane.width,
+                                             plane.height,
+                                             plane.pitch,
+                                             plane.channels,
+                                             plane.channel_size};
+    visit_kernel<<<blocks, dim3{32, 3}, 0, stream>>>(progress, view, sums, outcome);
     check(cudaGetLastError());
 }
 

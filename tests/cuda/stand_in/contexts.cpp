@@ -142,6 +142,9 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
     case exports_fds:
         *value = 1;
         return success;
+    case compute_capability_major: // GPU 1 is too old for the converter's waiting kernel
+        *value = device == 0 ? 9 : 6;
+        return success;
     case can_register_read_only:
         *value = read_only_is("supported") ? 1 : 0;
         return success;

@@ -185,13 +185,21 @@ Result cuMemFreeAsync(DevicePointer address, Stream stream) {
 Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void *from, size_t size, Stream stream) {
     const Lock lock = enter();
     return on_stream(stream, [=](const auto &queue) {
-        enqueue(queue, [=, context = queue->context](Lock & /*held*/) {
-            const DevicePointer source = tagged(context, reinterpret_cast<uintptr_t>(from));
+        // Pageable memory is read before the call returns. A frame is too large to be sent that
+        // way.
+        constexpr size_t most_pageable = 200'000;
+        const auto *bytes = static_cast<const uint8_t *>(from);
+        const DevicePointer source = tagged(queue->context, reinterpret_cast<uintptr_t>(from));
+        const bool pinned = translate(queue->context, as_bytes(source), size, false) != nullptr;
+        enqueue(queue, [=, context = queue->context,
+                        staged = std::vector(bytes, bytes + (pinned ? 0 : size))](Lock & /*held*/) {
             uint8_t *target = translate(context, as_bytes(to), size, true);
-            if (target == nullptr || translate(context, as_bytes(source), size, false) == nullptr) {
+            if (target == nullptr ||
+                (pinned ? translate(context, as_bytes(source), size, false) == nullptr
+                        : size > most_pageable)) {
                 misuse("a copy from memory that is not registered, or to memory that is not there");
             }
-            std::memcpy(target, from, size);
+            std::memcpy(target, pinned ? from : staged.data(), size);
         });
         return success;
     });

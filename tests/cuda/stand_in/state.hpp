@@ -64,7 +64,7 @@ struct CUevent_st {
 
 struct CUfunc_st {
     CUctx_st *context;
-    enum Kernel { tests, verify, word_wait, convert } kernel;
+    enum Kernel { tests, verify, word_wait, convert, follow } kernel;
 };
 
 struct CUmod_st {
@@ -122,6 +122,7 @@ std::shared_ptr<Queue> make_queue(RawContext context);
 Result on_stream(Stream stream, const std::function<Result(const std::shared_ptr<Queue> &)> &body);
 
 void enqueue(const std::shared_ptr<Queue> &queue, std::function<void(Lock &)> work);
+void nap(Lock &lock, std::chrono::nanoseconds time);
 void drain(Lock &lock, RawContext context);
 
 /// The address at which a context's GPU sees host memory, and back.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Streams, events, the tests' kernel and the library's three.
+// Streams, events, the tests' kernel and the library's own.
 #include "app.hpp"
-#include "convert/tile.hpp"
+#include "conversion.hpp"
 #include "cuda/verify.hpp"
 #include "cuda/word_wait.hpp"
 #include "state.hpp"
@@ -24,12 +24,6 @@ void run(const std::shared_ptr<Queue> &queue) {
         ++queue->finished;
         state().progress.notify_all();
     }
-}
-
-void nap(Lock &lock, std::chrono::nanoseconds time) {
-    lock.unlock();
-    std::this_thread::sleep_for(time);
-    lock.lock();
 }
 
 Result run_kernel(Lock &lock, RawContext context, const app::Work &work) {
@@ -89,43 +83,6 @@ Result run_kernel(Lock &lock, RawContext context, const WordWait &wait) {
     }
 }
 
-struct Conversion {
-    gpubuf::impl::convert::Job job;
-    unsigned blocks;
-    unsigned shared_size;
-};
-
-// The kernel's own code, a thread at a time. Its shared memory starts dirty, and is on the heap so
-// that AddressSanitizer checks its bounds.
-Result run_kernel(Lock & /*lock*/, RawContext context, Conversion conversion) {
-    using namespace gpubuf::impl::convert;
-    Job &job = conversion.job;
-    job.out = translate(context, job.out, 1, true);
-    job.frame = translate(context, job.frame, 1, false);
-    if (job.cancel != nullptr) {
-        job.cancel = reinterpret_cast<const uint32_t *>(translate(context, job.cancel, 4, false));
-    }
-    for (Channel &channel : job.channels) {
-        channel.plane =
-            channel.plane != nullptr ? translate(context, channel.plane, 1, false) : nullptr;
-    }
-    if (job.out == nullptr || job.channels[0].plane == nullptr ||
-        conversion.shared_size > 48 << 10) {
-        return illegal_address;
-    }
-    for (int block = 0; std::cmp_less(block, conversion.blocks); ++block) {
-        std::vector<uint8_t> shared(conversion.shared_size, 0x5a);
-        Tile tile{};
-        for (int thread = 0; thread < block_threads; ++thread) {
-            tile = load_tile(job, block, thread, shared.data());
-        }
-        for (int thread = 0; thread < block_threads; ++thread) {
-            convert_tile(job, tile, thread, arrived_in(job));
-        }
-    }
-    return success;
-}
-
 template <class Arguments> void launch(const std::shared_ptr<Queue> &queue, const void *given) {
     enqueue(queue, [arguments = *static_cast<const Arguments *>(given),
                     context = queue->context](Lock &held) {
@@ -143,6 +100,12 @@ Result status_of(Event event) {
 }
 
 } // namespace
+
+void nap(Lock &lock, std::chrono::nanoseconds time) {
+    lock.unlock();
+    std::this_thread::sleep_for(time);
+    lock.lock();
+}
 
 std::shared_ptr<Queue> make_queue(RawContext context) {
     const auto queue = std::make_shared<Queue>(Queue{context, ++state().last_id});
@@ -269,6 +232,25 @@ Result cuStreamWaitEvent(Stream stream, Event event, unsigned /*flags*/) {
     });
 }
 
+Result cuStreamWaitValue32_v2(Stream stream, DevicePointer address, uint32_t value,
+                              unsigned flags) {
+    const Lock lock = enter();
+    return on_stream(stream, [=](const auto &queue) {
+        const auto *word = translate(queue->context, as_pointer(address), sizeof value, false);
+        if (word == nullptr || flags != wait_until_at_least) {
+            return invalid_value;
+        }
+        enqueue(queue, [=](Lock &held) {
+            while (static_cast<int32_t>(
+                       __atomic_load_n(reinterpret_cast<const uint32_t *>(word), __ATOMIC_ACQUIRE) -
+                       value) < 0) {
+                nap(held, std::chrono::microseconds{100});
+            }
+        });
+        return success;
+    });
+}
+
 Result cuEventCreate(Event *event, unsigned /*flags*/) {
     const Lock lock = enter();
     if (const Result error = status_of(current())) {
@@ -316,11 +298,12 @@ Result cuModuleLoadData(CUmod_st **module, const void *image) {
         return error;
     }
     const std::string_view text{static_cast<const char *>(image)};
-    const auto kernel =
-        text.find(verify_kernel) != std::string_view::npos          ? CUfunc_st::verify
-        : text.find(word_wait_kernel) != std::string_view::npos     ? CUfunc_st::word_wait
-        : text.find(convert::kernel_name) != std::string_view::npos ? CUfunc_st::convert
-                                                                    : CUfunc_st::tests;
+    const auto has = [&](const char *name) { return text.find(name) != std::string_view::npos; };
+    const auto kernel = has(verify_kernel)                    ? CUfunc_st::verify
+                        : has(word_wait_kernel)               ? CUfunc_st::word_wait
+                        : has(convert::kernel_name)           ? CUfunc_st::convert
+                        : has(convert::following_kernel_name) ? CUfunc_st::follow
+                                                              : CUfunc_st::tests;
     *module = *state().modules.insert(new CUmod_st{{current(), kernel}}).first;
     return success;
 }
@@ -340,17 +323,19 @@ Result cuModuleGetFunction(CUfunc_st **function, CUmod_st *module, const char * 
     return status_of(current());
 }
 
-Result cuLaunchKernel(CUfunc_st *function, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
-                      unsigned /*block x*/, unsigned /*y*/, unsigned /*z*/, unsigned shared_size,
-                      Stream stream, void **arguments, void ** /*extra*/) {
+Result cuLaunchKernel(CUfunc_st *function, unsigned blocks, unsigned boxes, unsigned /*z*/,
+                      unsigned /*block x*/, unsigned /*y*/, unsigned /*z*/,
+                      unsigned /*shared size*/, Stream stream, void **arguments,
+                      void ** /*extra*/) {
     const Lock lock = enter();
     return on_stream(stream, [=](const auto &queue) {
         if (function->context != queue->context) {
             return invalid_handle;
         }
-        if (!queue->capturing && function->kernel == CUfunc_st::convert) {
-            const Conversion conversion{*static_cast<const convert::Job *>(arguments[0]), blocks,
-                                        shared_size};
+        if (!queue->capturing && function->kernel >= CUfunc_st::convert) {
+            const Conversion conversion{*static_cast<const convert::Job *>(arguments[0]),
+                                        static_cast<int>(blocks), static_cast<int>(boxes),
+                                        function->kernel == CUfunc_st::follow};
             launch<Conversion>(queue, &conversion);
         } else if (!queue->capturing) {
             constexpr std::array launchers{launch<app::Work>, launch<VerifyArguments>,
