@@ -18,7 +18,7 @@ include mk/lint.mk
 include mk/tests.mk
 include mk/cmake.mk
 
-.PHONY: all examples wheel ptx demo bench bench-python bench-record bench-alloc clean help
+.PHONY: all examples wheel ptx demo bench bench-python bench-cpu bench-record bench-alloc clean help
 all: ## Build the library and the programs (the default)
 examples: ## Build the short examples into build/examples
 all examples: configured
@@ -48,6 +48,11 @@ bench: configured
 bench-python: ## Measure the Python binding beside PyTorch and CuPy; needs both, and a GPU
 bench-python: python-package
 	PYTHONPATH=$(BUILD)/python/site python3 bench/python_peers.py $(BENCH_ARGS)
+
+bench-cpu: ## Measure the converter on the CPU beside OpenCV; installs that
+	scripts/install-deps build test
+	+$(MAKE) python-package
+	PYTHONPATH=$(BUILD)/python/site $(VENV)/bin/python bench/python_cpu.py $(BENCH_ARGS)
 
 bench-record: ## Measure recording and GStreamer beside fio, mcap and shmsink; installs those
 	scripts/install-deps build test extended

@@ -2,7 +2,7 @@
 #include "centroid.hpp"
 #include "gpu.hpp"
 
-#include <gpubuf/device.cuh>
+#include "../examples/recipes/brightness.cuh"
 
 namespace bench {
 namespace {
@@ -147,6 +147,7 @@ __global__ void __launch_bounds__(1024)
 void load_centroid_kernels() {
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, rows_kernel));
+    check(cudaFuncGetAttributes(&attributes, brightness));
     check(cudaFuncGetAttributes(&attributes, following_kernel<gpubuf::Progress, PlainLoad>));
     check(cudaFuncGetAttributes(&attributes, following_kernel<BareProgress, UncachedLoad>));
 }
@@ -161,6 +162,12 @@ void follow_rows(Totals totals, Luma luma, const gpubuf_progress &progress, unsi
                  Shape shape, cudaStream_t stream) {
     following_kernel<gpubuf::Progress, PlainLoad>
         <<<shape.blocks, shape.threads, 0, stream>>>(totals, luma, progress, band_rows);
+    check(cudaGetLastError());
+}
+
+void launch_brightness(uint64_t *total, Luma luma, const gpubuf_progress &progress,
+                       cudaStream_t stream) {
+    brightness<<<1, 1024, 0, stream>>>(luma, progress, total);
     check(cudaGetLastError());
 }
 

@@ -34,7 +34,11 @@ void add_rows(Totals totals, Luma luma, unsigned top, unsigned bottom, unsigned 
 void follow_rows(Totals totals, Luma luma, const gpubuf_progress &progress, unsigned band_rows,
                  Shape shape, cudaStream_t stream);
 
-/// The same kernel, on a count of bytes that it polls with no help from gpubuf.
+/// The README's kernel.
+void launch_brightness(uint64_t *total, Luma luma, const gpubuf_progress &progress,
+                       cudaStream_t stream);
+
+/// The kernel of follow_rows(), on a count of bytes that it polls with no help from gpubuf.
 void follow_word(Totals totals, Luma luma, const uint32_t *word, unsigned band_rows, Shape shape,
                  cudaStream_t stream);
 

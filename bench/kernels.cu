@@ -62,7 +62,32 @@ __global__ void write_kernel(uint4 *to, size_t count, uint32_t seed) {
     }
 }
 
+__global__ void flag_kernel(uint64_t *flag) {
+    *flag = 1;
+}
+
+__global__ void compare_kernel(uint64_t *flag, const uint4 *a, const uint4 *b, size_t count) {
+    for (size_t i = first_index(); i < count; i += index_step()) {
+        if (a[i].x != b[i].x || a[i].y != b[i].y || a[i].z != b[i].z || a[i].w != b[i].w) {
+            *flag = 1;
+        }
+    }
+}
+
 } // namespace
+
+void raise_flag(uint64_t *flag, cudaStream_t stream) {
+    flag_kernel<<<1, 1, 0, stream>>>(flag);
+    check(cudaGetLastError());
+}
+
+void flag_difference(uint64_t *flag, const uint8_t *a, const uint8_t *b, size_t size,
+                     cudaStream_t stream) {
+    compare_kernel<<<blocks_for(size), wide.threads, 0, stream>>>(
+        flag, reinterpret_cast<const uint4 *>(a), reinterpret_cast<const uint4 *>(b),
+        size / sizeof(uint4));
+    check(cudaGetLastError());
+}
 
 void invert(uint8_t *to, const uint8_t *from, size_t size, Shape shape, cudaStream_t stream) {
     invert_kernel<<<shape.blocks, shape.threads, 0, stream>>>(

@@ -42,6 +42,13 @@ struct Tally {
 /// Adds a frame to the tally, and then writes frames << 32 | sum to `*result`, in the same kernel.
 void answer(uint64_t *result, Tally *tally, const uint8_t *from, size_t size, cudaStream_t stream);
 
+/// One thread sets `*flag` to 1.
+void raise_flag(uint64_t *flag, cudaStream_t stream);
+
+/// Sets `*flag` to 1 if the bytes differ.
+void flag_difference(uint64_t *flag, const uint8_t *a, const uint8_t *b, size_t size,
+                     cudaStream_t stream);
+
 /// Sets 32-bit word n to (n + seed) * `word_step`.
 void write_words(uint8_t *to, size_t size, uint32_t seed, cudaStream_t stream);
 inline constexpr uint32_t word_step = 0x9e3779b1;

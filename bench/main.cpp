@@ -33,6 +33,8 @@ constexpr Part parts[] = {
     {"handoff", measure_handoff, true},
     {"processes", measure_processes, true},
     {"rows", measure_rows, true},
+    {"tensors", measure_tensors, true},
+    {"whole-tensors", measure_whole_tensors, true},
     {"frame-sizes", measure_frame_sizes, true},
     {"buffer-sizes", measure_buffer_sizes, true},
 };
@@ -87,7 +89,7 @@ int main(int argc, char **argv) {
             ->transform(CLI::IsMember(names, CLI::ignore_case));
         Report report;
         app.add_option("--row-frames", report.row_frames,
-                       "Frames of 4 ms for each way to follow rows")
+                       "Frames for each way to follow rows; a tenth as many for tensors")
             ->check(CLI::Range(1, 1'000'000))
             ->capture_default_str();
         std::pair<std::string, int> helper;

@@ -21,8 +21,10 @@ void measure_frame_sizes(Report &report);
 void measure_handoff(Report &report);
 void measure_processes(Report &report);
 void measure_rows(Report &report);
+void measure_tensors(Report &report);
+void measure_whole_tensors(Report &report);
 
-/// The other processes of those last two parts, which have inherited `fd`.
+/// The other processes of those parts, which have inherited `fd`.
 void run_second_stage(int fd);
 void run_sensor(int fd);
 void run_neighbour(int fd);

@@ -150,7 +150,7 @@ def main() -> None:
     pipelines = measure_pipelines(max(2, options.rounds // 33))
     measured.append(("1080p through three processes", "torch.multiprocessing queues", pipelines))
     report = []
-    at_4k: dict[str, list[float]] = defaultdict(list)  # YUYV, NV12 and Bayer
+    at_4k: dict[str, list[float]] = defaultdict(list)  # in the order of all_contenders()
     for work, peer, samples in measured:
         ratio = statistics.median(samples["peer"]) / statistics.median(samples["ours"])
         report.append({"work": work, "against": peer, "ratio": ratio, **samples})
@@ -163,9 +163,9 @@ def main() -> None:
             )
     ratios = {
         "pipeline_vs_torch_queue": report[-1]["ratio"],
-        "tensor_vs_torch": min(at_4k[OPERATORS]),
-        "tensor_vs_staged": min(at_4k[STAGED][:2]),
-        "tensor_vs_staged_bayer": at_4k[STAGED][2],
+        "tensor_vs_torch": min(at_4k[OPERATORS][:3]),
+        "tensor_unfiltered_vs_torch": min(at_4k[OPERATORS][3:]),
+        "tensor_unfiltered_vs_staged": min(at_4k[STAGED][3:5]),
     }
     machine = {
         "gpu": torch.cuda.get_device_name(),

@@ -15,6 +15,7 @@ FORMATS = {"YUYV": "YUYV", "NV12": "NV12", "12-bit Bayer": "pRCC"}
 OPERATORS = "a copy and PyTorch's operators"
 STAGED = "a copy and the same kernel"
 Operators = Callable[[torch.Tensor], torch.Tensor]
+Size = tuple[int, int]
 Work = Callable[[], torch.Tensor]
 
 
@@ -37,7 +38,7 @@ def gain_and_bias(white: int) -> tuple[torch.Tensor, torch.Tensor]:
     return constant(gain).view(3, 1, 1), constant(bias).view(3, 1, 1)
 
 
-def operators_for(fourcc: str, width: int, height: int, size: tuple[int, int]) -> Operators:
+def operators_for(fourcc: str, width: int, height: int, size: Size, antialias: bool) -> Operators:
     """As fast as eager operators allow: float16, constants made once, and for YUV the colour
     matrix after the resize, on fewer pixels."""
     gain, bias = gain_and_bias(1)
@@ -47,7 +48,9 @@ def operators_for(fourcc: str, width: int, height: int, size: tuple[int, int]) -
     def resize(planes: torch.Tensor) -> torch.Tensor:
         if planes.shape[1:] == size[::-1]:
             return planes
-        return functional.interpolate(planes[None], size[::-1], mode="bilinear")[0]
+        return functional.interpolate(
+            planes[None], size[::-1], mode="bilinear", antialias=antialias
+        )[0]
 
     def from_yuv(luma: torch.Tensor, chroma: torch.Tensor) -> torch.Tensor:
         yuv = torch.cat([resize(luma[None].half()), resize(chroma.permute(2, 0, 1).half())])
@@ -87,10 +90,12 @@ def operators_for(fourcc: str, width: int, height: int, size: tuple[int, int]) -
     return {"YUYV": yuyv, "NV12": nv12, "pRCC": bayer}[fourcc]
 
 
-def contenders(name: str, width: int, height: int, size: tuple[int, int]) -> Contenders:
+def contenders(name: str, width: int, height: int, size: Size, antialias: bool) -> Contenders:
     stream = torch.cuda.current_stream()
     form = gpubuf.Format(FORMATS[name], width, height)
-    convert = gpubuf.Converter(form, size, dtype="float16", mean=MEAN, std=STD, gpu=0)
+    convert = gpubuf.Converter(
+        form, size, dtype="float16", mean=MEAN, std=STD, gpu=0, antialias=antialias
+    )
     out = torch.empty(convert.shape, dtype=torch.float16, device="cuda")
 
     # Smooth and never clipped, because the peers interpolate and clip in another order.
@@ -129,7 +134,7 @@ def contenders(name: str, width: int, height: int, size: tuple[int, int]) -> Con
         return work
 
     peers = {
-        OPERATORS: after_a_copy(operators_for(form.fourcc, width, height, size)),
+        OPERATORS: after_a_copy(operators_for(form.fourcc, width, height, size, antialias)),
         STAGED: after_a_copy(lambda _: convert(staged_frame, out, stream)),
     }
     expected = ours().clone()
@@ -137,12 +142,17 @@ def contenders(name: str, width: int, height: int, size: tuple[int, int]) -> Con
         out.zero_()
         if (difference := (work() - expected)[:, 2:-2, 2:-2].abs().max()) > 0.1:
             raise RuntimeError(f"{name} by {peer} differs, by up to {difference}")
-    return Contenders(f"{name} {width}x{height} to {size[0]}x{size[1]}", ours, peers)
+    title = f"{name} {width}x{height} to {size[0]}x{size[1]}"
+    return Contenders(title if antialias else f"{title}, not antialiased", ours, peers)
 
 
 def all_contenders() -> Iterator[Contenders]:
-    """The three at 4K come first."""
+    """The three at 4K with antialiasing come first, and then those without."""
     torch.backends.cudnn.benchmark = True
-    for frame, size in ((3840, 2160), (640, 360)), ((1920, 1080), (1920, 1080)):
+    for frame, size, antialias in [
+        ((3840, 2160), (640, 360), True),
+        ((3840, 2160), (640, 360), False),
+        ((1920, 1080), (1920, 1080), True),
+    ]:
         for name in FORMATS:
-            yield contenders(name, *frame, size)
+            yield contenders(name, *frame, size, antialias)

@@ -1,57 +1,17 @@
 // SPDX-License-Identifier: MIT
 // The time from a frame's last row to a result, with the frame's writer in another process.
-#include "centroid.hpp"
 #include "grab/sobel.cuh"
 #include "parts.hpp"
-#include "shared.hpp"
+#include "sensor.hpp"
 #include "stages.hpp"
 
 #include <cstring>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 namespace bench {
 namespace {
 
-constexpr int64_t readout_ns = 4'000'000;
 constexpr unsigned follow_band = 8;
 constexpr unsigned stream_band = 16;
-
-// Fewer than the slots, so that a slot's old contents give a wrong result.
-constexpr size_t picture_count = 3;
-constexpr size_t sensor_slots = 4;
-
-struct Script {
-    alignas(128) std::atomic<uint64_t> moments[moment_count];
-    alignas(128) std::atomic<uint32_t> bare_word;
-    alignas(128) std::atomic<uint32_t> frames_wanted;
-    uint32_t band_rows;
-    bool bare;   // the sensor writes `bare_word`, and does not call advance()
-    bool cached; // the sensor uses memcpy(), which leaves the rows in its CPU's own cache
-    std::atomic<bool> finished;
-    std::atomic<bool> sensor_ready;
-    alignas(128) std::atomic<uint64_t> neighbour_kernels;
-};
-
-std::vector<uint8_t> picture(size_t number) {
-    std::vector<uint8_t> pixels(frame_bytes);
-    fill_random(pixels, number);
-    return pixels;
-}
-
-// Past the CPU's caches, as a card's DMA is. The addresses and the size are multiples of 16.
-void stream_to_memory(std::byte *to, const uint8_t *from, size_t size) {
-#ifdef __SSE2__
-    for (size_t at = 0; at < size; at += sizeof(__m128i)) {
-        _mm_stream_si128(reinterpret_cast<__m128i *>(to + at),
-                         _mm_load_si128(reinterpret_cast<const __m128i *>(from + at)));
-    }
-#else
-    std::memcpy(to, from, size);
-#endif
-}
 
 std::array<uint64_t, moment_count> moments_of(const std::vector<uint8_t> &pixels) {
     std::array<uint64_t, moment_count> moments{};
@@ -67,14 +27,12 @@ std::array<uint64_t, moment_count> moments_of(const std::vector<uint8_t> &pixels
 // last row until the CPU saw that result.
 class Follower {
 public:
-    explicit Follower(const Shared<Script> &script)
-        : script_{script}, reader_{socket_of(getpid(), 0),
-                                   {.gpu = 0, .spin = std::chrono::seconds{1}, .early = true}} {
+    explicit Follower(const Sensor &sensor) : sensor_{sensor}, script_{sensor.script} {
         load_centroid_kernels();
         check(grab::load_sobel());
         check(cudaMemsetAsync(sums_.get(), 0, moment_count * sizeof(uint64_t), stream()));
         for (size_t number = 0; number < picture_count; ++number) {
-            const std::vector<uint8_t> pixels = picture(number);
+            const std::vector<uint8_t> pixels = picture(reader_.format(), number);
             moments_.push_back(moments_of(pixels));
             check(cudaMemcpyAsync(copy_.get(), pixels.data(), frame_bytes, cudaMemcpyDefault,
                                   stream()));
@@ -96,6 +54,16 @@ public:
         return centroid(follow_band, true, [&](gpubuf::Frame & /*frame*/, Luma luma) {
             follow_word(totals_, luma, word, follow_band, shape, stream());
         });
+    }
+
+    double readme() {
+        auto &total = script_->results[0];
+        const double time = one_frame(follow_band, false, [&](gpubuf::Frame &frame, Luma luma) {
+            launch_brightness(totals_.result, luma, frame.progress(stream()), stream());
+            spin_until("the brightness", [&] { return total != 0; });
+        });
+        require(total.exchange(0) == moments_[sensor_.shown()][0], "a frame's brightness");
+        return time;
     }
 
     double by_stream(Shape shape) {
@@ -132,14 +100,14 @@ public:
             }
             check(cudaStreamSynchronize(stream()));
         });
-        require(std::memcmp(output_.host().data(), edges_[shown()].data(), frame_bytes) == 0,
+        require(std::memcmp(output_.host().data(), edges_[sensor_.shown()].data(), frame_bytes) ==
+                    0,
                 "the Sobel's output");
         return time;
     }
 
 private:
     [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
-    [[nodiscard]] size_t shown() const { return script_->frames_wanted % picture_count; }
 
     void launch_sobel(const uint8_t *pixels) const {
         check(grab::launch_sobel(pixels, frame_width, output_device_, frame_width, frame_width,
@@ -149,30 +117,25 @@ private:
     template <class Work> double one_frame(unsigned band_rows, bool bare, Work work) {
         script_->band_rows = band_rows;
         script_->bare = bare;
-        ++script_->frames_wanted;
-        gpubuf::Frame frame = reader_.next().value();
-        work(frame, frame.on(stream()).plane(0));
-        const int64_t seen_ns = now_ns();
-
-        frame.wait();
-        int64_t last_row_ns = 0;
-        std::memcpy(&last_row_ns, frame.meta().data(), sizeof last_row_ns);
-        return static_cast<double>(seen_ns - last_row_ns) * 1e-3;
+        return sensor_.time(
+            reader_, [&](gpubuf::Frame &frame) { work(frame, frame.on(stream()).plane(0)); });
     }
 
     template <class Queue> double centroid(unsigned band_rows, bool bare, Queue queue) {
-        auto &moments = script_->moments;
+        auto &moments = script_->results;
         const double time = one_frame(band_rows, bare, [&](gpubuf::Frame &frame, Luma luma) {
             queue(frame, luma);
             spin_until("the centroid",
                        [&] { return moments[0] != 0 && moments[1] != 0 && moments[2] != 0; });
         });
         for (size_t i = 0; i < moment_count; ++i) {
-            require(moments[i].exchange(0) - 1 == moments_[shown()][i], "a frame's centroid");
+            require(moments[i].exchange(0) - 1 == moments_[sensor_.shown()][i],
+                    "a frame's centroid");
         }
         return time;
     }
 
+    const Sensor &sensor_;
     const Shared<Script> &script_;
     const Stream stream_ = make_stream();
     const DeviceMemory sums_ = device_memory(moment_count * sizeof(uint64_t));
@@ -180,10 +143,10 @@ private:
     const gpubuf::Buffer output_{frame_bytes, {.gpu = 0}};
     uint8_t *const output_device_ = output_.device<uint8_t>();
     const Totals totals_{reinterpret_cast<uint64_t *>(sums_.get()),
-                         reinterpret_cast<uint64_t *>(script_.device(offsetof(Script, moments)))};
+                         reinterpret_cast<uint64_t *>(script_.device(offsetof(Script, results)))};
     std::vector<std::array<uint64_t, moment_count>> moments_;
     std::vector<std::vector<uint8_t>> edges_;
-    gpubuf::Reader reader_;
+    gpubuf::Reader reader_ = sensor_.reader(true);
 };
 
 using Way = std::pair<std::string, std::function<double(Shape)>>;
@@ -199,115 +162,20 @@ Contender fastest(const std::vector<Way> &ways, const std::vector<Shape> &shapes
     return best_of(all, Better::lower, 4, 5);
 }
 
-// Another process keeps the GPU busy, which has to switch between the two.
-void measure_neighbour(Report &report, const Shared<Script> &script, int fd,
-                       std::vector<Contender> ways) {
-    Process neighbour = start_helper("neighbour", fd);
-    spin_until("the other process", [&] { return script->neighbour_kernels != 0; });
-    report.add({"Last row to centroid, beside another process's kernels", "us", Better::lower,
-                interleave(ways, 4, 25), true});
-
-    ways.push_back({"no frames", [] { return usleep(readout_ns / 1000); }});
-    std::vector<Contender> rates;
-    for (const Contender &way : ways) {
-        rates.push_back({way.name, [&script, way] {
-                             const uint64_t before = script->neighbour_kernels;
-                             const double time = seconds([&] {
-                                 for (int frame = 0; frame < 20; ++frame) {
-                                     way.sample();
-                                 }
-                             });
-                             return static_cast<double>(script->neighbour_kernels - before) / time;
-                         }});
-    }
-    const Measurement rate = report.add(
-        {"That other process's rate", "kernels/s", Better::higher, interleave(rates, 3)});
-    report.other_ratios.push_back(
-        {"neighbour_beside_follow_vs_alone", rate.advantage(rates.size() - 1)});
-    script->finished = true;
-    require(neighbour.succeeded(), "the other process's exit status");
-}
-
 } // namespace
 
-void run_sensor(int fd) {
-    const Shared<Script> script{fd};
-    gpubuf::Ring ring{gpubuf::make_format(gpubuf::fourcc("GREY"), frame_width, frame_height),
-                      sensor_slots,
-                      {.gpu = 0},
-                      {.meta_size = sizeof(int64_t)}};
-    const std::array<std::vector<uint8_t>, picture_count> pictures{picture(0), picture(1),
-                                                                   picture(2)};
-    ring.share(socket_of(getppid(), 0));
-    script->sensor_ready = true;
-
-    for (uint32_t frames = 0; !script->finished;) {
-        if (script->frames_wanted == frames) {
-            continue;
-        }
-        const uint8_t *pixels = pictures[++frames % picture_count].data();
-        const uint32_t band = script->band_rows * frame_width;
-        const bool bare = script->bare;
-        const bool cached = script->cached;
-        gpubuf::RingSlot slot = ring.acquire();
-        script->bare_word = 0;
-        const int64_t start_ns = now_ns();
-        slot.begin(start_ns);
-
-        int64_t row_ns = 0;
-        for (uint32_t done = 0; done < frame_bytes; done += band) {
-            while (now_ns() < start_ns + readout_ns * (done + band) / frame_bytes) {
-            }
-            if (cached) {
-                std::memcpy(&slot.host()[done], pixels + done, band);
-            } else {
-                stream_to_memory(&slot.host()[done], pixels + done, band);
-            }
-            row_ns = now_ns();
-            if (bare) {
-#ifdef __SSE2__
-                _mm_sfence();
-#endif
-                script->bare_word.store(done + band, std::memory_order_release);
-            } else {
-                slot.advance(done + band);
-            }
-        }
-        slot.publish({.meta = std::as_bytes(std::span{&row_ns, 1})});
-    }
-    ring.end();
-}
-
-void run_neighbour(int fd) {
-    constexpr size_t size = 64 * MiB;
-    constexpr int batch = 4;
-    const Shared<Script> script{fd};
-    const Stream stream = make_stream();
-    const DeviceMemory memory = device_memory(size);
-    while (!script->finished) {
-        for (int kernel = 0; kernel < batch; ++kernel) {
-            invert(memory.get(), memory.get(), size, wide, stream.get());
-        }
-        check(cudaStreamSynchronize(stream.get()));
-        script->neighbour_kernels += batch;
-    }
-}
-
 void measure_rows(Report &report) {
-    setenv("GPUBUF_KERNEL_WAIT_SECONDS", "10", 0);
-    const auto file = Shared<Script>::make_file();
-    const Shared<Script> script{file.get()};
-    Process sensor = start_helper("sensor", file.get());
-    spin_until("the sensor", [&] { return script->sensor_ready.load(); });
-    Follower follower{script};
+    Sensor sensor{gpubuf::fourcc("GREY"), 4'000'000};
+    const Shared<Script> &script = sensor.script;
+    Follower follower{sensor};
 
     const std::vector<Shape> few_blocks{{1, 960}, {2, 960}, {4, 480}};
     const Contender follow =
         fastest({{"gpubuf, one following kernel", [&](Shape s) { return follower.follow(s); }}},
                 few_blocks);
-    const Contender by_stream =
-        fastest({{"gpubuf, wait_on for each band", [&](Shape s) { return follower.by_stream(s); }}},
-                {{8, 480}, {15, 256}, {30, 128}});
+    const Contender by_stream = fastest({{"gpubuf, spinning wait_on for each band",
+                                          [&](Shape s) { return follower.by_stream(s); }}},
+                                        {{8, 480}, {15, 256}, {30, 128}});
     const Contender bare =
         fastest({{"a hand-written word", [&](Shape s) { return follower.bare(s); }}}, few_blocks);
     const Contender whole = fastest(
@@ -319,11 +187,20 @@ void measure_rows(Report &report) {
     const size_t rounds = (report.row_frames + batch - 1) / batch;
     const Measurement latency =
         report.add({"Last row of a 4K frame to its centroid", "us", Better::lower,
-                    interleave({follow, by_stream, bare, whole}, rounds, batch), true});
+                    interleave({follow,
+                                by_stream,
+                                bare,
+                                whole,
+                                {"the README's kernel", [&] { return follower.readme(); }}},
+                               rounds, batch),
+                    true});
     const auto &series = latency.series;
     report.ratios.push_back({"rows_follow_vs_whole", latency.advantage(3), 22});
     report.ratios.push_back({"rows_stream_vs_whole", series[3].median() / series[1].median(), 16});
     report.ratios.push_back({"rows_follow_vs_bare", latency.advantage(2), 0.9});
+    report.ratios.push_back({"readme_kernel_vs_best",
+                             std::min(series[0].median(), series[2].median()) / series[4].median(),
+                             0.75});
     report.other_ratios.push_back(
         {"rows_follow_median_vs_p99", series[0].median() / series[0].quantile(0.99), 0.5});
 
@@ -347,8 +224,9 @@ void measure_rows(Report &report) {
          true});
     report.other_ratios.push_back({"rows_sobel_vs_whole", sobel.advantage(1)});
 
-    measure_neighbour(report, script, file.get(), {follow, by_stream, whole});
-    require(sensor.succeeded(), "the sensor's exit status");
+    report.other_ratios.push_back({"neighbour_beside_follow_vs_alone",
+                                   sensor.finish_beside_neighbour(report, "Last row to centroid",
+                                                                  {follow, by_stream, whole})[0]});
 }
 
 } // namespace bench

@@ -24,7 +24,7 @@ PANELS = (
     "1080p mono frames",
     "Publish to 1 s",
 )
-ROWS = "Last row of a 4K frame to its centroid"
+ROWS = "Last row of 4K YUYV to a tensor"
 WIDTH, LABELS, BARS, ROW, BIN, TALLEST = 780, 320, 380, 22, 2, 44
 OURS, PEER, INK = "#1f6feb", "#9aa4b0", "#1f2328"
 

@@ -62,7 +62,7 @@ def test_the_charts_bars_are_in_proportion(tmp_path):
 
 def test_the_distribution_has_a_logarithmic_axis(tmp_path):
     series = {"name": "gpubuf, 1x32", "median": 1, "p99": 100, "samples": [1, 1, 10, 100]}
-    rows = {"work": "Last row of a 4K frame to its centroid", "series": [series]}
+    rows = {"work": "Last row of 4K YUYV to a tensor", "series": [series]}
     results = tmp_path / "results.json"
     results.write_text(
         json.dumps({"machine": {"cpu": "a CPU"}, "backend": "thp", "measurements": [rows]})
