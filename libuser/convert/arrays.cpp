@@ -4,6 +4,8 @@
 #include "base/error.hpp"
 #include "format/format.hpp"
 
+#include <numeric>
+
 namespace gpubuf::impl::convert {
 namespace {
 
@@ -101,12 +103,16 @@ void set_source(Job &job, const gpubuf_array &array, const PixelLayout &pixels,
     const auto &[dtype, dimensions, shape] = array.tensor;
     const bool words = pixels.samples.group_samples() == 1 && pixels.samples.bits > 8;
     const bool is_word = dtype == GPUBUF_DTYPE_UINT16 || dtype == GPUBUF_DTYPE_INT16;
-    const auto refuse = [&](const char *cause) {
+    const auto refuse = [&](const auto &...cause) {
         fail(GPUBUF_ERROR_INVALID, "cannot read an array of ", tensor_text(array.tensor), " as ",
-             format_text(format), ": ", cause);
+             format_text(format), ": ", cause...);
+    };
+    const auto refuse_shape = [&] {
+        refuse("it has the wrong shape; give ", format.height, " rows of ",
+               row_size_of(format.planes[0]), " bytes, with the channels last");
     };
     if (dimensions == 0 || dimensions > GPUBUF_MAX_DIMENSIONS) {
-        refuse("it has the wrong shape");
+        refuse_shape();
     }
     if (dtype != GPUBUF_DTYPE_UINT8 && !(words && is_word)) {
         refuse(words ? "it must be uint8 or uint16" : "it must be uint8");
@@ -119,25 +125,28 @@ void set_source(Job &job, const gpubuf_array &array, const PixelLayout &pixels,
                              [&](uint64_t side) { return side != 1 || side == format.height; }) -
         shape;
     std::array planes = std::to_array(format.planes);
+    const auto is_row = [&](uint64_t bytes) {
+        return bytes == row_size_of(planes[0]) || bytes == planes[0].pitch;
+    };
     uint64_t size = dense_size(array.tensor, strides, 0, element_size);
     if (down + 1 < dimensions && pixels.plane_count() == 1) {
         const uint64_t row = dense_size(array.tensor, strides, down + 1, element_size);
         const int64_t pitch = shape[down] == 1 ? static_cast<int64_t>(row) : strides[down];
         if (shape[down] != format.height ||
-            (row != 0 && row != row_size_of(planes[0]) && row != planes[0].pitch)) {
-            refuse("it has the wrong shape");
+            !is_row(std::accumulate(shape + down + 1, shape + dimensions, uint64_t(element_size),
+                                    std::multiplies{}))) {
+            refuse_shape();
         }
         if (row == 0 || std::cmp_less(pitch, row) || !std::in_range<uint32_t>(pitch)) {
-            refuse("its rows are not contiguous and in order; copy it first");
+            refuse("its rows are not contiguous and in order; copy it first, as contiguous() does");
         }
         planes[0].offset = 0;
         planes[0].pitch = static_cast<uint32_t>(pitch);
         size = (shape[down] - 1) * pitch + row;
-    } else if (const uint64_t last = shape[dimensions - 1] * element_size;
-               down + 1 < dimensions && last != row_size_of(planes[0]) && last != planes[0].pitch) {
-        refuse("it has the wrong shape");
+    } else if (down + 1 < dimensions && !is_row(shape[dimensions - 1] * element_size)) {
+        refuse_shape();
     } else if (size == 0 && std::count(shape, shape + dimensions, 0) == 0) {
-        refuse("it is not contiguous; copy it first");
+        refuse("it is not contiguous; copy it first, as contiguous() does");
     } else if (size > format.frame_size ||
                !std::all_of(format.planes, format.planes + pixels.plane_count(),
                             [&](const gpubuf_plane &plane) { return fits(plane, size); })) {

@@ -6,6 +6,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
+
 namespace gpubuf::python {
 namespace {
 
@@ -77,11 +79,14 @@ public:
         }
         if (nb::hasattr(boxes, "__dlpack_device__")) {
             array_ = foreign_.emplace(boxes, "`boxes`", ForeignArray::Use::read, stream).get();
+            if (array_->tensor.dimensions == 1 && array_->tensor.shape[0] == 0) {
+                array_->tensor = {GPUBUF_DTYPE_FLOAT64, 2, {0, 4}};
+            }
         } else if (nb::try_cast(boxes, listed_)) {
             array_ = {{GPUBUF_DTYPE_FLOAT64, 2, {listed_.size(), 4}}, {}, listed_.data()};
         } else {
             throw nb::type_error("`boxes` must be an array that has DLPack, or a list of "
-                                 "(x, y, width, height)");
+                                 "(x, y, width, height) of plain numbers");
         }
     }
 
@@ -93,7 +98,39 @@ private:
     std::optional<Array> array_;
 };
 
-nb::object call(const Converter &converter, nb::handle source, nb::handle out,
+// It keeps its arguments, so that it can be pickled for a DataLoader's workers.
+struct ConverterObject : Converter {
+    struct Settings {
+        uint32_t width;
+        uint32_t height;
+        ConverterOptions options;
+    };
+    using State = std::pair<Format, nb::bytes>;
+
+    ConverterObject(const Format &format, const Settings &given)
+        : Converter{std::move(*make_blocking([=] {
+              return Converter{format, given.width, given.height, given.options};
+          }))},
+          input{format}, settings{given} {
+        settings.options.gpu = no_gpu; // a worker may not be able to use CUDA
+    }
+
+    [[nodiscard]] State state() const { return {input, nb::bytes{&settings, sizeof settings}}; }
+
+    static void restore(ConverterObject *self, const State &state) {
+        Settings settings{};
+        if (state.second.size() != sizeof settings) {
+            fail("this is not a pickled Converter");
+        }
+        std::memcpy(&settings, state.second.data(), sizeof settings);
+        new (self) ConverterObject{state.first, settings};
+    }
+
+    Format input;
+    Settings settings;
+};
+
+nb::object call(const ConverterObject &converter, nb::handle source, nb::handle out,
                 nb::handle given_stream, nb::handle given_boxes) {
     const auto stream = stream_for(out, given_stream);
     const ForeignArray target{out, "`out`", ForeignArray::Use::write, stream};
@@ -113,7 +150,7 @@ nb::object call(const Converter &converter, nb::handle source, nb::handle out,
     return nb::borrow(out);
 }
 
-void make_converter(Converter *self, const Format &format, Size size, nb::handle dtype,
+void make_converter(ConverterObject *self, const Format &format, Size size, nb::handle dtype,
                     const PerChannel &mean, const PerChannel &deviation, bool bgr, bool interleaved,
                     bool letterbox, const PerChannel &fill, const Crop &crop,
                     std::optional<int64_t> gpu, bool antialias,
@@ -135,17 +172,15 @@ void make_converter(Converter *self, const Format &format, Size size, nb::handle
                                    .black_level = black_level,
                                    .white_balance = white_balance,
                                    .gamma = gamma_of(gamma)};
-    const auto width = natural<uint32_t>(size.first, "the width");
-    const auto height = natural<uint32_t>(size.second, "the height");
-    new (self) Converter{std::move(*make_blocking([=] {
-        return Converter{format, width, height, options};
-    }))};
+    new (self) ConverterObject{format,
+                               {natural<uint32_t>(size.first, "the width"),
+                                natural<uint32_t>(size.second, "the height"), options}};
 }
 
 } // namespace
 
 void bind_converter(nb::module_ &module) {
-    nb::class_<Converter> type{
+    nb::class_<ConverterObject> type{
         module, "Converter",
         "Turns a frame into a model's input in one pass, on a GPU or the CPU."};
     type.def("__init__", make_converter, "format"_a, "size"_a, nb::kw_only(), "dtype"_a = "float32",
@@ -178,24 +213,25 @@ void bind_converter(nb::module_ &module) {
              "If it is in host memory, the CPU does the work before this returns.\n"
              "boxes: (N, 4) of x, y, width and height. `out` then has an entry for each.")
         .def_prop_ro(
-            "format", [](const Converter &self) { return self.format(); }, nb::rv_policy::move,
-            "The output's, for a ring that carries it.")
+            "format", [](const ConverterObject &self) { return self.format(); },
+            nb::rv_policy::move, "The output's, for a ring that carries it.")
         .def_prop_ro(
             "shape",
-            [](const Converter &self) {
+            [](const ConverterObject &self) {
                 const auto shape = tensor_of(self.format()).value().shape;
                 return std::tuple{shape[0], shape[1], shape[2]};
             },
             "The output's.")
         .def_prop_ro(
             "scale",
-            [](const Converter &self) {
+            [](const ConverterObject &self) {
                 return std::pair{self.mapping().scale_x, self.mapping().scale_y};
             },
             "For x and y. A point of the output is at point * scale + offset in the frame.")
-        .def_prop_ro("offset", [](const Converter &self) {
+        .def_prop_ro("offset", [](const ConverterObject &self) {
             return std::pair{self.mapping().offset_x, self.mapping().offset_y};
         });
+    type.def("__getstate__", &ConverterObject::state).def("__setstate__", ConverterObject::restore);
     def_repr(type, {"format", "scale", "offset"});
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Arrays in place of frames, and frames that are still arriving."""
 
+import pickle
 import signal
 import threading
 import time
@@ -44,6 +45,7 @@ def test_planes_words_and_views_are_arrays_too(run):
     [
         (PICTURE.transpose(2, 0, 1).copy(), "wrong shape"),
         (PICTURE.transpose(1, 0, 2).copy(), "wrong shape"),
+        (PICTURE[..., 0], "30 rows of 150 bytes"),
         (PICTURE[..., :2].copy(), "wrong shape"),
         (PICTURE.ravel()[1:], "wrong size"),
         (np.zeros(PICTURE.size + 1, np.uint8), "wrong size"),
@@ -58,6 +60,12 @@ def test_planes_words_and_views_are_arrays_too(run):
 def test_an_array_that_would_be_misread_is_refused(array, cause):
     with raises("INVALID", cause):
         gpubuf.Converter(RGB, (4, 4))(array, np.empty((3, 4, 4), np.float32))
+
+
+def test_a_converter_can_be_sent_to_a_worker():
+    convert = gpubuf.Converter(RGB, (9, 5), mean=0.5, interpolation="bicubic", gamma="srgb")
+    both = convert, pickle.loads(pickle.dumps(convert))
+    assert np.array_equal(*(one(PICTURE, np.empty(one.shape, np.float32)) for one in both))
 
 
 def test_interleaved_pixels_are_not_read_as_planes():

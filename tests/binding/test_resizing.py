@@ -127,6 +127,6 @@ def test_wrong_boxes_are_refused_and_none_are_fine():
     ]:
         with raises("INVALID", cause):
             convert(frame, batch, boxes=boxes)
-    for empty in [], np.ones((0, 4)):
+    for empty in [], np.ones(0), np.ones((0, 4)):
         convert(frame, batch[:0], boxes=empty)
     assert not batch.any()

@@ -164,6 +164,25 @@ TEST(converting_large_frames_on_two_streams_at_once_mixes_nothing_up) {
     }
 }
 
+TEST(converting_on_a_second_stream_does_not_take_a_copy_that_is_in_use) {
+    require_stand_in(); // a real GPU's memory comes in larger steps
+    const std::array streams{stream_on(0), stream_on(0)};
+    Ring ring{make_format(fourcc("GREY"), 640, 480), 2, {.gpu = 0}};
+    Reader reader = ring.reader();
+    const Converter convert{ring.format(), 1, 1, {.gpu = 0}};
+    const Buffer out{24, {.gpu = 0}};
+    const Gate gate;
+    app::launch(streams[0], {.gate = gate.device()});
+    std::array<size_t, 3> memory{};
+    for (ptrdiff_t i = 0; i < 2; ++i) {
+        publish(ring);
+        convert(reader.next().value(), convert.array(out.device<float>() + 3 * i), streams[i]);
+        cuda::cuMemGetInfo_v2(&memory[i], &memory[2]);
+    }
+    gate.open();
+    assert_true(memory[1] < memory[0]);
+}
+
 TEST(converting_a_frame_that_is_copied_in_two_parts_has_both) {
     const gpubuf_stream stream = stream_on(0);
     assert_same_on_both(make_format(fourcc("GREY"), 1024, 1100, 4096), 40, 50, {.letterbox = true},
