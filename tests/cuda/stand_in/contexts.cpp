@@ -180,7 +180,11 @@ Result cuDeviceGetUuid_v2(Uuid *uuid, int device) {
 }
 
 Result cuMemGetInfo_v2(size_t *free, size_t *total) {
+    const Lock lock = enter();
     *free = *total = memory_of_a_gpu;
+    for (const auto &[address, region] : state().regions) {
+        *free -= region.on_device ? std::min(region.size, *free) : 0;
+    }
     return success;
 }
 
