@@ -8,7 +8,7 @@
 
 namespace gpubuf::impl {
 
-static_assert(static_cast<int>(Packing::ipu3) == GPUBUF_PACKING_IPU3);
+static_assert(static_cast<int>(Packing::gige) == GPUBUF_PACKING_GIGE);
 
 /// For pixel x, a colour is sample `first + (x >> x_shift) * step` of row `y >> y_shift`.
 struct Component {

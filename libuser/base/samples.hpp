@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// How V4L2 stores a row of samples. The converter's kernel compiles this too.
+// How V4L2 and GenICam store a row of samples. The converter's kernel compiles this too.
 #pragma once
 
 #include <cstddef>
@@ -21,6 +21,9 @@ enum class Packing {
     mipi,     // the high bytes of 4 samples, or 2 of 12 bits, and then their low bits, first lowest
     big_bits, // 10 bits after 10 bits, highest first
     ipu3,     // 25 samples of 10 bits in 32 bytes, lowest first
+    little_bits, // one sample's bits after another's, lowest first
+    gige, // 2 samples in 3 bytes: the high byte of one, the low bits of both, the high byte of the
+          // other
 };
 
 struct Samples {
@@ -32,7 +35,11 @@ struct Samples {
         if (packing == Packing::ipu3) {
             return 25;
         }
-        return packing == Packing::mipi || packing == Packing::big_bits ? (bits == 12 ? 2 : 4) : 1;
+        if (packing == Packing::mipi || packing == Packing::big_bits ||
+            packing == Packing::little_bits) {
+            return bits == 12 ? 2 : 4;
+        }
+        return packing == Packing::gige ? 2 : 1;
     }
 
     [[nodiscard]] constexpr int group_bytes() const noexcept {
@@ -54,6 +61,18 @@ struct Samples {
             const uint8_t *group = &bytes[row + start];
             const unsigned low = group[bit / 8] | group[(bit + low_bits - 1) / 8] << 8;
             return group[place] << low_bits | (low >> bit % 8 & ((1U << low_bits) - 1));
+        }
+
+        if (packing == Packing::gige) {
+            const uint8_t *group = &bytes[row + ptrdiff_t{index / 2} * 3];
+            const unsigned low = group[1] >> index % 2 * 4 & ((1U << (bits - 8)) - 1);
+            return group[ptrdiff_t{index % 2} * 2] << (bits - 8) | low;
+        }
+        if (packing == Packing::little_bits) {
+            const unsigned bit = index * bits;
+            const uint8_t *first = &bytes[row + bit / 8];
+            const unsigned all = first[0] | first[1] << 8 | first[(bit % 8 + bits - 1) / 8] << 16;
+            return all >> bit % 8 & ((1U << bits) - 1);
         }
 
         // In every other packing, a sample lies in two neighbouring bytes.

@@ -40,9 +40,9 @@ GPUBUF_ANYWHERE void widen_bytes(Value *to, const uint8_t *from, int step, int c
                 : widen<uint8_t, 4>(to, from, count);
 }
 
-template <int bits>
-GPUBUF_ANYWHERE void unpack_mipi(float *to, const uint8_t *row, int first, int count) {
-    constexpr Samples samples{Packing::mipi, bits};
+template <Packing packing, int bits>
+GPUBUF_ANYWHERE void unpack_groups(float *to, const uint8_t *row, int first, int count) {
+    constexpr Samples samples{packing, bits};
     constexpr int group = samples.group_samples();
     const uint8_t *from = row + first / group * samples.group_bytes();
     for (ptrdiff_t i = 0; i < (count + group - 1) / group; ++i) {
@@ -52,6 +52,13 @@ GPUBUF_ANYWHERE void unpack_mipi(float *to, const uint8_t *row, int first, int c
                 static_cast<float>(samples.read(from, i * samples.group_bytes(), place));
         }
     }
+}
+
+template <Packing packing>
+GPUBUF_ANYWHERE void unpack_groups(float *to, int bits, const uint8_t *row, int first, int count) {
+    bits == 10   ? unpack_groups<packing, 10>(to, row, first, count)
+    : bits == 12 ? unpack_groups<packing, 12>(to, row, first, count)
+                 : unpack_groups<packing, 14>(to, row, first, count);
 }
 
 /// The samples `first`, `first + step` and so on.
@@ -65,9 +72,11 @@ GPUBUF_ANYWHERE void unpack(float *to, Samples samples, const uint8_t *row, int 
         step == 1 ? widen<uint16_t, 1>(to, row + ptrdiff_t{2} * first, count, shift, mask)
                   : widen<uint16_t, 2>(to, row + ptrdiff_t{2} * first, count, shift, mask);
     } else if (samples.packing == Packing::mipi) {
-        samples.bits == 10   ? unpack_mipi<10>(to, row, first, count)
-        : samples.bits == 12 ? unpack_mipi<12>(to, row, first, count)
-                             : unpack_mipi<14>(to, row, first, count);
+        unpack_groups<Packing::mipi>(to, samples.bits, row, first, count);
+    } else if (samples.packing == Packing::little_bits) {
+        unpack_groups<Packing::little_bits>(to, samples.bits, row, first, count);
+    } else if (samples.packing == Packing::gige) {
+        unpack_groups<Packing::gige>(to, samples.bits, row, first, count);
     } else {
         for (int i = 0; i < count; ++i) {
             to[i] = static_cast<float>(samples.read(row, 0, first + i * step));

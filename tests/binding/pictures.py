@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Pictures in V4L2's layouts, written from its documentation without the library's tables."""
+"""Pictures in V4L2's and GenICam's layouts, written from their documentation without the library's tables."""
 
 import numpy as np
 from PIL import Image
@@ -20,6 +20,13 @@ RAW = {
     ("mipi", 12): "Y12P pBCC pGCC pgCC pRCC",
     ("mipi", 14): "Y14P pBEE pGEE pgEE pREE",
     ("ipu3", 10): "ip3y ip3b ip3g ip3G ip3r",
+    **{
+        (packing, bits): " ".join(
+            f"{name}{bits}{suffix}" for name in ["Mono", *(f"Bayer{cell[:2]}" for cell in PATTERNS)]
+        )
+        for packing, suffix, depths in [("little", "p", (10, 12, 14)), ("gige", "Packed", (10, 12))]
+        for bits in depths
+    },
     ("high", 12): "Y012",
     ("big", 16): "Y16-BE",
     ("big", 10): "Y10B",
@@ -33,16 +40,22 @@ def pack(samples, packing, bits):
         shifted = samples.astype(np.uint16) << (16 - bits if packing == "high" else 0)
         return shifted.astype("u1" if packing == "byte" else "<u2", order="C").view(np.uint8)
 
-    group = {"mipi": 2 if bits == 12 else 4, "ipu3": 25, "big": 1}[packing]
+    if packing == "gige":
+        first, second, low = samples[:, ::2], samples[:, 1::2], 2 ** (bits - 8)
+        parts = first // low, first % low + second % low * 16, second // low
+        return np.dstack(parts).astype(np.uint8).reshape(height, -1)
+
+    group = {"little": 1, "mipi": 2 if bits == 12 else 4, "ipu3": 25, "big": 1}[packing]
     padded = np.pad(samples, ((0, 0), (0, -width % group))).reshape(height, -1, group, 1)
     lowest_first = (padded >> np.arange(bits) & 1).astype(np.uint8)
     if packing == "big":
         return np.packbits(lowest_first[..., ::-1].reshape(height, -1), axis=1)
-    if packing == "ipu3":
+    if packing in ("ipu3", "little"):
         parts = [lowest_first]
     else:
         parts = [lowest_first[..., -8:], lowest_first[..., :-8]]
     stream = np.concatenate([part.reshape(*padded.shape[:2], -1) for part in parts], axis=2)
+    stream = stream.reshape(height, 1, -1) if packing == "little" else stream
     return np.packbits(stream, axis=2, bitorder="little").reshape(height, -1)
 
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // What the C++ types allow and refuse, and the table of pixel formats.
+#include <sstream>
+
 #include "frames.hpp"
 
 using namespace gpubuf;
@@ -120,7 +122,10 @@ TEST(a_frame_can_be_reset_as_any_optional) {
 TEST(each_pixel_format_is_found_by_each_of_its_names) {
     for (const PixelFormat &pixels : pixel_formats()) {
         assert_ptr_equal(find_pixel_format(parse_fourcc(pixels.v4l2)), &pixels);
-        assert_true(*pixels.genicam == '\0' || parse_fourcc(pixels.genicam) == pixels.fourcc);
+        std::istringstream names{pixels.genicam};
+        for (std::string name; names >> name;) {
+            assert_int_equal(parse_fourcc(name), pixels.fourcc);
+        }
     }
     assert_int_equal(parse_fourcc("BayerRG8"), fourcc("RGGB"));
     assert_int_equal(find_pixel_format(&PixelFormat::ros, "16UC1")->fourcc, fourcc("Y16 "));

@@ -24,7 +24,11 @@ typedef enum gpubuf_packing {
     GPUBUF_PACKING_BIG_WORD = 3,  /* 16 bits, big-endian */
     GPUBUF_PACKING_MIPI = 4, /* the high bytes of 4 samples, or 2 of 12 bits; then their low bits */
     GPUBUF_PACKING_BIG_BITS = 5, /* 10 bits after 10 bits, highest first */
-    GPUBUF_PACKING_IPU3 = 6      /* 25 samples of 10 bits in 32 bytes, lowest first */
+    GPUBUF_PACKING_IPU3 = 6,     /* 25 samples of 10 bits in 32 bytes, lowest first */
+    GPUBUF_PACKING_LITTLE_BITS =
+        7, /* one sample's bits after another's, lowest first, as in Mono12p */
+    GPUBUF_PACKING_GIGE =
+        8 /* 2 samples in 3 bytes, with their low bits between, as in Mono12Packed */
 } gpubuf_packing;
 
 /*
