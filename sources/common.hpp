@@ -4,6 +4,7 @@
 
 #include "open.hpp"
 
+#include <controls.hpp>
 #include <new_fd.hpp>
 #include <pixel_formats.hpp>
 #include <private_fd.hpp>
@@ -16,6 +17,18 @@ using namespace impl;
 
 inline constexpr uint32_t usual_slots = 8;
 inline constexpr uint32_t max_side = 16384; // of a file's or the pattern's pictures
+
+inline bool has_controls(const Request &request) noexcept {
+    return request.controls != nullptr && *request.controls != nullptr;
+}
+
+/// The source need not have its ring yet.
+inline void apply_controls(Source &source, const Request &request) {
+    const Controls controls{detail::to_c(source, nullptr)};
+    for (const char *const *next = request.controls; next != nullptr && *next != nullptr; ++next) {
+        controls.apply(*next);
+    }
+}
 
 inline RingOptions ring_options(const Request &request, bool live) {
     return {.stall_timeout = std::chrono::nanoseconds{request.stall_timeout_ns}, .live = live};
@@ -34,6 +47,9 @@ inline Ring ring_for(const Format &format, const Request &request, bool live) {
     }
     if (request.transport != GPUBUF_TRANSPORT_AUTO) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "only a V4L2 camera has a transport");
+    }
+    if (has_controls(request)) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "only a camera has controls");
     }
     constexpr uint64_t budget = 64 << 20;
     const uint64_t slots =

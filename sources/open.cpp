@@ -25,6 +25,12 @@ std::unique_ptr<Source> open_by_kind(const Request &request) {
     if (request.name == "pattern" || request.name.starts_with("pattern:")) {
         return open_pattern(request);
     }
+    if (request.name.starts_with("genicam:") || request.name.starts_with("gentl:")) {
+        return open_genicam(request);
+    }
+    if (request.name.starts_with("rtsp://") || request.name.starts_with("rtsps://")) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "RTSP video is compressed; ", see_compressed_sources);
+    }
     struct stat file {};
     if (request.name != "-" && stat(request.name.c_str(), &file) != 0 && errno == ENOENT) {
         fail(GPUBUF_ERROR_NO_DEVICE,

@@ -16,7 +16,18 @@ std::unique_ptr<Source> open_source(const std::string &name, const gpubuf_camera
                                     const gpubuf_memory_options &memory);
 
 std::unique_ptr<Source> open_v4l2(const Request &request);
+std::unique_ptr<Source> open_genicam(const Request &request);
 std::unique_ptr<Source> open_y4m(const Request &request);
 std::unique_ptr<Source> open_pattern(const Request &request);
+
+/// See gpubuf_found_camera.
+struct FoundCamera {
+    std::string source;
+    std::string name{};
+    std::string place{};
+    std::string error{};
+};
+
+std::vector<FoundCamera> find_genicam_cameras();
 
 } // namespace gpubuf::sources

@@ -74,6 +74,9 @@ inline bool fits(const gpubuf_plane &plane, uint64_t size) noexcept {
            uint64_t{plane.pitch} * (plane.height - 1) + row <= size - plane.offset;
 }
 
+inline constexpr const char *see_compressed_sources =
+    "decode it into gpubufsink, as \"Compressed sources\" in docs/gstreamer.md shows";
+
 inline constexpr uint32_t big_endian_bit = 1U << 31;
 
 /// Its characters, which may be any bytes, with no trailing spaces, and "-BE" if it is big-endian.

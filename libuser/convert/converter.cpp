@@ -20,7 +20,8 @@ PixelLayout convertible(const gpubuf_format &format) {
     if (!pixels) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "cannot convert ", fourcc_text(format.fourcc),
              format.plane_count == 0 ? ", which is compressed" : ", which gpubuf does not know",
-             "; ask the camera for a grey, Bayer, YUV or RGB format");
+             "; ask the camera for a grey, Bayer, YUV or RGB format",
+             format.plane_count == 0 ? concat(", or ", see_compressed_sources) : "");
     }
     return *pixels;
 }

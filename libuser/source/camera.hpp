@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// A camera: the thread that runs a source, and the source's controls by name.
+// A camera: the thread that runs a source.
 #pragma once
 
+#include "base/controls.hpp"
 #include "os/socket.hpp"
 #include "os/thread.hpp"
 #include "ring/writer/ring.hpp"
@@ -21,25 +22,21 @@ public:
 
     [[nodiscard]] const gpubuf_source &source() const noexcept { return source_; }
     [[nodiscard]] const std::string &transport_reason() const noexcept { return transport_reason_; }
+    [[nodiscard]] const std::string &warning() const noexcept { return warning_; }
 
     /// For after the ring has ended.
     void stop() noexcept { stopping_.raise(); }
 
-    /// All zeros after the last one.
-    [[nodiscard]] gpubuf_control control_after(uint32_t id) const;
-
-    /// In the control's own type, unless another is asked for.
-    [[nodiscard]] gpubuf_value get(std::string_view name, std::optional<int> type = {}) const;
-    void set(std::string_view name, const gpubuf_value &value) const;
+    [[nodiscard]] Controls controls() const noexcept { return Controls{source_}; }
 
 private:
     void run(uint64_t frames) noexcept;
-    [[nodiscard]] gpubuf_control find(std::string_view name) const;
 
     const gpubuf_source source_;
     Ring &ring_;
     const std::string name_;
     const std::string transport_reason_;
+    const std::string warning_;
     PollableFlag stopping_;
     Thread thread_;
 };

@@ -4,6 +4,17 @@
 namespace gpubuf::python {
 namespace {
 
+using Settings = std::optional<nb::typed<nb::dict, nb::str, ControlValue>>;
+
+std::vector<std::string> texts_of(const Settings &controls) {
+    std::vector<std::string> texts;
+    for (const auto [name, value] : controls ? nb::dict{*controls} : nb::dict{}) {
+        texts.push_back(
+            text_of(nb::cast<std::string>(nb::str{"{}={}"}.format(name, value)), "a control"));
+    }
+    return texts;
+}
+
 struct CameraObject : Closable<Camera> {
     CameraObject(const std::filesystem::path &path, int64_t width, int64_t height,
                  const std::optional<std::string> &code, const FrameRate &frame_rate,
@@ -11,7 +22,7 @@ struct CameraObject : Closable<Camera> {
                  const Choice<Transport> &transport, std::optional<double> stall_timeout,
                  int64_t pitch, bool restore, int64_t frames, int64_t band_rows,
                  int64_t wait_for_readers, const Choice<Encoding> &encoding,
-                 const MemoryOptions &memory)
+                 const Settings &controls, const MemoryOptions &memory)
         : Closable{"camera", nullptr}, gpu{memory.gpu} {
         if (slots && slot_count) {
             fail("slot_count is another name for slots; give only one");
@@ -31,10 +42,15 @@ struct CameraObject : Closable<Camera> {
             .frames = natural(frames, "frames"),
             .band_rows = natural<uint32_t>(band_rows, "band_rows"),
             .wait_for_readers = natural<uint32_t>(wait_for_readers, "wait_for_readers"),
-            .encoding = encoding.get("encoding")};
+            .encoding = encoding.get("encoding"),
+            .controls = texts_of(controls)};
         Closable::operator=({"camera", make_blocking([path, options] {
                                  return Camera{path, options};
                              })});
+        if (const std::string warning = get()->warning();
+            !warning.empty() && PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 1) != 0) {
+            throw nb::python_error{};
+        }
     }
 
     impl::Origin origin;
@@ -53,7 +69,8 @@ void def_controls(nb::module_ &module, nb::class_<CameraObject> &camera) {
         };
     };
     type.def_prop_ro(
-            "name", [](const Control &self) { return decode(self.name); }, "As v4l2-ctl writes it.")
+            "name", [](const Control &self) { return decode(self.name); },
+            "As v4l2-ctl writes it, or GenICam's.")
         .def_prop_ro(
             "type",
             [](const Control &self) {
@@ -107,14 +124,15 @@ void bind_camera(nb::module_ &module) {
                         const std::optional<std::string> &, const FrameRate &,
                         std::optional<int64_t>, std::optional<int64_t>, const Choice<Transport> &,
                         std::optional<double>, int64_t, bool, int64_t, int64_t, int64_t,
-                        const Choice<Encoding> &>(
+                        const Choice<Encoding> &, const Settings &>(
         type,
-        "Opens a V4L2 node such as /dev/video0, 'pattern', 'pattern:WxH' or a YUV4MPEG2 file.\n\n"
-        "A V4L2 camera, or the pattern with a frame_rate, is live. The others lose no frame: they\n"
+        "Opens /dev/videoN, 'genicam:ID', 'gentl:FILE.cti', 'pattern:WxH' or a YUV4MPEG2 file.\n\n"
+        "A camera, or the pattern with a frame_rate, is live. The others lose no frame: they\n"
         "start when a reader first asks for one, and then wait for the slowest.\n\n"
         "0 or None keeps what the camera is set to. The driver may adjust the size, the pitch\n"
         "and the rate: `format` has what it chose. With `restore`, closing sets them all back.\n"
         "slots: the frames in the ring, usually 8. `slot_count` is another name for it.\n"
+        "controls: values to set, in order, before capturing starts.\n"
         "frames: end the stream after this many.\n"
         "band_rows: a file or the pattern gives early readers this many rows at a time.\n"
         "wait_for_readers: a source that is not live starts only when this many have joined.\n"
@@ -126,7 +144,8 @@ void bind_camera(nb::module_ &module) {
         "path"_a, nb::kw_only(), "width"_a = 0, "height"_a = 0, "fourcc"_a = nb::none(),
         "frame_rate"_a = nb::none(), "slots"_a = nb::none(), "slot_count"_a = nb::none(),
         "transport"_a = "auto", "stall_timeout"_a = nb::none(), "pitch"_a = 0, "restore"_a = false,
-        "frames"_a = 0, "band_rows"_a = 0, "wait_for_readers"_a = 0, "encoding"_a = "unknown");
+        "frames"_a = 0, "band_rows"_a = 0, "wait_for_readers"_a = 0, "encoding"_a = "unknown",
+        "controls"_a = nb::none());
     def_controls(module, type);
     def_source(type);
     type.def_prop_ro(

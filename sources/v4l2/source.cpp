@@ -33,6 +33,7 @@ bool is_about_memory(const Error &failure) {
 class V4l2 final : public Source {
 public:
     explicit V4l2(const Request &request) : V4l2{request.name, request} {
+        apply_controls(*this, request);
         choose_transport(request);
         input_.emplace(device_);
         device_.start();

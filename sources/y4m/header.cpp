@@ -114,7 +114,8 @@ std::string excerpt(std::string_view text) {
 void check_magic(std::string_view start) {
     if (!stream_magic.starts_with(start.substr(0, stream_magic.size()))) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "not a YUV4MPEG2 stream: it starts with ", excerpt(start),
-             "; convert it with ffmpeg -i FILE -pix_fmt yuv420p -f yuv4mpegpipe -");
+             "; convert it with ffmpeg -i FILE -pix_fmt yuv420p -f yuv4mpegpipe -, or ",
+             see_compressed_sources);
     }
 }
 

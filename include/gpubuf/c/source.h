@@ -48,6 +48,14 @@ typedef struct gpubuf_source {
     int (*next_control)(void *context, gpubuf_control *control);
     int (*get_control)(void *context, const gpubuf_control *control, gpubuf_value *value);
     int (*set_control)(void *context, const gpubuf_control *control, const gpubuf_value *value);
+
+    /*
+     * Optional, for a source whose controls are slow to list. It fills in the control of that name,
+     * or leaves its id 0.
+     */
+    int (*find_control)(void *context, const char *name, gpubuf_control *control);
+
+    const char *warning; /* for gpubuf_camera_warning(), or NULL */
 } gpubuf_source;
 
 /*

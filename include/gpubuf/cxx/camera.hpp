@@ -23,6 +23,7 @@ struct CameraOptions {
     uint32_t band_rows = 0;
     uint32_t wait_for_readers = 0;
     Encoding encoding = Encoding::unknown;
+    std::vector<std::string> controls{}; // each is NAME=VALUE
 };
 
 /// It can be read and shared like any other ring. See gpubuf_camera_create.
@@ -53,6 +54,8 @@ public:
     [[nodiscard]] std::string transport_reason() const {
         return gpubuf_camera_transport_reason(handle());
     }
+
+    [[nodiscard]] std::string warning() const { return gpubuf_camera_warning(handle()); }
 
     [[nodiscard]] std::vector<CameraControl> controls() const {
         std::vector<CameraControl> all;
@@ -115,7 +118,8 @@ private:
 
     static gpubuf_camera *create(std::unique_ptr<Source> source, const CameraOptions &options) {
         const gpubuf_camera_options c = to_c(options);
-        const gpubuf_source functions = source ? detail::to_c(*source) : gpubuf_source{};
+        const gpubuf_source functions =
+            source ? detail::to_c(*source, source->ring().handle()) : gpubuf_source{};
         auto *camera = detail::get<gpubuf_camera *>(gpubuf_camera_create_from,
                                                     source ? &functions : nullptr, &c);
         (void)source.release();
@@ -123,7 +127,11 @@ private:
     }
 
     static gpubuf_camera *create(const std::string &source, const CameraOptions &options) {
-        const gpubuf_camera_options c = to_c(options);
+        std::vector<const char *> controls(options.controls.size() + 1);
+        std::ranges::transform(options.controls, controls.begin(),
+                               [](const std::string &text) { return text.c_str(); });
+        gpubuf_camera_options c = to_c(options);
+        c.controls = controls.data();
         gpubuf_memory_options memory = detail::to_c(options.memory);
         memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;
         return detail::get<gpubuf_camera *>(gpubuf_camera_create, source.c_str(), &c, &memory);

@@ -50,7 +50,17 @@ public:
     virtual ControlValue get_control(const CameraControl & /*control*/) { return {}; }
     virtual void set_control(const CameraControl & /*control*/, const ControlValue & /*value*/) {}
 
+    /// Override this if listing the controls is slow.
+    virtual std::optional<CameraControl> control_named(const std::string &wanted) {
+        auto control = control_after(0);
+        while (control && control->name != wanted) {
+            control = control_after(control->id);
+        }
+        return control;
+    }
+
     std::string name;
+    std::string warning; // see gpubuf_camera_warning
     Transport transport = Transport::automatic;
     std::string transport_reason;
 };
@@ -89,13 +99,13 @@ template <class Call> int on_source(void *context, Call call) noexcept try {
     return gpubuf_fail(GPUBUF_ERROR_SYSTEM, error.what());
 }
 
-inline gpubuf_source to_c(Source &source) {
+inline gpubuf_source to_c(Source &source, gpubuf_ring *ring) {
     return {sizeof(gpubuf_source),
             static_cast<int32_t>(source.transport),
             source.transport_reason.c_str(),
             source.name.c_str(),
             &source,
-            source.ring().handle(),
+            ring,
             [](void *context, int stop_fd) -> int {
                 bool more = true;
                 const int status =
@@ -113,7 +123,13 @@ inline gpubuf_source to_c(Source &source) {
             },
             [](void *context, const gpubuf_control *c, const gpubuf_value *value) {
                 return on_source(context, [&](Source &it) { it.set_control(*c, from_c(*value)); });
-            }};
+            },
+            [](void *context, const char *name, gpubuf_control *c) {
+                return on_source(context, [&](Source &it) {
+                    *c = it.control_named(name).value_or(CameraControl{});
+                });
+            },
+            source.warning.c_str()};
 }
 
 } // namespace detail

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// What every source's controls share: finding one by name, and the type and range of its value.
-#include "source/camera.hpp"
+#include "controls.hpp"
+
+#include "error.hpp"
 
 #include <charconv>
 #include <cmath>
@@ -18,6 +19,21 @@ std::string value_text(const gpubuf_value &value) {
     return value.type == GPUBUF_VALUE_STRING  ? quote(value.text)
            : value.type == GPUBUF_VALUE_FLOAT ? real_text(value.real)
                                               : concat(value.integer);
+}
+
+// Or the text itself, which a control of numbers then refuses.
+ControlValue number_in(const std::string &text) {
+    const auto reads = [&](auto &number) {
+        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+        return error == std::errc{} && end == text.data() + text.size();
+    };
+    int64_t whole = 0;
+    double real = 0;
+    const bool is_true = strcasecmp(text.c_str(), "true") == 0;
+    return is_true || strcasecmp(text.c_str(), "false") == 0 ? ControlValue{is_true}
+           : reads(whole)                                    ? ControlValue{whole}
+           : reads(real)                                     ? ControlValue{real}
+                                                             : ControlValue{text};
 }
 
 gpubuf_value in_type(gpubuf_value value, int type, std::string_view name) {
@@ -41,7 +57,7 @@ gpubuf_value in_type(gpubuf_value value, int type, std::string_view name) {
 
 } // namespace
 
-gpubuf_control Camera::control_after(uint32_t id) const {
+gpubuf_control Controls::after(uint32_t id) const {
     gpubuf_control control{};
     if (source_.next_control != nullptr) {
         control.struct_size = sizeof control;
@@ -51,32 +67,52 @@ gpubuf_control Camera::control_after(uint32_t id) const {
     return control;
 }
 
-gpubuf_control Camera::find(std::string_view name) const {
-    for (gpubuf_control control = control_after(0); control.id != 0;
-         control = control_after(control.id)) {
-        if (control.name == name) {
-            return control;
+gpubuf_control Controls::find(std::string_view name) const {
+    gpubuf_control control{};
+    if (source_.find_control != nullptr) {
+        control.struct_size = sizeof control;
+        detail::check(source_.find_control(source_.context, std::string{name}.c_str(), &control));
+    } else {
+        for (control = after(0); control.id != 0 && control.name != name;) {
+            control = after(control.id);
         }
+    }
+    if (control.id != 0) {
+        return control;
     }
     fail(GPUBUF_ERROR_UNSUPPORTED, "the camera has no control named ", quote(name),
          "; see its controls()");
 }
 
-gpubuf_value Camera::get(std::string_view name, std::optional<int> type) const {
+gpubuf_value Controls::get(std::string_view name, std::optional<int> type) const {
     const gpubuf_control control = find(name);
     gpubuf_value value{};
     detail::check(source_.get_control(source_.context, &control, &value));
     return in_type(value, type.value_or(control.type), name);
 }
 
-// A driver would quietly clamp a value that is out of range.
-void Camera::set(std::string_view name, const gpubuf_value &given) const {
+void Controls::set(std::string_view name, const gpubuf_value &given) const {
     if (uint32_t(given.type) > GPUBUF_VALUE_STRING ||
         (given.type == GPUBUF_VALUE_STRING &&
          std::memchr(given.text, 0, sizeof given.text) == nullptr)) {
         fail(GPUBUF_ERROR_INVALID, "the value has an unknown type, or text with no NUL");
     }
-    const gpubuf_control control = find(name);
+    set(find(name), given);
+}
+
+void Controls::apply(std::string_view setting) const {
+    const size_t equals = setting.find('=');
+    if (equals == setting.npos) {
+        fail(GPUBUF_ERROR_INVALID, "the setting ", quote(setting), " is not NAME=VALUE");
+    }
+    const gpubuf_control control = find(setting.substr(0, equals));
+    const std::string text{setting.substr(equals + 1)};
+    set(control, detail::to_c(control.type == GPUBUF_VALUE_STRING ? text : number_in(text)));
+}
+
+// A driver would quietly clamp a value that is out of range.
+void Controls::set(const gpubuf_control &control, const gpubuf_value &given) const {
+    const std::string_view name = control.name;
     const gpubuf_value value = in_type(given, control.type, name);
     const auto refuse = [&](gpubuf_status code, const auto &...cause) {
         fail(code, "cannot set ", printable(name), " to ", value_text(value), ": ", cause...);

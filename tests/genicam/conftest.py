@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: MIT
+"""Aravis's network camera, and MVTec's GenTL simulator. Run these tests in a network namespace:
+
+unshare --user --map-root-user --net python -m pytest tests/genicam
+"""
+
+import importlib.util
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from fake_camera import FAKE, FakeCamera
+
+
+@pytest.fixture(autouse=True, scope="session")
+def only_loopback():
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.exit("these tests search for cameras, so they need a network namespace", 1)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+@pytest.fixture
+def fake():
+    if not shutil.which(FAKE):
+        pytest.skip("no fake camera: it needs aravis-tools-cli")
+    with FakeCamera() as camera:
+        yield camera
+
+
+@pytest.fixture(scope="session")
+def viky():
+    if (package := importlib.util.find_spec("genicam")) is None:
+        pytest.skip("no GenTL simulator: it needs PyPI's genicam")
+    return Path(package.origin).with_name("viky.cti")
