@@ -22,7 +22,7 @@ TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
 TIDY_BATCHES := libuser sources tools/gpubuf tools/grab tools/recording gstreamer bench python/src \
 	$(addprefix tests/,cards cuda kmod library long process ring stress support)
-TIDY_APART := tools/recording/absent.cpp bench/alloc.cpp tests/cuda/declarations.cpp
+TIDY_APART := tools/recording/absent.cpp bench/alloc.cpp bench/genicam.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
 
 tidy_stamps = $(patsubst %,$(LINT)/%.tidy,$(1))
@@ -83,7 +83,7 @@ $(LINT)/python/%: INCLUDES += $(addprefix -isystem ,$(shell $(PYTHON) -c \
 
 $(LINT)/gstreamer% $(LINT)/tests/gstreamer/%: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags gstreamer-video-1.0))
 $(LINT)/examples/recipes/opencv_%: INCLUDES += -isystem /usr/include/opencv4
-$(LINT)/examples/aravis/%: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags aravis-0.8))
+$(LINT)/bench/genicam%: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags aravis-0.8))
 
 # clang-tidy cannot list the headers that a file reads, so the preprocessor does.
 $(LINT)/%.tidy: LANGUAGE_FLAGS = $(if $(filter %.c,$*),$(C_LANGUAGE),$(CXX_LANGUAGE))

@@ -57,6 +57,10 @@ def main(grab: str) -> None:
         with open(f"{name}.json", "wb") as report:
             return subprocess.Popen([grab, *args, "--json", "-o", f"{name}.out"], stdout=report)
 
+    for name, flips in ("set", 1), ("set-back", 0):
+        settings = ["--frame-rate", "10", "--set", f"horizontal_flip={flips}", "--frames", "1"]
+        assert start(name, "/dev/video1", *settings).wait() == 0
+
     for name, (number, options) in RUNS.items():
         node = f"/dev/video{number}"
         if name == "from-rgb":

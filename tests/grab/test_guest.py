@@ -18,7 +18,14 @@ SCRIPT = """
 for clip in "$GUEST_SHARE"/*.y4m; do
     "$0" "$clip" --filter edges --json -o "$clip.edges" >"$clip.json" || exit
 done
-"$1" -S tests/grab/in_guest.py "$0"
+"$1" -S tests/grab/in_guest.py "$0" || exit
+ip link set lo up
+arv-fake-gv-camera-0.8 -i 127.0.0.1 >/dev/null 2>&1 &
+for try in 1 2 3 4 5; do # the camera is slow to start here
+    "$0" genicam:127.0.0.1 --size 64x48 --frame-rate 10 --frames 10 --json --force \\
+        -o "$GUEST_SHARE/aravis.out" >"$GUEST_SHARE/aravis.json" && break
+done
+kill $!
 """
 
 
@@ -47,6 +54,25 @@ def results(footage: list[Path], tmp_path_factory: pytest.TempPathFactory) -> Pa
     guest = ["env", f"BUILD={BUILD}", str(REPO / "scripts/guest"), "--share", str(folder)]
     subprocess.run([*guest, "--", "sh", "-c", SCRIPT, GRAB, sys.executable], check=True)
     return folder
+
+
+def test_aravis_fills_the_modules_memory(results: Path) -> None:
+    report = summary((results / "aravis.json").read_bytes())
+    assert (report["backend"], report["frames"], report["damaged"]) == ("module", 10, 0)
+    luma = decode((results / "aravis.out").read_bytes()).luma
+    ramp = np.indices((48, 64)).sum(0) + luma[:, :1, :1].astype(int)
+    assert np.array_equal(luma, ramp % 255)
+    assert len(set(luma[:, 0, 0])) == 10
+
+
+def test_a_v4l2_camera_takes_a_rate_and_settings(results: Path) -> None:
+    header = (results / "set.out").read_bytes().partition(b"\n")[0]
+    assert b" F10:1 " in header
+    flipped, plain = (
+        decode((results / f"{name}.out").read_bytes()).luma[0] for name in ("set", "set-back")
+    )
+    assert np.array_equal(flipped[:, ::-1], plain)
+    assert not np.array_equal(flipped, plain)
 
 
 def test_real_footage_on_the_module(footage: list[Path], results: Path) -> None:

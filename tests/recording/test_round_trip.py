@@ -107,6 +107,14 @@ def test_pixel_formats_at_an_odd_size(tmp_path, fourcc):
     assert replay(tmp_path / "a.mcap")[1] == stream
 
 
+def test_genicam_formats(tmp_path):
+    names = ["Mono10p", "Mono14p", "Mono12Packed", "BayerRG12p", "BayerGB10Packed", "YUV422_8"]
+    forms = {name: Format(name, 36, 6) for name in names}
+    streams = {name: (form, [Sample(pixels(form.frame_size, 1))]) for name, form in forms.items()}
+    record(tmp_path / "a.mcap", streams)
+    assert replay(tmp_path / "a.mcap", rings=len(names))[1:] == tuple(streams.values())
+
+
 def test_real_footage_from_the_grabber(footage, tmp_path):
     socket, file = tmp_path / "clip", tmp_path / "a.mcap"
     for clip in footage:

@@ -141,12 +141,18 @@ Cameras find_cameras() {
             cameras.push_back(std::move(*camera));
         }
     }
+    const auto add = [](void *list, const gpubuf_found_camera *found) {
+        const std::string source = found->source;
+        static_cast<Cameras *>(list)->push_back(
+            {source, found->error, found->name, source.substr(0, source.find(':')), found->place});
+    };
+    gpubuf::detail::check(gpubuf_find_genicam_cameras(add, &cameras));
     return cameras;
 }
 
 void print_text(const Cameras &cameras) {
     if (cameras.empty()) {
-        text::print("There is no V4L2 camera.\n");
+        text::print("There is no camera.\n");
     }
     for (const CameraInfo &camera : cameras) {
         if (!camera.error.empty()) {

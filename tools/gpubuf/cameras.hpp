@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// `gpubuf cameras`: each V4L2 camera's formats, sizes and rates. It changes no setting.
+// `gpubuf cameras`: each V4L2 camera's formats, sizes and rates, and each GenICam camera. It
+// changes no setting.
 #pragma once
 
 #include <gpubuf/gpubuf.hpp>
@@ -46,7 +47,8 @@ struct CameraInfo {
 
 using Cameras = std::vector<CameraInfo>;
 
-/// Those of /dev/video* that capture video, in the order of their numbers.
+/// Those of /dev/video* that capture video, in the order of their numbers, and then the GenICam
+/// ones.
 Cameras find_cameras();
 
 void print_text(const Cameras &cameras);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
-// Huge pages, the IOMMU and NUMA. gpubuf works with any of them, so none is ever a problem.
+// Huge pages, the IOMMU, NUMA and the network. gpubuf works with any of them, so none is ever a
+// problem.
 #include "doctor.hpp"
 #include "machine.hpp"
 #include "text.hpp"
+
+#include <filesystem>
 
 #include <unistd.h>
 
@@ -62,12 +65,49 @@ Finding numa() {
                                          : "on one node")};
 }
 
+Finding socket_buffer() {
+    constexpr uint64_t enough = 32 << 20;
+    const uint64_t limit = number_in("/proc/sys/net/core/rmem_max");
+    Finding finding{"socket buffer", text::format("at most {}", size_text(limit))};
+    if (limit < enough / 4) {
+        finding.detail += "; a GigE Vision camera with larger frames may lose packets";
+        finding.fix = text::format("sudo sysctl net.core.rmem_max={}", enough);
+    }
+    return finding;
+}
+
+// Of the wired cards, whose link is up.
+Finding mtu() {
+    constexpr uint64_t jumbo = 9000;
+    Finding finding{"mtu", ""};
+    std::error_code missing;
+    for (const auto &entry : std::filesystem::directory_iterator{"/sys/class/net", missing}) {
+        const std::filesystem::path &card = entry.path();
+        if (exists(card / "device", missing) && !exists(card / "wireless", missing) &&
+            first_line(card / "operstate") == "up") {
+            const uint64_t size = number_in(card / "mtu");
+            finding.detail += text::format("{}{} on {}", finding.detail.empty() ? "" : ", ", size,
+                                           printable(card.filename().string()));
+            finding.fix = size < jumbo
+                              ? text::format("sudo ip link set dev INTERFACE mtu {}", jumbo)
+                              : finding.fix;
+        }
+    }
+    finding.detail += finding.detail.empty() ? "no wired network is up"
+                      : finding.fix.empty()
+                          ? ""
+                          : "; on a GigE Vision camera's own network, jumbo frames save CPU time";
+    return finding;
+}
+
 } // namespace
 
 void check_machine(Diagnosis &diagnosis) {
     diagnosis.add(huge_pages(diagnosis.module.has_value()));
     diagnosis.add(iommu());
     diagnosis.add(numa());
+    diagnosis.add(socket_buffer());
+    diagnosis.add(mtu());
 }
 
 } // namespace tool

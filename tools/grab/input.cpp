@@ -79,6 +79,9 @@ Input::Input(const Options &options, Summary &summary)
         say(text::format("copying each frame, because the driver cannot write the slots ({})",
                          summary.transport_reason));
     }
+    if (const std::string warning = camera_->warning(); !warning.empty()) {
+        say(warning);
+    }
     if (has_guessed_encoding(format)) {
         say(text::format("the stream names no colour matrix; taking {} from its size, which "
                          "--encoding overrides",

@@ -19,6 +19,7 @@ constexpr const char *examples = R"(Examples:
   gpubuf-grab pattern:3840x2160 --filter edges --json
   gpubuf-grab in.y4m --filter edges -o edges.y4m
   gpubuf-grab /dev/video0 --size 1920x1080 --share camera.sock
+  gpubuf-grab genicam: --set ExposureTime=2000 --share camera.sock
   gpubuf-grab camera.sock --filter edges -o edges.y4m
   ffmpeg -i in.mp4 -f yuv4mpegpipe - | gpubuf-grab - --filter edges -o - | mpv -)";
 
@@ -87,6 +88,22 @@ std::pair<uint32_t, uint32_t> parse_size(std::string_view what, std::string_view
     fail<UsageError>("{} is {}; it must be WxH, each from 1 to {}", what, quote(size), max_side);
 }
 
+gpubuf::Fraction parse_rate(std::string_view text) {
+    const size_t mark = std::min(text.find_first_of("./"), text.size());
+    const std::string before{text.substr(0, mark)};
+    const std::string after{text.substr(std::min(mark + 1, text.size()))};
+    const bool is_ratio = mark < text.size() && text[mark] == '/';
+    const auto frames = parse_number(is_ratio ? before : before + after, 1, UINT32_MAX);
+    const auto seconds =
+        parse_number(is_ratio ? after : "1" + std::string(after.size(), '0'), 1, UINT32_MAX);
+    if (!frames || !seconds) {
+        fail<UsageError>(
+            "--frame-rate takes a rate above 0, such as 30, 29.97 or 30000/1001, not {}",
+            quote(text));
+    }
+    return {static_cast<uint32_t>(*frames), static_cast<uint32_t>(*seconds)};
+}
+
 uint32_t parse_pixel_format(const std::string &text) try {
     return gpubuf::parse_fourcc(text);
 } catch (const gpubuf::Error &) {
@@ -107,7 +124,7 @@ void add_camera_options(CLI::App &app, Options &options) {
     app.add_option_function<std::string>(
            "--pixel-format",
            [&](const std::string &text) { options.camera.fourcc = parse_pixel_format(text); },
-           "The camera's V4L2 format, such as YUYV, NV12 or GREY")
+           "The camera's format, such as YUYV, GREY or BayerRG8")
         ->type_name("FOURCC");
     add_choice(app, "--transport", options.camera.transport,
                {{"auto", Transport::automatic},
@@ -115,6 +132,16 @@ void add_camera_options(CLI::App &app, Options &options) {
                 {"userptr", Transport::userptr},
                 {"mmap", Transport::mmap}},
                "How frames reach the slots (default: the first that works; mmap copies)");
+    app.add_option_function<std::string>(
+           "--frame-rate",
+           [&](const std::string &text) { options.camera.frame_rate = parse_rate(text); },
+           "Ask the camera, or the pattern, for this many frames a second, as in 30, 29.97 or "
+           "30000/1001")
+        ->type_name("RATE");
+    app.add_option("--set", options.camera.controls,
+                   "Set a control of the camera before it starts; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("NAME=VALUE");
     using enum gpubuf::Encoding;
     add_choice(
         app, "--encoding", options.camera.encoding,
@@ -157,6 +184,9 @@ Kind kind_of(const Options &options) {
     if (options.is_pattern || options.source == "-") {
         return Kind::stream;
     }
+    if (options.source.starts_with("genicam:") || options.source.starts_with("gentl:")) {
+        return Kind::camera;
+    }
     if (stat(options.source.c_str(), &status) != 0) {
         const bool awaited = options.wait_for_writer.count() != 0 || options.reconnect ||
                              options.reconnect_after_end;
@@ -169,10 +199,9 @@ Kind kind_of(const Options &options) {
 }
 
 void check_suits_source(const CLI::App &app, const Options &options) {
-    for (const char *flag : {"--size", "--pixel-format", "--pitch", "--transport"}) {
+    for (const char *flag : {"--size", "--pixel-format", "--pitch", "--transport", "--set"}) {
         if (app.count(flag) != 0 && options.kind != Kind::camera && options.kind != Kind::absent) {
-            fail<UsageError>("{} is for a V4L2 camera, and {} is not one", flag,
-                             quote(options.source));
+            fail<UsageError>("{} is for a camera, and {} is not one", flag, quote(options.source));
         }
     }
     for (const char *flag : {"--wait-for-writer", "--reconnect", "--reconnect-after-end"}) {
@@ -181,7 +210,7 @@ void check_suits_source(const CLI::App &app, const Options &options) {
                              quote(options.source));
         }
     }
-    for (const char *flag : {"--stall-timeout", "--encoding"}) {
+    for (const char *flag : {"--stall-timeout", "--encoding", "--frame-rate"}) {
         if (app.count(flag) != 0 && options.kind == Kind::socket) {
             fail<UsageError>("{} is for the process that shares {}", flag, quote(options.source));
         }
@@ -195,7 +224,7 @@ void check_suits_source(const CLI::App &app, const Options &options) {
             quote(fourcc_name(options.camera.fourcc)));
     }
     if (options.band_rows && options.kind == Kind::camera) {
-        fail<UsageError>("--band-rows cannot follow {}: V4L2 gives only whole frames",
+        fail<UsageError>("--band-rows cannot follow {}: a camera gives only whole frames",
                          quote(options.source));
     }
     if (options.share && options.kind == Kind::socket) {
@@ -229,7 +258,8 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     app.footer(examples);
     app.set_version_flag("--version", "gpubuf-grab " GPUBUF_VERSION);
     app.add_option("SOURCE", options.source,
-                   "A V4L2 camera, a YUV4MPEG2 file, - for standard input, a shared socket, or "
+                   "A V4L2 camera, genicam:[ID], gentl:FILE.cti, a YUV4MPEG2 file, - for standard "
+                   "input, a shared socket, or "
                    "pattern[:WxH]")
         ->type_name("")
         ->required();
