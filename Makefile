@@ -18,7 +18,7 @@ include mk/lint.mk
 include mk/tests.mk
 include mk/cmake.mk
 
-.PHONY: all examples wheel ptx demo bench bench-python bench-cpu bench-record bench-alloc clean help
+.PHONY: all examples wheel ptx demo bench bench-python bench-cpu bench-genicam bench-record bench-alloc clean help
 all: ## Build the library and the programs (the default)
 examples: ## Build the short examples into build/examples
 all examples: configured
@@ -53,6 +53,12 @@ bench-cpu: ## Measure the converter on the CPU beside OpenCV; installs that
 	scripts/install-deps build test
 	+$(MAKE) python-package
 	PYTHONPATH=$(BUILD)/python/site $(VENV)/bin/python bench/python_cpu.py $(BENCH_ARGS)
+
+bench-genicam: ## Measure a GigE Vision camera's CPU time beside bare Aravis, on its fake camera
+	scripts/install-deps build test
+	+$(MAKE) $(BUILD)/gpubuf-bench-genicam
+	unshare --user --map-root-user --net --pid --fork --kill-child sh -c 'ip link set lo up; \
+		arv-fake-gv-camera-0.8 -i 127.0.0.1 & sleep 1; $$0 127.0.0.1' $(BUILD)/gpubuf-bench-genicam
 
 bench-record: ## Measure recording and GStreamer beside fio, mcap and shmsink; installs those
 	scripts/install-deps build test extended
