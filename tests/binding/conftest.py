@@ -37,7 +37,7 @@ def photograph(footage):
 
 @pytest.fixture(params=["cpu", "stand-in", pytest.param("gpu", marks=pytest.mark.gpu)])
 def run(request):
-    """Converts a frame, or an array of `form`, into a slot of another ring, and returns what its reader gets."""
+    """Converts a frame, or an array of `form`, into another ring. Returns that ring's frame."""
 
     def convert_frame(frame, size, form=None, boxes=None, **options):
         convert = gpubuf.Converter(form or frame.format, size, **options)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Pictures in V4L2's and GenICam's layouts, written from their documentation without the library's tables."""
+"""Pictures in V4L2's and GenICam's layouts, from their documents and not the library's table."""
 
 import numpy as np
 from PIL import Image

@@ -27,7 +27,8 @@ def colours_of(frame):
 def test_every_format_is_resized_as_by_pillow(run, interpolation):
     random = np.random.default_rng(1)
     table = (REPO / "libuser/format/pixels.cpp").read_text()
-    assert len(codes := re.findall(r'row\("([^"]+)"', table)) > 80
+    codes = re.findall(r'row\("([^"]+)"', table)
+    assert len(codes) > 80
     for code in codes:
         for extent in (0, 1):
             width, height = int(random.integers(5, 330)), int(random.integers(5, 130))
@@ -84,7 +85,7 @@ def test_a_box_is_a_crop_of_the_frame_in_its_fill(run, interpolation, fourcc):
     canvas[:] = np.reshape(FILL, (3, 1, 1))
     canvas[:, 200:301, 200:350] = colours_of(frame)
     got = run(frame, (40, 20), boxes=boxes, fill=FILL, interpolation=interpolation)
-    for entry, (x, y, width, height) in zip(got, boxes + (200, 200, 0, 0), strict=True):
+    for entry, (x, y, width, height) in zip(got, np.add(boxes, (200, 200, 0, 0)), strict=True):
         part = canvas[:, int(y) : int(np.ceil(y + height)), int(x) : int(np.ceil(x + width))]
         within = x % 1, y % 1, x % 1 + width, y % 1 + height
         expected = resized(part, (40, 20), interpolation, box=within)
