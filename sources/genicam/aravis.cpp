@@ -12,6 +12,8 @@ const Aravis &aravis() {
 #define GPUBUF_ARAVIS_FIND(name, ...) library.find(functions.name, #name);
         GPUBUF_ARAVIS_FUNCTIONS(GPUBUF_ARAVIS_FIND)
 #undef GPUBUF_ARAVIS_FIND
+        library.find_if_present(functions.arv_buffer_get_image_padding,
+                                "arv_buffer_get_image_padding");
         return functions;
     }();
     return loaded;

@@ -5,6 +5,8 @@
 
 #include "genicam/library.hpp"
 
+#include <mutex>
+
 namespace gpubuf::sources::genicam {
 
 struct Object; // any of their opaque types
@@ -86,6 +88,7 @@ struct TypeQuery {
     X(arv_gv_device_is_controller, int(Object *))                                                  \
     X(arv_gv_device_auto_packet_size, unsigned(Object *, GlibError **))                            \
     X(arv_gv_device_set_stream_options, void(Object *, int))                                       \
+    X(arv_uv_device_set_usb_mode, void(Object *, int))                                             \
     X(arv_stream_push_buffer, void(Object *, Object *))                                            \
     X(arv_stream_timeout_pop_buffer, Object *(Object *, uint64_t))                                 \
     X(arv_buffer_new_full, Object *(size_t, void *, void *, void (*)(void *)))                     \
@@ -110,10 +113,14 @@ struct Aravis {
 #define GPUBUF_ARAVIS_POINTER(name, ...) std::add_pointer_t<__VA_ARGS__> name;
     GPUBUF_ARAVIS_FUNCTIONS(GPUBUF_ARAVIS_POINTER)
 #undef GPUBUF_ARAVIS_POINTER
+    void (*arv_buffer_get_image_padding)(Object *, int *, int *); // null in Ubuntu 22.04's Aravis
 };
 
 /// Throws if Aravis is not installed, and tries again the next time.
 const Aravis &aravis();
+
+/// Aravis has one list of devices and one XML parser for the process, and no lock for either.
+inline std::mutex aravis_mutex;
 
 struct Unref {
     void operator()(Object *object) const noexcept { aravis().g_object_unref(object); }

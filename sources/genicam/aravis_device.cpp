@@ -4,16 +4,12 @@
 
 #include <atomic>
 #include <fstream>
-#include <mutex>
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
 
 namespace gpubuf::sources::genicam {
 namespace {
-
-// Aravis has one list of devices for the process, and no lock for it.
-std::mutex device_list_mutex;
 
 struct Listed : FoundCamera {
     std::string id;
@@ -39,7 +35,7 @@ std::vector<Listed> search() {
 
 // Aravis itself knows a camera by its ID, its user's name for it, and its addresses.
 Owned open_device(std::string id) {
-    const std::lock_guard lock{device_list_mutex};
+    const std::lock_guard lock{aravis_mutex};
     if (in_addr address{}; inet_pton(AF_INET, id.c_str(), &address) != 1) {
         auto found = search();
         std::erase_if(found, [&](const Listed &one) { return !id.empty() && one.serial != id; });
@@ -49,7 +45,8 @@ Owned open_device(std::string id) {
         }
         if (found.empty() && id.empty()) {
             fail(GPUBUF_ERROR_NO_DEVICE, "no GigE Vision or USB3 Vision camera answers; check its "
-                                         "cable, its subnet and the firewall");
+                                         "cable; on a network, its subnet and the firewall; on "
+                                         "USB, that a udev rule lets this user open it");
         }
         id = found.empty() ? id : found[0].id;
     }
@@ -89,6 +86,9 @@ public:
         if (is_network_) {
             return open_network_stream(slots[0].size());
         }
+        if (constexpr int several_transfers = 1; is_a(device_.get(), "ArvUvDevice")) {
+            aravis().arv_uv_device_set_usb_mode(device_.get(), several_transfers);
+        }
         create_stream();
         return "";
     }
@@ -114,6 +114,7 @@ public:
         }
         constexpr int success = 0;
         constexpr int image = 1;
+        constexpr int image_and_chunks = 5;
         Filled filled{
             .slot = static_cast<size_t>(std::ranges::find(buffers_, buffer) - buffers_.begin()),
             .is_complete = api.arv_buffer_get_status(buffer.get()) == success,
@@ -126,12 +127,18 @@ public:
         size_t size = 0;
         api.arv_buffer_get_data(buffer.get(), &size);
         filled.size = size;
-        if (filled.is_complete && api.arv_buffer_get_payload_type(buffer.get()) == image) {
+        const int payload = api.arv_buffer_get_payload_type(buffer.get());
+        filled.is_image = payload == image || payload == image_and_chunks;
+        if (filled.is_complete && filled.is_image) {
             std::array<int, 2> sides{};
             api.arv_buffer_get_image_region(buffer.get(), nullptr, nullptr, &sides[0], &sides[1]);
             filled.width = sides[0];
             filled.height = sides[1];
             filled.pixel_format = api.arv_buffer_get_image_pixel_format(buffer.get());
+            if (int padding = 0; api.arv_buffer_get_image_padding != nullptr) {
+                api.arv_buffer_get_image_padding(buffer.get(), &padding, nullptr);
+                filled.row_padding = padding;
+            }
         }
         return filled;
     }
@@ -191,7 +198,7 @@ std::unique_ptr<Device> open_by_aravis(const std::string &id) {
 }
 
 std::vector<FoundCamera> find_by_aravis() try {
-    const std::lock_guard lock{device_list_mutex};
+    const std::lock_guard lock{aravis_mutex};
     const auto found = search();
     return {found.begin(), found.end()};
 } catch (const Error &error) {

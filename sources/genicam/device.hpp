@@ -10,6 +10,7 @@ namespace gpubuf::sources::genicam {
 struct Filled {
     size_t slot = 0;
     bool is_complete = false;
+    bool is_image = true;             // and not a container, a file, or compressed
     std::optional<uint64_t> number{}; // the frame's
     uint64_t clock_ns = 0;            // the camera's
     int64_t timestamp_ns = 0;         // on CLOCK_MONOTONIC

@@ -23,7 +23,12 @@ enum class BufferInfo {
     height = 11,
     row_padding = 14,
     frame_number = 16,
+    has_image = 17,
     image_offset = 18,
+    payload_type = 19,
+    pixel_format = 20,
+    pixel_format_namespace = 21,
+    delivered_height = 22,
     timestamp_ns = 28
 };
 
@@ -81,6 +86,10 @@ public:
         producer_->check(producer_->DevOpenDataStream(device_.get(), name.c_str(), &stream),
                          "cannot open the camera's stream");
         stream_.reset(stream);
+        constexpr int32_t clock_rate = 9;
+        const uint64_t rate =
+            info<uint64_t>(producer_->DevGetInfo, device_.get(), clock_rate).value_or(0);
+        tick_ns_ = rate != 0 ? 1e9L / rate : 0;
     }
 
     ~GentlDevice() override { close_stream(); }
@@ -149,24 +158,40 @@ public:
         }
         producer_->check(status, "cannot get a frame");
         heard_ns_ = now;
+        unanswered_ = 0;
         const auto count = [&](BufferInfo which) { return buffer_info<size_t>(event[0], which); };
         const auto wide = [&](BufferInfo which) { return buffer_info<uint64_t>(event[0], which); };
         const auto clock_ns = wide(BufferInfo::timestamp_ns);
+        const auto from_ticks = [&] {
+            return static_cast<uint64_t>(
+                static_cast<long double>(wide(BufferInfo::timestamp).value_or(0)) * tick_ns_);
+        };
+        enum Payload { unknown = 0, image = 1, chunks = 4 };
+        const size_t payload = count(BufferInfo::payload_type).value_or(unknown);
+        enum Namespace { gige_vision = 1, genicam_32_bits = 4 }; // which have the same numbers
+        const uint64_t names = wide(BufferInfo::pixel_format_namespace).value_or(0);
+        const size_t rows = count(BufferInfo::delivered_height).value_or(0);
         return Filled{
             .slot = static_cast<size_t>(std::ranges::find(buffers_, event[0]) - buffers_.begin()),
             .is_complete =
                 buffer_info<uint8_t>(event[0], BufferInfo::is_incomplete).value_or(0) == 0,
+            .is_image = payload == unknown || payload == image ||
+                        (payload == chunks &&
+                         buffer_info<uint8_t>(event[0], BufferInfo::has_image).value_or(1) != 0),
             .number = wide(BufferInfo::frame_number),
-            .clock_ns = clock_ns ? *clock_ns : wide(BufferInfo::timestamp).value_or(0),
+            .clock_ns = clock_ns ? *clock_ns : from_ticks(),
             .timestamp_ns = now,
             .size = count(BufferInfo::size_filled).value_or(slot_size_),
             .width = count(BufferInfo::width).value_or(0),
-            .height = count(BufferInfo::height).value_or(0),
+            .height = rows != 0 ? rows : count(BufferInfo::height).value_or(0),
+            .pixel_format = names == gige_vision || names == genicam_32_bits
+                                ? wide(BufferInfo::pixel_format).value_or(0)
+                                : 0,
             .row_padding = count(BufferInfo::row_padding).value_or(0),
             .image_offset = count(BufferInfo::image_offset).value_or(0)};
     }
 
-    [[nodiscard]] bool is_lost() const noexcept override { return lost_; }
+    [[nodiscard]] bool is_lost() const noexcept override { return unanswered_ >= 3; }
 
 private:
     [[nodiscard]] Handle remote_port() const {
@@ -197,7 +222,7 @@ private:
     void look_for_loss(int64_t now) noexcept {
         if (std::chrono::nanoseconds{now - heard_ns_} > 1s) {
             heard_ns_ = now;
-            lost_ = !port_.answers();
+            unanswered_ = port_.answers() ? 0 : unanswered_ + 1;
         }
     }
 
@@ -209,7 +234,8 @@ private:
     size_t slot_size_ = 0;
     Handle event_ = nullptr;
     int64_t heard_ns_ = now_ns();
-    bool lost_ = false;
+    long double tick_ns_ = 0;
+    int unanswered_ = 0; // questions in a row
 };
 
 } // namespace

@@ -22,8 +22,12 @@ public:
     }
 
     /// Also from the libraries that it needs.
-    template <class Function> void find(Function *&function, const char *name) const {
+    template <class Function> void find_if_present(Function *&function, const char *name) const {
         function = reinterpret_cast<Function *>(dlsym(handle_, name));
+    }
+
+    template <class Function> void find(Function *&function, const char *name) const {
+        find_if_present(function, name);
         if (function == nullptr) {
             fail(GPUBUF_ERROR_UNSUPPORTED, failure_, ": it has no ", name);
         }

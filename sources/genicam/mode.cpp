@@ -59,19 +59,29 @@ public:
         }
     }
 
-    void set_rate(Fraction rate) const {
+    void set_size(const Request &request) const {
+        if (request.width != 0) {
+            set_side("Width", "OffsetX", request.width);
+        }
+        if (request.height != 0) {
+            set_side("Height", "OffsetY", request.height);
+        }
+    }
+
+    [[nodiscard]] bool set_rate(Fraction rate) const {
         change_if_present("AcquisitionFrameRateEnable", true);
         change_if_present("AcquisitionFrameRateEnabled", true); // these two are Point Grey's
         change_if_present("AcquisitionFrameRateAuto", "Off");
         const auto control = rate_control(features_);
         if (!control || !features_.can_set(control->name)) {
-            fail(GPUBUF_ERROR_UNSUPPORTED, "its frame rate cannot be set");
+            return false;
         }
         const double wanted = static_cast<double>(rate.numerator) / std::max(rate.denominator, 1U);
         change(control->name,
                control->type == GPUBUF_VALUE_FLOAT
                    ? std::max(std::min(wanted, control->real_maximum), control->real_minimum)
                    : wanted);
+        return true;
     }
 
 private:
@@ -102,14 +112,17 @@ void set_mode(Features &features, const Request &request, Changes &changes) {
     if (request.fourcc != 0) {
         setter.set_pixel_format(request.fourcc);
     }
-    if (request.width != 0) {
-        setter.set_side("Width", "OffsetX", request.width);
+    setter.set_size(request);
+    if (request.frame_rate.numerator != 0 && !setter.set_rate(request.frame_rate)) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "its frame rate cannot be set");
     }
-    if (request.height != 0) {
-        setter.set_side("Height", "OffsetY", request.height);
-    }
+}
+
+void set_mode_again(Features &features, const Request &request, Changes &changes) {
+    const Setter setter{features, changes};
+    setter.set_size(request);
     if (request.frame_rate.numerator != 0) {
-        setter.set_rate(request.frame_rate);
+        (void)setter.set_rate(request.frame_rate); // a trigger may have taken its place
     }
 }
 
@@ -149,8 +162,9 @@ Format format_of(Features &features) {
 
 // A reversal can change which corner of a Bayer cell is red.
 bool changes_the_format(std::string_view feature) {
-    constexpr std::array<std::string_view, 7> names{
-        "Width", "Height", "PixelFormat", "LinePitch", "ReverseX", "ReverseY", "ChunkModeActive"};
+    constexpr std::array names{"Width",           "Height",      "PixelFormat",
+                               "LinePitch",       "ReverseX",    "ReverseY",
+                               "ChunkModeActive", "UserSetLoad", "TLParamsLocked"};
     return std::ranges::count(names, feature) != 0 || feature.starts_with("Binning") ||
            feature.starts_with("Decimation");
 }

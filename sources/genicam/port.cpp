@@ -65,18 +65,31 @@ Port::Port(const Producer &producer, Handle port) : producer_{producer}, port_{p
     xml_ = xml_.starts_with("PK") ? unzipped(xml_) : std::string{xml_.c_str()}; // it may be padded
     device_.reset(aravis().g_object_new(device_type(), nullptr));
     aravis().g_object_set_data(device_.get(), port_key, this);
+    const std::lock_guard lock{aravis_mutex};
     engine_.reset(aravis().arv_gc_new(device_.get(), xml_.data(), xml_.size()));
     if (!engine_) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "the camera's description is not GenICam's XML");
     }
 }
 
+// A camera may offer a copy on the web first.
+std::string Port::description_url() const {
+    std::string url;
+    for (uint32_t index = 0; index == 0 || strncasecmp(url.c_str(), "http", 4) == 0; ++index) {
+        url = Producer::text_from([&](char *text, size_t *size) {
+            int32_t type = 0;
+            const int32_t status = producer_.GCGetPortURLInfo(port_, index, 0, &type, text, size);
+            producer_.check(status,
+                            "cannot find a description of the camera that is not on the web");
+            return status;
+        });
+    }
+    return url;
+}
+
 // The URL is local:NAME;ADDRESS;LENGTH with hexadecimal numbers, or file:PATH. A query may follow.
 std::string Port::description() const {
-    std::string url = Producer::text_from([&](char *text, size_t *size) {
-        int32_t type = 0;
-        return producer_.GCGetPortURLInfo(port_, 0, 0, &type, text, size);
-    });
+    std::string url = description_url();
     url = url.substr(0, url.find('?'));
     std::ostringstream contents;
     if (strncasecmp(url.c_str(), "file:", 5) == 0 &&
@@ -92,9 +105,14 @@ std::string Port::description() const {
         fail(GPUBUF_ERROR_UNSUPPORTED, "cannot read the camera's description at ", quote(url));
     }
     std::string bytes(static_cast<size_t>(length), '\0');
-    size_t size = bytes.size();
-    producer_.check(producer_.GCReadPort(port_, address, bytes.data(), &size),
-                    "cannot read the camera's description");
+    for (size_t done = 0, size = 0; done < bytes.size(); done += size) {
+        size = bytes.size() - done;
+        producer_.check(producer_.GCReadPort(port_, address + done, &bytes[done], &size),
+                        "cannot read the camera's description");
+        if (size == 0) {
+            fail(GPUBUF_ERROR_SYSTEM, "the camera's description ends after ", done, " bytes");
+        }
+    }
     return bytes;
 }
 
@@ -109,6 +127,10 @@ int Port::transfer(bool writes, uint64_t address, uint32_t size, void *bytes,
     producer_.check(writes ? producer_.GCWritePort(port_, address, bytes, &done)
                            : producer_.GCReadPort(port_, address, bytes, &done),
                     writes ? "cannot write its register" : "cannot read its register");
+    if (done != size) {
+        fail(GPUBUF_ERROR_SYSTEM, "the producer moved ", done, " of its register's ", size,
+             " bytes");
+    }
     if (!writes && !known_register_) {
         known_register_ = {address, size};
     }

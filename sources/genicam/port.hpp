@@ -22,6 +22,7 @@ public:
 private:
     static TypeId device_type();
     static Port &of(Object *device);
+    [[nodiscard]] std::string description_url() const;
     [[nodiscard]] std::string description() const;
     int transfer(bool writes, uint64_t address, uint32_t size, void *bytes,
                  GlibError **error) noexcept;

@@ -44,6 +44,7 @@ enum Status : int32_t {
     X(IFGetDeviceInfo, (Handle, const char *, int32_t, int32_t *, void *, size_t *))               \
     X(IFOpenDevice, (Handle, const char *, int32_t, Handle *))                                     \
     X(DevClose, (Handle))                                                                          \
+    X(DevGetInfo, (Handle, int32_t, int32_t *, void *, size_t *))                                  \
     X(DevGetPort, (Handle, Handle *))                                                              \
     X(DevGetDataStreamID, (Handle, uint32_t, char *, size_t *))                                    \
     X(DevOpenDataStream, (Handle, const char *, Handle *))                                         \

@@ -26,7 +26,10 @@ public:
     explicit GenicamCamera(const Request &request)
         : GenicamCamera{open_device_of(request), (request.flags & GPUBUF_CAMERA_RESTORE) != 0} {
         set_mode(features_, request, changes_);
-        apply_controls(*this, request);
+        if (has_controls(request)) {
+            apply_controls(*this, request);
+            set_mode_again(features_, request, changes_);
+        }
         make_ring(request);
         start();
     }
@@ -83,19 +86,23 @@ private:
 };
 
 GenicamCamera::~GenicamCamera() {
-    try {
-        if (is_capturing_ && !device_->is_lost()) {
-            features_.set("AcquisitionStop", true);
+    const auto attempt = [this](const auto &step) {
+        try {
+            if (!device_->is_lost()) {
+                step();
+            }
+        } catch (const std::exception &) { // NOLINT(bugprone-empty-catch): the next step may work
         }
-        device_->close_stream();
-        if (is_capturing_ && !device_->is_lost()) {
-            lock_parameters(false);
-        }
-        for (; restores_ && !changes_.empty() && !device_->is_lost(); changes_.pop_back()) {
-            features_.set(changes_.back().first, changes_.back().second);
-        }
-    } catch (const std::exception &) {
-        device_->close_stream(); // it was unplugged
+    };
+    if (is_capturing_) {
+        attempt([&] { features_.set("AcquisitionStop", true); });
+    }
+    device_->close_stream();
+    if (is_capturing_) {
+        attempt([&] { lock_parameters(false); });
+    }
+    for (; restores_ && !changes_.empty(); changes_.pop_back()) {
+        attempt([&] { features_.set(changes_.back().first, changes_.back().second); });
     }
 }
 
@@ -158,6 +165,10 @@ void GenicamCamera::refill(std::chrono::milliseconds patience) {
 // Fewer rows are a frame that has ended early, as a line-scan camera's can.
 void GenicamCamera::require_format(const Filled &filled) const {
     const Format &format = ring_.value().format();
+    if (!filled.is_image) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "the camera does not send plain images; turn off its GenDC, "
+                                       "multi-part, chunk or compression mode");
+    }
     const auto differs = [](uint64_t said, uint64_t expected) {
         return said != 0 && said != expected;
     };

@@ -4,6 +4,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from fake_camera import BUILD, number_and_clock, raises, run
@@ -43,9 +44,27 @@ def test_features_can_be_set(viky):
             assert camera.get_control("ComponentSelector") == "Range"
             with raises("INVALID", "its range is"):
                 camera.set_control("BouncingBallSize", 10**6)
-            with raises("BUSY", "when you open the camera"):
-                camera.set_control("Width", 128)
+            for name, value in ("Width", 128), ("TLParamsLocked", 0):
+                with raises("BUSY", "when you open the camera"):
+                    camera.set_control(name, value)
     assert areas[1] > 2 * areas[0]
+
+
+def test_a_container_is_not_taken_for_a_picture(viky):
+    with (
+        gpubuf.Camera(f"gentl:{viky}", controls={"GenDCStreamingMode": "On"}) as camera,
+        raises("UNSUPPORTED", "does not send plain images"),
+    ):
+        camera.reader().next(timeout=30)
+
+
+def test_threads_open_cameras_at_once(viky):
+    def sizes(number):
+        source = f"gentl:{viky}#{number}"
+        return {gpubuf.Camera(source, width=100, frame_rate=200).format.width for _ in range(15)}
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(sizes, range(3))) == [{100}] * 3
 
 
 def test_installed_producers_are_found(viky, tmp_path):
