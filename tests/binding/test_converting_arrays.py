@@ -116,7 +116,8 @@ def test_the_cpu_follows_the_rows(pause):
 
 def test_ctrl_c_ends_a_conversion_that_waits_for_rows():
     child = start("""
-        import numpy
+        import numpy, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         ring = gpubuf.Ring(gpubuf.Format("GREY", 8, 8), 2)
         reader, slot = ring.reader(early=True), ring.acquire()
         slot.begin()
