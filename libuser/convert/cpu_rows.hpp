@@ -61,6 +61,21 @@ GPUBUF_ANYWHERE void unpack_groups(float *to, int bits, const uint8_t *row, int 
                  : unpack_groups<packing, 14>(to, row, first, count);
 }
 
+/// For UYVP, whose groups have one sample of each chroma and two of luma.
+template <int step>
+GPUBUF_ANYWHERE void unpack_ten_bits(float *to, const uint8_t *row, int first, int count) {
+    constexpr Samples samples{Packing::big_bits, 10};
+    const uint8_t *from = row + ptrdiff_t{first} / 4 * 5;
+    for (int place = 0; place < 4 / step; ++place) {
+        const int bit = (first % 4 + place * step) * samples.bits;
+        for (ptrdiff_t i = 0; i < (count - place + 4 / step - 1) / (4 / step); ++i) {
+            uint16_t pair = 0;
+            std::memcpy(&pair, from + i * 5 + bit / 8, sizeof pair);
+            to[i * (4 / step) + place] = static_cast<float>(be16toh(pair) >> (6 - bit % 8) & 0x3ff);
+        }
+    }
+}
+
 /// The samples `first`, `first + step` and so on.
 GPUBUF_ANYWHERE void unpack(float *to, Samples samples, const uint8_t *row, int first, int step,
                             int count) {
@@ -77,6 +92,9 @@ GPUBUF_ANYWHERE void unpack(float *to, Samples samples, const uint8_t *row, int 
         unpack_groups<Packing::little_bits>(to, samples.bits, row, first, count);
     } else if (samples.packing == Packing::gige) {
         unpack_groups<Packing::gige>(to, samples.bits, row, first, count);
+    } else if (samples.packing == Packing::big_bits && step != 1) {
+        step == 2 ? unpack_ten_bits<2>(to, row, first, count)
+                  : unpack_ten_bits<4>(to, row, first, count);
     } else {
         for (int i = 0; i < count; ++i) {
             to[i] = static_cast<float>(samples.read(row, 0, first + i * step));

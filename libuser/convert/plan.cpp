@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace gpubuf::impl::convert {
@@ -198,16 +199,18 @@ Source source_of(const PixelLayout &pixels, const gpubuf_format &format,
         const Component component = pixels.component(i);
         const gpubuf_plane &plane = planes[component.plane];
         const int pixels_per_period = component.period / component.step << component.x_shift;
-        const int period_size = component.period * pixels.samples.group_bytes();
+        const int group_samples = std::lcm(component.period, pixels.samples.group_samples());
+        const int group_size =
+            group_samples / pixels.samples.group_samples() * pixels.samples.group_bytes();
 
         // Chroma may be rounded up or down at an odd size.
         const uint64_t most =
             component.plane == 0
                 ? pixels.row_size(format.width)
-                : uint64_t{(format.width - 1) / pixels_per_period + 1} * period_size;
+                : uint64_t{(format.width - 1) / pixels_per_period + 1} * group_size;
         const uint64_t row_size = std::min(row_size_of(plane), most);
         const auto columns =
-            static_cast<uint32_t>(component.x_shift == 0 ? format.width : row_size / period_size);
+            static_cast<uint32_t>(component.x_shift == 0 ? format.width : row_size / group_size);
         const uint32_t rows =
             std::min(plane.height, ((format.height - 1) >> component.y_shift) + 1);
         if (!fits(plane, size) || (component.x_shift == 0 && row_size < most) ||
@@ -225,8 +228,8 @@ Source source_of(const PixelLayout &pixels, const gpubuf_format &format,
                                           .last_row = static_cast<int>(rows - 1),
                                           .y_shift = component.y_shift,
                                           .group_pixels =
-                                              pixels_per_period * pixels.samples.group_samples(),
-                                          .group_bytes = period_size};
+                                              pixels_per_period * group_samples / component.period,
+                                          .group_bytes = group_size};
     }
     return source;
 }

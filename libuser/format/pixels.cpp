@@ -126,6 +126,7 @@ constexpr gpubuf_pixel_format rows[] = {
     row("ip3r", bayer("RGGB", ipu3, 10)),
 
     // V4L2 has no codes for these, so they are gpubuf's own.
+    row("UYVP", yuv("UYVY", 1, 0, big_bits, 10), "", "UYVP"),
     row("M10p", grey(little_bits, 10), "Mono10p"),
     row("M12p", grey(little_bits, 12), "Mono12p"),
     row("M14p", grey(little_bits, 14), "Mono14p"),

@@ -62,6 +62,20 @@ def test_packed_yuv(run, photograph, fourcc, name):
     assert_like(run, frame_of(fourcc, (WIDTH, HEIGHT), [packed], padding=7), rgb)
 
 
+def test_ten_bit_packed_yuv(run):
+    samples = np.random.default_rng(1).integers(64, 940, (6, 2 * 70))
+
+    def frame(fourcc, rows):
+        return frame_of(fourcc, (70, 6), [rows], padding=3)
+
+    grey = np.where(np.arange(140) % 2 == 0, 512, samples)
+    luma = run(frame("UYVP", pack(grey, "big", 10)), (70, 6))
+    assert np.allclose(luma, (samples[:, 1::2] - 64) / 876, atol=1e-5)
+    for size in (70, 6), (23, 4):
+        deep = run(frame("UYVP", pack(samples & ~3, "big", 10)), size)
+        assert np.allclose(deep, run(frame("UYVY", pack(samples >> 2, "byte", 8)), size), atol=1e-4)
+
+
 @pytest.mark.parametrize("fourcc", ["YU12", "YV12", "NV12", "NV21", "P010"])
 def test_planar_yuv(run, photograph, fourcc):
     whole = cv2.cvtColor(photograph, cv2.COLOR_RGB2YUV_I420)

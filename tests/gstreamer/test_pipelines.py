@@ -32,6 +32,7 @@ FORMATS = {
     "video/x-raw,format=NV12": "NV12",
     "video/x-raw,format=I420": "YU12",
     "video/x-raw,format=P010_10LE": "P010",
+    "video/x-raw,format=UYVP": "UYVP",
 }
 
 

@@ -99,7 +99,9 @@ def test_seeded_sizes_around_the_block_boundaries(tmp_path):
     } == {0}
 
 
-@pytest.mark.parametrize("fourcc", ["Y12", "Y16-BE", "pRCC", "YUYV", "YU12", "P010", "XR24"])
+@pytest.mark.parametrize(
+    "fourcc", ["Y12", "Y16-BE", "pRCC", "YUYV", "YU12", "P010", "UYVP", "XR24"]
+)
 def test_pixel_formats_at_an_odd_size(tmp_path, fourcc):
     form = Format(fourcc, 333, 211, metadata="\x1b\u00ff\n")
     stream = (form, [Sample(pixels(form.frame_size, n)) for n in range(3)])
