@@ -4,28 +4,14 @@
 #include "parts.hpp"
 #include "stages.hpp"
 
-#include <cstring>
+#include <streaming_copy.hpp>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include <cstring>
 
 namespace bench {
 namespace {
 
 constexpr size_t sensor_slots = 4;
-
-// Past the CPU's caches, as a card's DMA is. The addresses and the size are multiples of 16.
-void stream_to_memory(std::byte *to, const uint8_t *from, size_t size) {
-#ifdef __SSE2__
-    for (size_t at = 0; at < size; at += sizeof(__m128i)) {
-        _mm_stream_si128(reinterpret_cast<__m128i *>(to + at),
-                         _mm_load_si128(reinterpret_cast<const __m128i *>(from + at)));
-    }
-#else
-    std::memcpy(to, from, size);
-#endif
-}
 
 } // namespace
 
@@ -128,7 +114,7 @@ void run_sensor(int fd) {
             if (cached) {
                 std::memcpy(&slot.host()[done], pixels + done, band);
             } else {
-                stream_to_memory(&slot.host()[done], pixels + done, band);
+                gpubuf::impl::streaming_copy(&slot.host<uint8_t>()[done], pixels + done, band);
             }
             row_ns = now_ns();
             if (bare) {

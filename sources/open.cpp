@@ -3,6 +3,8 @@
 
 #include "common.hpp"
 
+#include <source_names.hpp>
+
 #include <sys/stat.h>
 
 namespace gpubuf::sources {
@@ -22,10 +24,14 @@ std::unique_ptr<Source> open_by_kind(const Request &request) {
     if (request.memory.backend == Backend::device) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "a camera cannot write device memory; use host memory");
     }
+    const bool is_sdp = names_an_sdp_file(request.name);
+    if (request.interface != nullptr && !is_sdp) {
+        fail(GPUBUF_ERROR_UNSUPPORTED, "only an SDP file takes an interface");
+    }
     if (request.name == "pattern" || request.name.starts_with("pattern:")) {
         return open_pattern(request);
     }
-    if (request.name.starts_with("genicam:") || request.name.starts_with("gentl:")) {
+    if (names_a_genicam_camera(request.name)) {
         return open_genicam(request);
     }
     if (request.name.starts_with("rtsp://") || request.name.starts_with("rtsps://")) {
@@ -39,7 +45,9 @@ std::unique_ptr<Source> open_by_kind(const Request &request) {
     if (S_ISSOCK(file.st_mode)) {
         fail(GPUBUF_ERROR_UNSUPPORTED, "it is a socket; read a shared ring with a Reader");
     }
-    return S_ISCHR(file.st_mode) ? open_v4l2(request) : open_y4m(request);
+    return is_sdp                  ? open_rtp(request)
+           : S_ISCHR(file.st_mode) ? open_v4l2(request)
+                                   : open_y4m(request);
 }
 
 } // namespace

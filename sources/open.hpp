@@ -17,6 +17,7 @@ std::unique_ptr<Source> open_source(const std::string &name, const gpubuf_camera
 
 std::unique_ptr<Source> open_v4l2(const Request &request);
 std::unique_ptr<Source> open_genicam(const Request &request);
+std::unique_ptr<Source> open_rtp(const Request &request);
 std::unique_ptr<Source> open_y4m(const Request &request);
 std::unique_ptr<Source> open_pattern(const Request &request);
 

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+import socket
 import subprocess
 from pathlib import Path
 
@@ -29,3 +30,11 @@ def footage() -> list[Path]:
     clips = sorted(Path(made.stdout.strip()).glob("*.y4m"))
     assert clips
     return clips
+
+
+@pytest.fixture(scope="session")
+def own_network() -> None:
+    """For tests that must run under `unshare --user --map-root-user --net`."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.exit("these tests need a network namespace of their own", 1)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)

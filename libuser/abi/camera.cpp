@@ -83,7 +83,11 @@ int gpubuf_camera_set_control(gpubuf_camera *camera, const char *name, int64_t v
 }
 
 const char *gpubuf_camera_warning(const gpubuf_camera *camera) {
-    return camera != nullptr ? (**from_c(camera)).warning().c_str() : "";
+    thread_local std::array<char, 256> text;
+    const gpubuf_source source = camera != nullptr ? (**from_c(camera)).source() : gpubuf_source{};
+    const bool has_one = source.warning != nullptr &&
+                         source.warning(source.context, text.data(), text.size()) == GPUBUF_OK;
+    return has_one ? text.data() : "";
 }
 
 int gpubuf_find_genicam_cameras(void (*found)(void *context, const gpubuf_found_camera *camera),

@@ -5,8 +5,7 @@ namespace gpubuf::impl {
 
 Camera::Camera(const gpubuf_source &source, Ring &ring, const gpubuf_camera_options &options)
     : source_{source}, ring_{ring}, name_{source.name != nullptr ? source.name : ""},
-      transport_reason_{source.transport_reason != nullptr ? source.transport_reason : ""},
-      warning_{source.warning != nullptr ? source.warning : ""} {
+      transport_reason_{source.transport_reason != nullptr ? source.transport_reason : ""} {
     if (source.produce == nullptr ||
         ((source.next_control != nullptr || source.find_control != nullptr) &&
          (source.get_control == nullptr || source.set_control == nullptr))) {

@@ -22,7 +22,6 @@ public:
 
     [[nodiscard]] const gpubuf_source &source() const noexcept { return source_; }
     [[nodiscard]] const std::string &transport_reason() const noexcept { return transport_reason_; }
-    [[nodiscard]] const std::string &warning() const noexcept { return warning_; }
 
     /// For after the ring has ended.
     void stop() noexcept { stopping_.raise(); }
@@ -36,7 +35,6 @@ private:
     Ring &ring_;
     const std::string name_;
     const std::string transport_reason_;
-    const std::string warning_;
     PollableFlag stopping_;
     Thread thread_;
 };

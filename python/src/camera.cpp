@@ -22,7 +22,8 @@ struct CameraObject : Closable<Camera> {
                  const Choice<Transport> &transport, std::optional<double> stall_timeout,
                  int64_t pitch, bool restore, int64_t frames, int64_t band_rows,
                  int64_t wait_for_readers, const Choice<Encoding> &encoding,
-                 const Settings &controls, const MemoryOptions &memory)
+                 const Settings &controls, const std::optional<std::string> &interface,
+                 const MemoryOptions &memory)
         : Closable{"camera", nullptr}, gpu{memory.gpu} {
         if (slots && slot_count) {
             fail("slot_count is another name for slots; give only one");
@@ -43,16 +44,23 @@ struct CameraObject : Closable<Camera> {
             .band_rows = natural<uint32_t>(band_rows, "band_rows"),
             .wait_for_readers = natural<uint32_t>(wait_for_readers, "wait_for_readers"),
             .encoding = encoding.get("encoding"),
-            .controls = texts_of(controls)};
+            .controls = texts_of(controls),
+            .interface = text_of(interface.value_or(""), "interface")};
         Closable::operator=({"camera", make_blocking([path, options] {
                                  return Camera{path, options};
                              })});
-        if (const std::string warning = get()->warning();
-            !warning.empty() && PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 1) != 0) {
+        warn_of_news();
+    }
+
+    void warn_of_news() {
+        const std::string before = std::exchange(warning, get()->warning());
+        if (!warning.empty() && warning != before &&
+            PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 1) != 0) {
             throw nb::python_error{};
         }
     }
 
+    std::string warning;
     impl::Origin origin;
     int gpu;
 };
@@ -120,19 +128,21 @@ void def_controls(nb::module_ &module, nb::class_<CameraObject> &camera) {
 void bind_camera(nb::module_ &module) {
     nb::class_<CameraObject> type{module, "Camera",
                                   "A source of frames that writes a ring by itself."};
-    def_allocating_init<const std::filesystem::path &, int64_t, int64_t,
-                        const std::optional<std::string> &, const FrameRate &,
-                        std::optional<int64_t>, std::optional<int64_t>, const Choice<Transport> &,
-                        std::optional<double>, int64_t, bool, int64_t, int64_t, int64_t,
-                        const Choice<Encoding> &, const Settings &>(
+    def_allocating_init<
+        const std::filesystem::path &, int64_t, int64_t, const std::optional<std::string> &,
+        const FrameRate &, std::optional<int64_t>, std::optional<int64_t>,
+        const Choice<Transport> &, std::optional<double>, int64_t, bool, int64_t, int64_t, int64_t,
+        const Choice<Encoding> &, const Settings &, const std::optional<std::string> &>(
         type,
-        "Opens /dev/videoN, 'genicam:ID', 'gentl:FILE.cti', 'pattern:WxH' or a YUV4MPEG2 file.\n\n"
+        "Opens a camera, a stream, a file or a test pattern.\n\n"
+        "path: /dev/videoN, 'genicam:ID', 'gentl:FILE.cti', NAME.sdp, NAME.y4m or 'pattern:WxH'.\n"
         "A camera, or the pattern with a frame_rate, is live. The others lose no frame: they\n"
         "start when a reader first asks for one, and then wait for the slowest.\n\n"
         "0 or None keeps what the camera is set to. The driver may adjust the size, the pitch\n"
         "and the rate: `format` has what it chose. With `restore`, closing sets them all back.\n"
         "slots: the frames in the ring, usually 8. `slot_count` is another name for it.\n"
         "controls: values to set, in order, before capturing starts.\n"
+        "interface: the only network interface on which to receive an RTP stream.\n"
         "frames: end the stream after this many.\n"
         "band_rows: a file or the pattern gives early readers this many rows at a time.\n"
         "wait_for_readers: a source that is not live starts only when this many have joined.\n"
@@ -145,7 +155,7 @@ void bind_camera(nb::module_ &module) {
         "frame_rate"_a = nb::none(), "slots"_a = nb::none(), "slot_count"_a = nb::none(),
         "transport"_a = "auto", "stall_timeout"_a = nb::none(), "pitch"_a = 0, "restore"_a = false,
         "frames"_a = 0, "band_rows"_a = 0, "wait_for_readers"_a = 0, "encoding"_a = "unknown",
-        "controls"_a = nb::none());
+        "controls"_a = nb::none(), "interface"_a = nb::none());
     def_controls(module, type);
     def_source(type);
     type.def_prop_ro(
@@ -156,8 +166,17 @@ void bind_camera(nb::module_ &module) {
         "transport_reason",
         [](const CameraObject &self) { return decode(self.get()->transport_reason()); },
         "Why 'auto' did not take the transports before that one, or ''.");
+    type.def_prop_ro(
+        "warning", [](const CameraObject &self) { return decode(self.get()->warning()); },
+        "What is likely to cost frames, or has done so; or ''.\n\n"
+        "Opening and closing the camera give it as a RuntimeWarning too.");
     def_closing(type, "Stops capturing, and ends the stream. Readers and views keep the memory.",
-                leave_source<CameraObject>);
+                [](CameraObject &self, nb::handle exception) {
+                    leave_source(self, exception);
+                    if (!self.closed() && !self.origin.forked()) {
+                        self.warn_of_news();
+                    }
+                });
 }
 
 } // namespace gpubuf::python

@@ -160,13 +160,12 @@ private:
 
     // A packet socket needs CAP_NET_RAW, and delivers frames later. But no limit caps its buffer.
     std::string open_network_stream(size_t frame_size) {
-        constexpr size_t enough = 8 << 20; // over 6 ms at 10 Gb/s
         constexpr int no_packet_socket = 1;
         size_t limit = SIZE_MAX;
         if (std::ifstream file{"/proc/sys/net/core/rmem_max"}) {
             file >> limit;
         }
-        const bool is_too_low = limit < std::min(frame_size, enough);
+        const bool is_too_low = is_too_small(limit, frame_size);
         const bool uses_packet_socket =
             is_too_low && Fd{socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0)};
         aravis().arv_gv_device_set_stream_options(device_.get(),
@@ -174,14 +173,8 @@ private:
         create_stream();
         constexpr int fixed_size = 0;
         aravis().g_object_set(stream_.get(), "socket-buffer", fixed_size, "socket-buffer-size",
-                              static_cast<int>(std::clamp<size_t>(2 * frame_size, enough, 1 << 29)),
-                              nullptr);
-        return !is_too_low || uses_packet_socket
-                   ? ""
-                   : concat("net.core.rmem_max is ", limit,
-                            ", so this camera may lose packets; run sudo sysctl "
-                            "net.core.rmem_max=",
-                            std::max(2 * frame_size, enough));
+                              static_cast<int>(socket_buffer_for(frame_size)), nullptr);
+        return !is_too_low || uses_packet_socket ? "" : socket_buffer_advice(limit, frame_size);
     }
 
     std::atomic<bool> lost_ = false; // first, since the device's thread sets it

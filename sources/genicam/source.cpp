@@ -38,6 +38,7 @@ public:
 
     Ring &ring() override { return ring_.value(); }
     bool produce(int stop_fd) override;
+    [[nodiscard]] std::string warning() const override { return warning_; }
 
     std::optional<CameraControl> control_after(uint32_t id) override {
         const std::lock_guard lock{features_mutex_};
@@ -71,6 +72,7 @@ private:
     std::vector<SlotView> slots_;
     const std::unique_ptr<Device> device_;
     const bool restores_;
+    std::string warning_;
 
     std::mutex features_mutex_;
     Features features_{device_->features()};
@@ -117,8 +119,7 @@ void GenicamCamera::make_ring(const Request &request) {
              to_string(format), " needs ", picture_size_, "; turn its compression off");
     }
     format.video.encoding = request.encoding != 0 ? request.encoding : format.video.encoding;
-    RingOptions options = ring_options(request, true);
-    options.meta_size = sizeof(gpubuf_camera_meta);
+    const RingOptions options = ring_options(request, true, sizeof(gpubuf_camera_meta));
     slots_ = ring_
                  .emplace(format, request.slots != 0 ? request.slots : usual_slots, request.memory,
                           options)
@@ -132,7 +133,7 @@ void GenicamCamera::lock_parameters(bool locked) {
 }
 
 void GenicamCamera::start() {
-    warning = device_->open_stream(slots_);
+    warning_ = device_->open_stream(slots_);
     refill(0ms);
     device_->start_stream();
     is_capturing_ = true;

@@ -162,9 +162,8 @@ Header parse_header(std::string_view line, bool luma_only, int encoding) {
     if (name != matrix_names.end() && !name->empty()) {
         format.video.encoding = static_cast<int>(name - matrix_names.begin());
         kept += concat(" XCOLORMATRIX=", *name);
-    } else if (format.plane_count > 1) { // as mpv guesses; the metadata shows that it is a guess
-        format.video.encoding =
-            width >= 1280 || height > 576 ? GPUBUF_ENCODING_BT709 : GPUBUF_ENCODING_BT601;
+    } else if (format.plane_count > 1) { // the metadata shows that it is a guess
+        format.video.encoding = usual_encoding(format);
     }
     kept.copy(format.metadata, sizeof format.metadata - 1);
     format.frame_size += frame_tag_size;

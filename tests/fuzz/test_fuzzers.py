@@ -44,6 +44,11 @@ VIDEOS = [
     b"YUV4MPEG2 W16384 H16384 C422\nFRAME\nabc",
     b"YUV4MPEG2 W1 H1 Cmono\n" + b"FRAME X".ljust(4095, b"x") + b"\na",
 ]
+SDP = (
+    b"v=0\r\nm=audio 2 RTP/AVP 0\nm=video 5004/2 RTP/AVP 9 96\nc=IN IP4 239.1.2.3/64\n"
+    b"a=source-filter: incl IN IP4 239.1.2.3 192.0.2.1\na=rtpmap:96 raw/90000\na=fmtp:96 width=4; "
+    b"sampling=YCbCr-4:2:2; height=2; depth=10; exactframerate=60/1; colorimetry=BT709; interlace"
+)
 # The choices for a writer that says that it has too many open files.
 OUT_OF_FILES = bytes.fromhex("00356e00c5ee0101006600")
 FUZZERS = {
@@ -63,6 +68,13 @@ FUZZERS = {
     "mcap": Fuzzer(
         8000, 8000, mcap_seeds(), "zstd lz4 32FC1 16UC3 nv12 yuyv gpubuf.tensor 4294967295", 257
     ),
+    "sdp": Fuzzer(
+        20_000,
+        2000,
+        [SDP],
+        "RGB BGR segmented excl RANGE=FULL SSN a=framerate:29.97 IP6 ff3e::1 16384 4294967295 *",
+    ),
+    "rtp": Fuzzer(3000, 256, choices(96)),
     "bad_writer": Fuzzer(2000, 128, [*choices(48), OUT_OF_FILES]),
     "bad_reader": Fuzzer(400, 128, choices(64)),
     "control": Fuzzer(600, 384, choices(128)),

@@ -6,8 +6,6 @@ unshare --user --map-root-user --net python -m pytest tests/genicam
 
 import importlib.util
 import shutil
-import socket
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,10 +13,8 @@ from fake_camera import FAKE, FakeCamera
 
 
 @pytest.fixture(autouse=True, scope="session")
-def only_loopback():
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        pytest.exit("these tests search for cameras, so they need a network namespace", 1)
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+def only_loopback(own_network):
+    """Every test here may search for cameras."""
 
 
 @pytest.fixture

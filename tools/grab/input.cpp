@@ -79,9 +79,7 @@ Input::Input(const Options &options, Summary &summary)
         say(text::format("copying each frame, because the driver cannot write the slots ({})",
                          summary.transport_reason));
     }
-    if (const std::string warning = camera_->warning(); !warning.empty()) {
-        say(warning);
-    }
+    warn_of_news();
     if (has_guessed_encoding(format)) {
         say(text::format("the stream names no colour matrix; taking {} from its size, which "
                          "--encoding overrides",
@@ -96,6 +94,13 @@ Input::~Input() {
     stop::request();
     if (closer_.joinable()) {
         closer_.join();
+    }
+}
+
+void Input::warn_of_news() {
+    if (const std::string before = std::exchange(warning_, camera_->warning());
+        warning_ != before && !warning_.empty()) {
+        say(warning_);
     }
 }
 
@@ -118,6 +123,7 @@ void Input::start() {
             stop::wait();
             gpubuf_camera_end(camera_->handle(), stop::failed() ? GPUBUF_ERROR_SYSTEM : GPUBUF_OK,
                               "the sharing grabber failed to filter or write its own output");
+            warn_of_news();
             camera_.reset();
         }};
     }

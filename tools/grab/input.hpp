@@ -31,6 +31,7 @@ public:
     gpubuf::Format format{}; // of the first ring
 
 private:
+    void warn_of_news();
     void check_ring(const gpubuf::Format &now) const;
 
     const Options &options_;
@@ -41,6 +42,7 @@ private:
 
     // From start() on it has the camera, and destroys it after a stop. So the socket goes even
     // while the output is stalled.
+    std::string warning_; // the last that was printed
     std::thread closer_;
 };
 

@@ -6,6 +6,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <source_names.hpp>
+
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -142,6 +144,9 @@ void add_camera_options(CLI::App &app, Options &options) {
                    "Set a control of the camera before it starts; may be repeated")
         ->allow_extra_args(false)
         ->type_name("NAME=VALUE");
+    app.add_option("--interface", options.camera.interface,
+                   "Receive an RTP stream only on this network interface")
+        ->type_name("NAME");
     using enum gpubuf::Encoding;
     add_choice(
         app, "--encoding", options.camera.encoding,
@@ -184,7 +189,7 @@ Kind kind_of(const Options &options) {
     if (options.is_pattern || options.source == "-") {
         return Kind::stream;
     }
-    if (options.source.starts_with("genicam:") || options.source.starts_with("gentl:")) {
+    if (gpubuf::impl::names_a_genicam_camera(options.source) || options.is_rtp) {
         return Kind::camera;
     }
     if (stat(options.source.c_str(), &status) != 0) {
@@ -199,7 +204,8 @@ Kind kind_of(const Options &options) {
 }
 
 void check_suits_source(const CLI::App &app, const Options &options) {
-    for (const char *flag : {"--size", "--pixel-format", "--pitch", "--transport", "--set"}) {
+    for (const char *flag :
+         {"--size", "--pixel-format", "--pitch", "--transport", "--set", "--interface"}) {
         if (app.count(flag) != 0 && options.kind != Kind::camera && options.kind != Kind::absent) {
             fail<UsageError>("{} is for a camera, and {} is not one", flag, quote(options.source));
         }
@@ -223,7 +229,7 @@ void check_suits_source(const CLI::App &app, const Options &options) {
             "--pixel-format {} has no luma, which -o and --filter need; --share takes any format",
             quote(fourcc_name(options.camera.fourcc)));
     }
-    if (options.band_rows && options.kind == Kind::camera) {
+    if (options.band_rows && options.kind == Kind::camera && !options.is_rtp) {
         fail<UsageError>("--band-rows cannot follow {}: a camera gives only whole frames",
                          quote(options.source));
     }
@@ -257,10 +263,11 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     CLI::App app{"Reads frames into gpubuf memory, and filters their luma there.", "gpubuf-grab"};
     app.footer(examples);
     app.set_version_flag("--version", "gpubuf-grab " GPUBUF_VERSION);
-    app.add_option("SOURCE", options.source,
-                   "A V4L2 camera, genicam:[ID], gentl:FILE.cti, a YUV4MPEG2 file, - for standard "
-                   "input, a shared socket, or "
-                   "pattern[:WxH]")
+    app.add_option(
+           "SOURCE", options.source,
+           "A V4L2 camera, genicam:[ID], gentl:FILE.cti, an SDP or YUV4MPEG2 file, - for standard "
+           "input, a shared socket, or "
+           "pattern[:WxH]")
         ->type_name("")
         ->required();
     app.add_option_function<std::string>(
@@ -304,6 +311,7 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
     if (options.is_pattern && name != "pattern") {
         parse_size("the pattern's size", name.substr(name.find(':') + 1)); // a usage error, if bad
     }
+    options.is_rtp = gpubuf::impl::names_an_sdp_file(options.source);
     options.kind = kind_of(options);
     check_suits_source(app, options);
     settle_processor(options, gpu);

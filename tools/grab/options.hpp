@@ -23,6 +23,7 @@ struct Options {
     std::string source;
     Kind kind = Kind::stream; // the pattern counts as a stream
     bool is_pattern = false;
+    bool is_rtp = false; // a camera that gives rows
     gpubuf::CameraOptions camera{.memory = {.label = "gpubuf-grab"}};
     std::optional<std::string> output;
     bool overwrite = false;

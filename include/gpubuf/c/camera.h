@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A source of frames that writes a ring by itself: a V4L2 or GenICam camera, a file or a test
- * pattern. Include <gpubuf/gpubuf.h>.
+ * A source of frames that writes a ring by itself: a V4L2 or GenICam camera, an RTP stream, a file
+ * or a test pattern. Include <gpubuf/gpubuf.h>.
  *
  * A live source starts at once, and its ring has GPUBUF_RING_LIVE. Any other loses nothing: it
  * starts when a reader first asks for a frame, waits for its slowest reader, and pauses while it
@@ -53,17 +53,18 @@ typedef struct gpubuf_camera_options {
     uint32_t
         wait_for_readers; /* a source that is not live starts only when this many have joined */
     int32_t encoding; /* a gpubuf_encoding, in place of the one that the source says or guesses */
-    const char *const
-        *controls; /* "NAME=VALUE" for each control to set before capturing, and NULL */
+    /* "NAME=VALUE" for each control to set before capturing, and NULL. */
+    const char *const *controls;
+    const char *interface; /* the only network interface on which to receive RTP, or NULL */
 } gpubuf_camera_options;
 
 #define GPUBUF_CAMERA_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, {0}, 0, 0, 0, 0, 0, 0, 0, 0, NULL }
+    { sizeof(gpubuf_camera_options), 0, 0, 0, {0, 0}, {0}, 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL }
 
 /*
- * Opens a V4L2 device such as "/dev/video0"; "genicam:ID" or "gentl:FILE.cti#ID"; "pattern" or
- * "pattern:WxH", which is live if it is given a frame rate; or a YUV4MPEG2 file or pipe, or "-" for
- * standard input. `options` and `memory` may be NULL.
+ * Opens a V4L2 device such as "/dev/video0"; "genicam:ID" or "gentl:FILE.cti#ID"; a file whose name
+ * ends in ".sdp"; "pattern" or "pattern:WxH", which is live if it is given a frame rate; or a
+ * YUV4MPEG2 file or pipe, or "-" for standard input. `options` and `memory` may be NULL.
  *
  * Errors: NO_DEVICE if there is no such camera or file; PERMISSION if this user may not open it;
  * BUSY if another program is using it; UNSUPPORTED if it is none of those kinds, or cannot do what
@@ -87,7 +88,10 @@ int gpubuf_camera_transport(const gpubuf_camera *camera);
 /* Why AUTO did not take the transports before that one, or "". It belongs to the camera. */
 const char *gpubuf_camera_transport_reason(const gpubuf_camera *camera);
 
-/* A setting of this machine that is likely to cost frames, and how to change it; or "". */
+/*
+ * What is likely to cost frames, or has done so, and how to mend it; or "". It lasts until this
+ * thread's next call of this function.
+ */
 const char *gpubuf_camera_warning(const gpubuf_camera *camera);
 
 /* The metadata of a GenICam camera's frames. Either is 0 if the camera did not give it. */
@@ -95,6 +99,12 @@ typedef struct gpubuf_camera_meta {
     uint64_t frame_number;
     uint64_t clock_ns; /* the camera's own */
 } gpubuf_camera_meta;
+
+/* The metadata of an RTP stream's frames. */
+typedef struct gpubuf_rtp_meta {
+    uint32_t timestamp; /* the sender's, usually in 90,000ths of a second */
+    uint32_t ssrc;
+} gpubuf_rtp_meta;
 
 typedef struct gpubuf_found_camera {
     const char *source; /* for gpubuf_camera_create() */

@@ -55,7 +55,8 @@ typedef struct gpubuf_source {
      */
     int (*find_control)(void *context, const char *name, gpubuf_control *control);
 
-    const char *warning; /* for gpubuf_camera_warning(), or NULL */
+    /* Writes the text for gpubuf_camera_warning(), with its NUL. Any thread may call it. */
+    int (*warning)(void *context, char *text, size_t size);
 } gpubuf_source;
 
 /*

@@ -24,6 +24,7 @@ struct CameraOptions {
     uint32_t wait_for_readers = 0;
     Encoding encoding = Encoding::unknown;
     std::vector<std::string> controls{}; // each is NAME=VALUE
+    std::string interface {};
 };
 
 /// It can be read and shared like any other ring. See gpubuf_camera_create.
@@ -132,6 +133,7 @@ private:
                                [](const std::string &text) { return text.c_str(); });
         gpubuf_camera_options c = to_c(options);
         c.controls = controls.data();
+        c.interface = options.interface.empty() ? nullptr : options.interface.c_str();
         gpubuf_memory_options memory = detail::to_c(options.memory);
         memory.gpu = options.gpu != no_gpu ? options.gpu : memory.gpu;
         return detail::get<gpubuf_camera *>(gpubuf_camera_create, source.c_str(), &c, &memory);

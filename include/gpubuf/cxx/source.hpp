@@ -59,8 +59,10 @@ public:
         return control;
     }
 
+    /// See gpubuf_camera_warning.
+    [[nodiscard]] virtual std::string warning() const { return {}; }
+
     std::string name;
-    std::string warning; // see gpubuf_camera_warning
     Transport transport = Transport::automatic;
     std::string transport_reason;
 };
@@ -129,7 +131,10 @@ inline gpubuf_source to_c(Source &source, gpubuf_ring *ring) {
                     *c = it.control_named(name).value_or(CameraControl{});
                 });
             },
-            source.warning.c_str()};
+            [](void *context, char *text, size_t size) {
+                return on_source(context,
+                                 [&](Source &it) { text[it.warning().copy(text, size - 1)] = 0; });
+            }};
 }
 
 } // namespace detail
