@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The benchmarks. gpubuf-bench needs nvcc to build, and a GPU for all but two of its parts.
+# The benchmarks. gpubuf-bench needs nvcc to build, and a GPU for most of its parts.
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -25,6 +25,8 @@ struct Part {
 
 constexpr Part parts[] = {
     {"publish", measure_publish, false},
+    {"wire-cpu", measure_wire_cpu, false},
+    {"wire-rate", measure_wire_rate, false},
     {"plain-reuse", measure_plain_reuse, false},
     {"ready", measure_ready, true},
     {"reuse", measure_reuse, true},
@@ -34,6 +36,7 @@ constexpr Part parts[] = {
     {"processes", measure_processes, true},
     {"rows", measure_rows, true},
     {"tensors", measure_tensors, true},
+    {"wire", measure_wire, true},
     {"whole-tensors", measure_whole_tensors, true},
     {"frame-sizes", measure_frame_sizes, true},
     {"buffer-sizes", measure_buffer_sizes, true},

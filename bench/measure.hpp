@@ -24,6 +24,16 @@ template <class Work> double seconds(Work &&work) {
     return static_cast<double>(now_ns() - start) * 1e-9;
 }
 
+inline double cpu_seconds(clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
+inline double cpu_seconds_of_other_threads() {
+    return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
 /// A figure from work that gave the wrong result is worth nothing.
 inline void require(bool right, const std::string &what) {
     if (!right) {

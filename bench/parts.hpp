@@ -6,8 +6,10 @@
 
 namespace bench {
 
-/// These two need no GPU. The first forks, so it has to come before any use of CUDA.
+/// These need no GPU. The first two fork, so they have to come before any use of CUDA.
 void measure_publish(Report &report);
+void measure_wire_cpu(Report &report);
+void measure_wire_rate(Report &report);
 void measure_plain_reuse(Report &report);
 
 /// These use the current GPU, which is number 0.
@@ -22,6 +24,7 @@ void measure_handoff(Report &report);
 void measure_processes(Report &report);
 void measure_rows(Report &report);
 void measure_tensors(Report &report);
+void measure_wire(Report &report);
 void measure_whole_tensors(Report &report);
 
 /// The other processes of those parts, which have inherited `fd`.

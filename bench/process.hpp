@@ -45,6 +45,8 @@ public:
         }
     }
 
+    [[nodiscard]] pid_t id() const noexcept { return pid_; }
+
     /// Waits for it.
     bool succeeded() {
         int status = 1;

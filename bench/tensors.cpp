@@ -36,12 +36,6 @@ void require_close(const uint8_t *on_gpu, std::span<const __half> from_cpu, cuda
             "the GPU's tensor is not the CPU's");
 }
 
-double cpu_seconds(clockid_t clock) {
-    timespec now{};
-    clock_gettime(clock, &now);
-    return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
-}
-
 // Each call asks the sensor for one frame, and returns the microseconds from its last row until the
 // CPU sees a flag, which a kernel sets after the work. The result is then compared, bit for bit.
 class TensorFollower {
@@ -215,15 +209,12 @@ void measure_tensors(Report &report) {
          true});
     report.ratios.push_back({"upload_follow_vs_whole", uploads.advantage(2), 15});
 
-    const auto other_threads = [] {
-        return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
-    };
     const Contender cost{follow.name, [&] {
-                             const double before = other_threads();
+                             const double before = cpu_seconds_of_other_threads();
                              for (size_t frame = 0; frame < batch; ++frame) {
                                  follow.sample();
                              }
-                             return (other_threads() - before) / batch * 60 * 100;
+                             return (cpu_seconds_of_other_threads() - before) / batch * 60 * 100;
                          }};
     report.add({"CPU time of the reader's threads at 60 frames a second", "% of a core",
                 Better::lower, interleave({cost}, 3)});

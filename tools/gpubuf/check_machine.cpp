@@ -70,7 +70,7 @@ Finding socket_buffer() {
     const uint64_t limit = number_in("/proc/sys/net/core/rmem_max");
     Finding finding{"socket buffer", text::format("at most {}", size_text(limit))};
     if (limit < enough / 4) {
-        finding.detail += "; a GigE Vision camera with larger frames may lose packets";
+        finding.detail += "; a camera on a network with larger frames may lose packets";
         finding.fix = text::format("sudo sysctl net.core.rmem_max={}", enough);
     }
     return finding;
