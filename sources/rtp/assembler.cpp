@@ -15,7 +15,7 @@ constexpr size_t patience_frames = 4;
 
 Assembler::Assembler(const Description &description, Ring &ring)
     : description_{description}, ring_{ring}, raster_{ring.format()},
-      most_open_{std::clamp<size_t>(ring.slots().size() / 2, 1, patience_frames)} {}
+      most_open_{std::clamp<size_t>(ring.slots().size() / 2, 2, patience_frames)} {}
 
 std::optional<Verdict> Assembler::add(const Datagram &datagram, int64_t now_ns) {
     if (!description_.filter.passes(datagram.sender)) {
@@ -24,50 +24,81 @@ std::optional<Verdict> Assembler::add(const Datagram &datagram, int64_t now_ns) 
     if (!packet_.parse_header(datagram.bytes)) {
         return Verdict::malformed;
     }
-    if (packet_.type != description_.payload_type) {
-        return Verdict::other_type;
-    }
     const Sender sender{datagram.sender, datagram.port, packet_.ssrc};
-    if (sender != sender_ && !is_silent_) {
+    const bool is_video = packet_.type == description_.payload_type;
+    if (is_video && sender != sender_ && !is_silent_) {
         return Verdict::other_sender;
     }
-    if (!packet_.parse_payload(raster_)) {
-        return Verdict::malformed;
+    if (!is_video || !packet_.parse_payload(raster_)) {
+        for (OpenFrame &frame : open_) {
+            frame.unusable_packets += sender == sender_ ? 1 : 0;
+        }
+        return is_video ? Verdict::malformed : Verdict::other_type;
+    }
+    if (sender == sender_ && is_in_step(now_ns)) {
+        stray_.clear();
+        return use(now_ns);
     }
 
-    int64_t time = newest_time_ + static_cast<int32_t>(packet_.timestamp - newest_time_);
-    if (sender != sender_ || !continues(time, now_ns)) {
-        if (!open_.empty()) {
-            std::ranges::for_each(open_, [](OpenFrame &frame) { frame.is_given_up = true; });
-            return std::nullopt;
-        }
-        restart(sender);
-        time = newest_time_;
+    // One packet that is out of step may be an old copy. It takes a second to start a new stream.
+    const bool follows_stray = !stray_.empty() && ahead_by(packet_.sequence, stray_sequence_) == 1;
+    if (!is_silent_ && !follows_stray) {
+        stray_.assign(datagram.bytes.begin(), datagram.bytes.end());
+        stray_sequence_ = packet_.sequence;
+        return Verdict::repeated_or_late;
     }
+    if (!open_.empty()) {
+        std::ranges::for_each(open_, [](OpenFrame &frame) { frame.is_given_up = true; });
+        return std::nullopt;
+    }
+    const bool uses_stray = !is_silent_;
+    const std::vector<uint8_t> stray = std::exchange(stray_, {});
+    if (uses_stray) {
+        packet_.parse_header(stray);
+        packet_.parse_payload(raster_);
+    }
+    restart(sender);
+    const Verdict verdict = use(now_ns);
+    return uses_stray ? std::nullopt : std::optional{verdict};
+}
+
+int64_t Assembler::packet_time() const noexcept {
+    return newest_time_ + static_cast<int32_t>(packet_.timestamp - newest_time_);
+}
+
+// A device may keep its address and SSRC when it restarts, but its clock then jumps.
+bool Assembler::is_in_step(int64_t now_ns) const noexcept {
+    const int64_t time = packet_time();
+    const double step_ns = static_cast<double>(time - newest_time_) * 1e9 / description_.clock_rate;
+    return step_ns > (is_silent_ ? 0 : -silence_ns) &&
+           step_ns < static_cast<double>(now_ns - sent_after_ns_ + silence_ns) &&
+           !(timeline_.is_before(time) && ahead_by(packet_.sequence, last_sequence_) > 0);
+}
+
+Verdict Assembler::use(int64_t now_ns) {
+    const int64_t time = packet_time();
     OpenFrame *frame = frame_for(time, now_ns);
     if (frame == nullptr) {
         return Verdict::repeated_or_late;
     }
     heard_ns_ = now_ns;
+    sent_after_ns_ = drained_ns_;
     is_silent_ = false;
     newest_time_ = std::max(newest_time_, time);
     largest_payload_ = std::max(largest_payload_, packet_.payload.size());
-
     for (auto older = open_.begin(); &*older != frame; ++older) {
         older->overdue_ns = older->overdue_ns.value_or(now_ns);
         older->is_given_up |= ++older->later_packets > patience_packets;
     }
-    if (packet_.is_last && packet_.field == (raster_.is_interlaced ? 1 : 0)) {
+    if (!place(*frame)) {
+        return Verdict::repeated_or_late;
+    }
+    last_sequence_ = packet_.sequence;
+    frame->fields[packet_.field].value().add(packet_.sequence, packet_.is_last);
+    if (packet_.is_last && packet_.field == last_field()) {
         frame->overdue_ns = frame->overdue_ns.value_or(now_ns);
     }
-    return place(*frame) ? Verdict::used : Verdict::repeated_or_late;
-}
-
-// A device may keep its address and SSRC when it restarts, but its clock then jumps.
-bool Assembler::continues(int64_t time, int64_t now_ns) const noexcept {
-    const double step_ns = static_cast<double>(time - newest_time_) * 1e9 / description_.clock_rate;
-    return step_ns > (is_silent_ ? 0 : -silence_ns) &&
-           step_ns < static_cast<double>(now_ns - heard_ns_ + silence_ns);
+    return Verdict::used;
 }
 
 void Assembler::restart(const Sender &sender) {
@@ -75,27 +106,42 @@ void Assembler::restart(const Sender &sender) {
     sender_ = sender;
     newest_time_ = packet_.timestamp;
     largest_payload_ = 1;
+    repeats_timestamps_ = false;
     row_numbers_ = RowNumbers{raster_};
     timeline_ = Timeline{frames != 0 ? int64_t{description_.clock_rate} * seconds / frames : 0};
 }
 
-// Finds the packet's frame, or opens it, and notes the packet in its field. Null if it is closed.
+// Finds the packet's frame, or opens it. Null if it is closed.
 Assembler::OpenFrame *Assembler::frame_for(int64_t time, int64_t now_ns) {
     const unsigned side = packet_.field;
+    const Field *ended = timeline_.is_after(time) ? nullptr : &timeline_.last().value();
     for (OpenFrame &frame : open_) {
-        if (auto &field = frame.fields[side]; field && field->time == time) {
-            field->add(packet_.sequence);
-            return &frame;
+        if (const auto &field = frame.fields[side]; field && field->time == time) {
+            if (!field->has_ended_before(packet_.sequence)) {
+                return &frame;
+            }
+            ended = &*frame.fields[frame.fields[1] ? 1 : 0];
         }
     }
-    if (timeline_.has_closed(time)) {
-        return nullptr;
+
+    // GStreamer gives frames one timestamp if its own buffers have none.
+    if (ended != nullptr) {
+        const int ahead =
+            timeline_.is_before(time) ? 0 : ahead_by(packet_.sequence, ended->highest);
+        repeats_timestamps_ |= ahead == 1 && ended->marker && side == 0 &&
+                               !packet_.segments.empty() && packet_.segments[0].line == 0 &&
+                               packet_.segments[0].offset == 0;
+        if (ahead <= 0 || !repeats_timestamps_) {
+            return nullptr;
+        }
     }
 
     // A second field's partner is the frame before it, and a first field's is the one after it.
     const Field field{time, packet_.sequence, packet_.sequence};
-    const auto next = std::ranges::find_if(
-        open_, [&](const OpenFrame &frame) { return frame.earliest().time >= time + side; });
+    const auto next = std::ranges::find_if(open_, [&](const OpenFrame &frame) {
+        const Field &other = frame.earliest();
+        return other.time != time ? other.time > time : ahead_by(other.lowest, field.lowest) > 0;
+    });
     if (side == 0 ? next != open_.end() : next != open_.begin()) {
         auto &[first, second] = (next - side)->fields;
         if (!(side == 0 ? first : second) &&
@@ -133,7 +179,7 @@ bool Assembler::place(OpenFrame &frame) {
 
     // A sender's first frame is no loss if it was joined in the middle, so readers do not see it.
     if (!frame.has_begun &&
-        (timeline_.has_closed_any() || &frame != &open_.front() || frame.coverage.start() != 0)) {
+        (timeline_.last() || &frame != &open_.front() || frame.coverage.start() != 0)) {
         frame.has_begun = true;
         if (frame.slot) {
             frame.slot->begin(frame.began_ns);
@@ -151,11 +197,25 @@ void Assembler::advance() {
     }
 }
 
-// Two fields with packets missing between them are of different frames.
+int64_t Assembler::fewest_packets() const noexcept {
+    return static_cast<int64_t>((raster_.size() - 1) / largest_payload_ + 1);
+}
+
+// Having every byte is not enough. With packets missing among them, the bytes may be of two frames
+// that share a timestamp, and so may two fields. With no marker, the sender's frames are taller.
 bool Assembler::is_whole(const OpenFrame &frame) const noexcept {
+    if (frame.coverage.start() != raster_.size() || frame.is_spoiled) {
+        return false;
+    }
+    const int64_t slack = frame.unusable_packets + (repeats_timestamps_ ? 0 : fewest_packets() / 2);
+    const auto is_one = [slack](const std::optional<Field> &field) {
+        return !field || (field->span() <= field->count + slack &&
+                          field->marker.value_or(field->highest) == field->highest);
+    };
     const auto &[first, second] = frame.fields;
-    return frame.coverage.start() == raster_.size() && !frame.is_spoiled &&
-           (!first || !second || first->packets_until(*second) == 0);
+    const auto &last = frame.fields[last_field()];
+    return last && last->marker && is_one(first) && is_one(second) &&
+           (!first || !second || first->packets_until(*second) <= frame.unusable_packets);
 }
 
 bool Assembler::publish_one() {
@@ -175,10 +235,9 @@ bool Assembler::publish_one() {
 
 void Assembler::close_oldest() {
     OpenFrame &frame = open_.front();
-    const auto fewest_packets = static_cast<int64_t>((raster_.size() - 1) / largest_payload_ + 1);
-    lost_at_source_ += timeline_.close(frame.fields[0], frame.fields[1], fewest_packets);
+    const bool is_good = is_whole(frame);
+    lost_at_source_ += timeline_.close(frame.fields[0], frame.fields[1], is_good, fewest_packets());
     if (frame.has_begun && frame.slot) {
-        const bool is_good = is_whole(frame);
         frame.slot->advance(frame.advanced = is_good ? raster_.size() : frame.advanced);
         uint8_t *pixels = frame.slot->host<uint8_t>().data();
         frame.coverage.for_each_gap(raster_.size(), [pixels](Coverage::Run gap) {
@@ -201,6 +260,7 @@ void Assembler::close_oldest() {
 }
 
 void Assembler::expire(int64_t now_ns) noexcept {
+    drained_ns_ = now_ns;
     is_silent_ |= now_ns - heard_ns_ >= silence_ns;
     for (OpenFrame &frame : open_) {
         frame.is_given_up |=

@@ -27,8 +27,7 @@ public:
     Assembler(const Description &description, Ring &ring);
 
     /// Before each call, call publish_one() until it returns false. Returns nothing if the packet
-    /// starts a new stream while frames of the old one are open: those are given up, so add it
-    /// again.
+    /// starts a new stream, which takes several steps; add it again then.
     std::optional<Verdict> add(const Datagram &datagram, int64_t now_ns);
 
     /// Publishes the oldest frame, if it is whole or has been given up.
@@ -37,7 +36,8 @@ public:
     /// Gives the early readers the rows that have become final.
     void advance();
 
-    /// Gives up on what should have come by this time.
+    /// For when every packet that came before this time has been added. Gives up on what is
+    /// overdue.
     void expire(int64_t now_ns) noexcept;
 
     /// Of the newest frame so far, while more of it is to come.
@@ -67,13 +67,18 @@ private:
         bool is_given_up = false;
         std::optional<int64_t> overdue_ns; // since its last packet, or a later frame's, has come
         unsigned later_packets = 0;
+        int64_t unusable_packets = 0; // of its sender, which may have had sequence numbers
 
         [[nodiscard]] const Field &earliest() const {
             return (fields[0] ? fields[0] : fields[1]).value();
         }
     };
 
-    [[nodiscard]] bool continues(int64_t time, int64_t now_ns) const noexcept;
+    [[nodiscard]] unsigned last_field() const noexcept { return raster_.is_interlaced ? 1 : 0; }
+    [[nodiscard]] int64_t fewest_packets() const noexcept; // in a frame
+    [[nodiscard]] int64_t packet_time() const noexcept;
+    [[nodiscard]] bool is_in_step(int64_t now_ns) const noexcept;
+    Verdict use(int64_t now_ns);
     void restart(const Sender &sender);
     OpenFrame *frame_for(int64_t time, int64_t now_ns);
     bool place(OpenFrame &frame);
@@ -85,10 +90,16 @@ private:
     const Raster raster_;
     const size_t most_open_;
     Packet packet_;
+    int64_t drained_ns_ = 0;
 
     // Of the current sender.
     std::optional<Sender> sender_;
     int64_t heard_ns_ = 0;
+    int64_t sent_after_ns_ = 0; // that packet may have waited in the socket since then
+    uint16_t last_sequence_ = 0;
+    std::vector<uint8_t> stray_; // the last packet, if it was out of step
+    uint16_t stray_sequence_ = 0;
+    bool repeats_timestamps_ = false;
     bool is_silent_ = true;
     int64_t newest_time_ = 0;
     size_t largest_payload_ = 1;

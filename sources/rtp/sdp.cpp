@@ -112,7 +112,8 @@ SenderFilter filter_of(const Medium &medium, const Address &address) {
         if (words.size() < 5 || (!includes && !same(words[0], "excl"))) {
             fail(GPUBUF_ERROR_INVALID, "its source-filter ", quote(line, 80), " is malformed");
         }
-        if (words[3] != "*" && address_in(word(split(words[3], "/"), 0)) != address) {
+        if (same(words[2], address.family == AF_INET ? "IP6" : "IP4") ||
+            (words[3] != "*" && address_in(word(split(words[3], "/"), 0)) != address)) {
             continue;
         }
         if (!filter.addresses.empty() && includes != filter.includes) {

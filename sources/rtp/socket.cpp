@@ -53,6 +53,9 @@ Socket::Socket(const Description &description, const std::string &interface)
             fail(GPUBUF_ERROR_NO_DEVICE, what,
                  ": this machine has no such address; the c= line must say where the stream goes");
         }
+        if (error == EINVAL && index == 0 && address.family == AF_INET6) {
+            fail(GPUBUF_ERROR_INVALID, what, ": it is local to a link; name the `interface`");
+        }
         fail_system(error, what);
     }
     if (address.is_multicast()) {
@@ -81,8 +84,10 @@ void Socket::join(const Description &description, unsigned interface) const {
         return ask(MCAST_JOIN_GROUP, group_req{interface, group});
     }
     for (const Address &sender : description.filter.addresses) {
-        ask(MCAST_JOIN_SOURCE_GROUP,
-            group_source_req{interface, group, sender.with_port(0).storage});
+        if (sender.family == description.address.family) {
+            ask(MCAST_JOIN_SOURCE_GROUP,
+                group_source_req{interface, group, sender.with_port(0).storage});
+        }
     }
 }
 

@@ -92,6 +92,16 @@ def test_missing_frames_are_counted_and_a_pause_is_not(reader, missing):
     assert [take(reader) for _ in expected] == [good(sender, *one) for one in expected]
 
 
+def test_a_pause_spoils_no_count(reader):
+    sender = Sender()
+    sender.send_frames(0, 1)
+    sender.send(sender.packets(2)[:-1])
+    sender.send_frames(40, 41, 80)
+    sender.sequence += 3 * 6
+    sender.send_frames(84)
+    assert [take(reader)[2] for _ in range(7)] == [0, 0, 0, 0, 0, 0, 3]
+
+
 def test_missing_frames_are_counted_when_the_sequence_numbers_wrap(tmp_path):
     with open_stream(tmp_path, sdp(size=(64, 64))) as camera:
         sender, reader = Sender(size=(64, 64), room=128, period=100), camera.reader()
@@ -157,7 +167,7 @@ def test_others_are_ignored_until_the_sender_falls_silent(camera, reader):
     assert take(reader) == good(second, 1)
 
 
-@pytest.mark.parametrize(("jump", "pause"), [(-(10**6), 0), (10**8, 0), (0, SILENCE)])
+@pytest.mark.parametrize(("jump", "pause"), [(-(10**6), 0), (-50_000, 0), (10**8, 0), (0, SILENCE)])
 def test_a_sender_restarts_under_the_same_name(reader, jump, pause):
     sender = Sender()
     sender.send_frames(0)
@@ -168,6 +178,44 @@ def test_a_sender_restarts_under_the_same_name(reader, jump, pause):
     sender.sequence = 0
     sender.send_frames(0, 1)
     assert [take(reader) for _ in range(4)] == [*expected, good(sender, 0), good(sender, 1)]
+
+
+@pytest.mark.parametrize("fields", [None, "in frame"])
+def test_frames_that_share_a_timestamp_come_and_are_never_mixed(tmp_path, fields):
+    dice, sender = random.Random(1), Sender(fields=fields, period=0)
+    with open_stream(tmp_path, sdp(more="interlace" if fields else ""), slots=64) as camera:
+        reader = camera.reader()
+        sender.send(sender.packets(0)[2:])
+        sender.send_frames(1, 2)
+        assert [take(reader), take(reader)] == [good(sender, 1), good(sender, 2)]
+        for start in range(3, 1000, 20):
+            for number in range(start, start + 17):
+                sender.send(one for one in sender.packets(number) if dice.random() > 0.2)
+            sender.send_frames(*range(start + 17, start + 20))
+            sent = {sender.stored(number) for number in range(start, start + 20)}
+            while (data := take(reader)[1]) != sender.stored(start + 19):
+                assert data in sent
+
+
+@pytest.mark.parametrize("stray", [-100, 50])
+def test_one_stray_packet_costs_no_frame(camera, stray):
+    sender, reader = Sender(), camera.reader()
+    sender.send_frames(0)
+    for number in range(1, 5):
+        packets = sender.packets(number)
+        odd = packets[-1][:2] + struct.pack("!HI", 9, sender.timestamp(stray)) + packets[-1][8:]
+        sender.send([*packets[:3], *[odd] * (number == 1), *packets[3:]])
+        time.sleep(0.1)
+    assert [take(reader)[:2] for _ in range(5)] == [good(sender, n)[:2] for n in range(5)]
+
+
+def test_a_taller_picture_is_not_cropped_in_silence(camera, reader):
+    sender = Sender(size=(32, 9), room=64)
+    for number in range(2):
+        sender.send_frames(number)
+    assert take(reader)[1] is None
+    with pytest.warns(RuntimeWarning, match="did not fit"):
+        camera.close()
 
 
 def test_optional_parts_of_the_header_are_skipped(reader):

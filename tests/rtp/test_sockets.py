@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,7 @@ def test_each_receiver_hears_its_group_on_its_interface(tmp_path, second_interfa
 )
 def test_a_source_filter_chooses_the_sender(tmp_path, address, rule, ignored):
     lines = "a=source-filter: {} IN IP4 {address} {}\n".format(*rule.split(), address=address)
+    lines += "a=source-filter: incl IN IP6 * ::1\n"
     with open_stream(tmp_path, sdp(address=address, lines=lines), interface="lo") as camera:
         reader = camera.reader()
         sender_from("127.0.0.2", address, 2)
@@ -104,6 +106,23 @@ def test_a_low_limit_on_the_buffer_is_named(tmp_path):
         pytest.skip("net.core.rmem_max is ample")
     with pytest.warns(RuntimeWarning, match=f"rmem_max is {limit}.*rmem_max=33177600"):
         open_stream(tmp_path, sdp(size=(3840, 2160)), slots=2).close()
+
+
+def test_frames_that_a_stopped_receiver_missed_are_counted(tmp_path):
+    (tmp_path / "a.sdp").write_text(sdp(more="exactframerate=60"))
+    command = [BUILD / "gpubuf-grab", tmp_path / "a.sdp", "--share", tmp_path / "ring"]
+    with subprocess.Popen(command) as grabber:
+        sender, reader = Sender(), gpubuf.Reader(tmp_path / "ring", wait=30)
+        grabber.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)
+        sender.send_frames(0)
+        time.sleep(1.5)
+        sender.sequence += 6 * 89
+        sender.send_frames(90)
+        grabber.send_signal(signal.SIGCONT)
+        frames = [take(reader), take(reader)]
+        grabber.terminate()
+    assert frames == [good(sender, 0), good(sender, 90, 89)]
 
 
 def test_the_grabber_says_that_the_kernel_dropped_packets(tmp_path):
