@@ -92,14 +92,16 @@ void measure_wire_cpu(Report &report) {
 }
 
 void measure_wire_rate(Report &report) {
-    constexpr std::array<WireSender::Stream, 8> steps{{{1080, 10, 30},
-                                                       {1080, 10, 60},
-                                                       {1080, 10, 120},
-                                                       {2160, 10, 45},
-                                                       {2160, 10, 60},
-                                                       {2160, 10, 90},
-                                                       {2160, 10, 120},
-                                                       {2160, 10, 180}}};
+    constexpr std::array<WireSender::Stream, 10> steps{{{1080, 10, 30},
+                                                        {1080, 10, 60},
+                                                        {1080, 10, 120},
+                                                        {2160, 10, 45},
+                                                        {2160, 10, 60},
+                                                        {2160, 10, 90},
+                                                        {2160, 10, 120},
+                                                        {2160, 10, 180},
+                                                        {2160, 10, 240},
+                                                        {2160, 10, 360}}};
     const size_t threads = std::clamp(std::thread::hardware_concurrency() / 4, 1U, 4U);
     std::vector<Series> ways;
     for (const bool joined : {false, true}) {
