@@ -221,7 +221,13 @@ struct Weights {
     int taps;
 };
 
-using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Four = float __attribute__((vector_size(16)));
+
+GPUBUF_ANYWHERE Four four_at(const float *first) {
+    Four four;
+    std::memcpy(&four, first, sizeof four);
+    return four;
+}
 
 /// With the colours side by side, one instruction weighs all three.
 GPUBUF_ANYWHERE void interleave(float *to, Row from, int count) {
@@ -242,7 +248,7 @@ GPUBUF_ANYWHERE void filter_colours(Row to, const float *from, ptrdiff_t step, W
         const float *pixels = from + weights.starts[x] * step;
         const float *values = weights.values + x * weights.taps;
         const auto tap = [&](ptrdiff_t i) __attribute__((always_inline)) {
-            return *reinterpret_cast<const Four *>(pixels + i * step) * values[i];
+            return four_at(pixels + i * step) * values[i];
         };
         Four even = tap(0);
         Four odd = tap(1);
@@ -260,11 +266,11 @@ GPUBUF_ANYWHERE void filter_colours(Row to, const float *from, ptrdiff_t step, W
 /// `taps` is a multiple of 4.
 GPUBUF_ANYWHERE void filter_grey(float *to, const float *from, Weights weights, int count) {
     for (ptrdiff_t x = 0; x < count; ++x) {
-        const auto *pixels = reinterpret_cast<const Four *>(from + weights.starts[x]);
-        const auto *values = reinterpret_cast<const Four *>(weights.values + x * weights.taps);
-        Four sum = pixels[0] * values[0];
-        for (ptrdiff_t i = 1; i < weights.taps / 4; ++i) {
-            sum += pixels[i] * values[i];
+        const float *pixels = from + weights.starts[x];
+        const float *values = weights.values + x * weights.taps;
+        Four sum = four_at(pixels) * four_at(values);
+        for (ptrdiff_t i = 4; i < weights.taps; i += 4) {
+            sum += four_at(pixels + i) * four_at(values + i);
         }
         to[x] = (sum[0] + sum[2]) + (sum[1] + sum[3]);
     }
