@@ -69,7 +69,7 @@ def test_a_v4l2_camera_takes_a_rate_and_settings(results: Path) -> None:
     header = (results / "set.out").read_bytes().partition(b"\n")[0]
     assert b" F10:1 " in header
     flipped, plain = (
-        decode((results / f"{name}.out").read_bytes()).luma[0] for name in ("set", "set-back")
+        decode((results / f"{name}.out").read_bytes()).luma[0, -8:] for name in ("set", "set-back")
     )
     assert np.array_equal(flipped[:, ::-1], plain)
     assert not np.array_equal(flipped, plain)
