@@ -9,6 +9,7 @@ project(gpubuf VERSION ${version} LANGUAGES C CXX)
 
 include(cmake/settings.cmake)
 add_subdirectory(libuser)
+add_subdirectory(recording)
 
 if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   return()

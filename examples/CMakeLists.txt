@@ -14,6 +14,7 @@ example(edu-driver edu/edu_driver.cpp)
 example(edu-rows edu/edu_rows.cpp)
 example(plain-mmap recipes/plain_mmap.c)
 example(plugin recipes/plugin.c)
+example(record-and-read recipes/record_and_read.cpp gpubuf::recording)
 example(record-direct recipes/record_direct.cpp)
 
 if(GPUBUF_NVCC)

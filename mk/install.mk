@@ -40,8 +40,8 @@ install: installable
 	[ "$$(id -u)" != 0 ] || chown -Rh --from=0 --reference=$(BUILD) $(BUILD)/
 	$(LDCONFIG)
 
-LIBRARIES := $(addprefix libgpubuf.,so.$(VERSION) so.1 so a)
-HEADERS := $(patsubst include/%,%,$(wildcard include/gpubuf/*.h* include/gpubuf/*.cuh include/gpubuf/*/*.h*))
+LIBRARIES := libgpubuf.a $(foreach name,libgpubuf libgpubuf-recording,$(addprefix $(name).,so.$(VERSION) so.1 so))
+HEADERS := $(patsubst include/%,%,$(wildcard include/gpubuf/*.h* include/gpubuf/*.cuh include/gpubuf/*/*))
 PLUGIN := gstreamer-1.0/libgstgpubuf.so
 MANUALS := $(notdir $(wildcard man/*.[1-8]))
 CMAKE_FILES := gpubuf-config.cmake gpubuf-config-version.cmake
@@ -50,7 +50,7 @@ manual_path = $(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
 uninstall: ## Remove what `make install` put there, given the same variables
 	@echo "  REMOVE $(DESTDIR)$(PREFIX)"
 	rm -f $(foreach file,gpubuf gpubuf-grab,'$(DESTDIR)$(BINDIR)/$(file)') \
-		$(foreach file,$(LIBRARIES) pkgconfig/gpubuf.pc $(PLUGIN),'$(DESTDIR)$(LIBDIR)/$(file)') \
+		$(foreach file,$(LIBRARIES) pkgconfig/gpubuf.pc pkgconfig/gpubuf-recording.pc $(PLUGIN),'$(DESTDIR)$(LIBDIR)/$(file)') \
 		$(foreach file,$(CMAKE_FILES),'$(DESTDIR)$(CMAKEDIR)/$(file)') \
 		$(foreach file,$(HEADERS),'$(DESTDIR)$(INCLUDEDIR)/$(file)') \
 		$(foreach file,$(MANUALS),'$(DESTDIR)$(call manual_path,$(file))')

@@ -13,16 +13,16 @@ SHELL_FILES := .ci/run $(filter-out %.awk %.txt %.py,$(filter scripts/%,$(LINTED
 C_LANGUAGE := -std=c11 -D_GNU_SOURCE
 CXX_LANGUAGE := -std=c++20
 TIDY_FLAGS = -D_FILE_OFFSET_BITS=64 -w $(INCLUDES) $(CMOCKA_CFLAGS) \
-	$(addprefix -I,include libuser libuser/base sources tools tests/cuda tests/support)
+	$(addprefix -I,. include libuser libuser/base sources tools tests/cuda tests/support)
 # This leaves out the templates that a file does not use, which are most of the standard headers.
 TIDY_ONLY_FLAGS := -fdelayed-template-parsing -fno-caret-diagnostics
 TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
-TIDY_BATCHES := libuser sources tools/gpubuf tools/grab tools/recording gstreamer bench python/src \
+TIDY_BATCHES := libuser sources tools/gpubuf tools/grab recording gstreamer bench python/src \
 	$(addprefix tests/,cards cuda kmod library long process ring stress support)
-TIDY_APART := tools/recording/absent.cpp bench/alloc.cpp bench/genicam.cpp tests/cuda/declarations.cpp
+TIDY_APART := bench/alloc.cpp bench/genicam.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
 
 tidy_stamps = $(patsubst %,$(LINT)/%.tidy,$(1))

@@ -17,9 +17,13 @@ if(NOT DEFINED GPUBUF_RPATH)
 endif()
 set_target_properties(gpubuf gpubuf-grab PROPERTIES INSTALL_RPATH "${GPUBUF_RPATH}")
 
+if(GPUBUF_RPATH)
+  set_target_properties(gpubuf_recording PROPERTIES INSTALL_RPATH $ORIGIN)
+endif()
+
 add_custom_target(installable)
-add_dependencies(installable gpubuf_shared gpubuf_static gpubuf gpubuf-grab)
-install(TARGETS gpubuf_shared gpubuf_static gpubuf gpubuf-grab)
+add_dependencies(installable gpubuf_shared gpubuf_static gpubuf_recording gpubuf gpubuf-grab)
+install(TARGETS gpubuf_shared gpubuf_static gpubuf_recording gpubuf gpubuf-grab)
 install(DIRECTORY ../include/gpubuf TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp PATTERN *.cuh)
 
 if(TARGET gstgpubuf)
@@ -43,5 +47,6 @@ function(install_template name folder)
 endfunction()
 
 install_template(gpubuf.pc pkgconfig)
+install_template(gpubuf-recording.pc pkgconfig)
 install_template(gpubuf-config.cmake cmake/gpubuf)
 install_template(gpubuf-config-version.cmake cmake/gpubuf)

@@ -27,7 +27,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow ${GPUBUF_WERROR})
 
 # Linked in and hidden, so that a libgpubuf.so of another version in the process does no harm.
-target_link_libraries(_core PRIVATE gpubuf::static)
+target_link_libraries(_core PRIVATE recording_objects gpubuf::static)
 target_include_directories(_core PRIVATE ../libuser)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 gpubuf_own_runtime(_core)
@@ -39,7 +39,8 @@ nanobind_add_stub(python-package MODULE _core OUTPUT ${package}/_core.pyi PYTHON
                   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub-patterns.txt DEPENDS _core)
 
 if(SKBUILD)
-  set_target_properties(gpubuf_objects gpubuf_sources PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(gpubuf_objects gpubuf_sources recording_objects PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core LIBRARY DESTINATION gpubuf)
   install(FILES ${package}/_core.pyi DESTINATION gpubuf)
 

@@ -11,15 +11,14 @@ foreach(header CLI/CLI.hpp fmt/format.h nlohmann/json.hpp)
   endif()
 endforeach()
 
-# Recording is left out, so that the wheel needs no library but the system's runtimes.
 gpubuf_glob(sources ../tools/gpubuf/*.cpp)
-add_executable(command ${sources} ../tools/common/formatting.cpp ../tools/recording/absent.cpp)
+add_executable(command ${sources} ../tools/common/formatting.cpp ../tools/common/stop.cpp)
 set_target_properties(command PROPERTIES OUTPUT_NAME gpubuf UNITY_BUILD ON)
 target_compile_definitions(command PRIVATE FMT_HEADER_ONLY)
 target_compile_options(command PRIVATE -O0) # it would take far longer to optimize than to run
 target_include_directories(command PRIVATE ../tools ../libuser/base)
 target_include_directories(command SYSTEM PRIVATE ${CLI_headers} ${fmt_headers} ${nlohmann_headers})
-target_link_libraries(command PRIVATE gpubuf::static)
+target_link_libraries(command PRIVATE recording_objects gpubuf::static)
 add_dependencies(python-package command)
 install(TARGETS command RUNTIME DESTINATION gpubuf)
 

@@ -154,10 +154,10 @@ constexpr gpubuf_pixel_format rows[] = {
     row("R12g", bayer("RGGB", gige, 12), "BayerRG12Packed"),
 
     row("RGB3", rgb("RGB"), "RGB8 RGB8Packed", "RGB", "rgb8"),
-    row("BGR3", rgb("BGR"), "BGR8 BGR8Packed", "BGR", "bgr8"),
+    row("BGR3", rgb("BGR"), "BGR8 BGR8Packed", "BGR", "bgr8 8UC3"),
     row("AB24", rgb("RGBx"), "RGBa8 RGBA8Packed", "RGBA", "rgba8"),
     row("XB24", rgb("RGBx"), "", "RGBx", "rgba8"),
-    row("AR24", rgb("BGRx"), "BGRa8 BGRA8Packed", "BGRA", "bgra8"),
+    row("AR24", rgb("BGRx"), "BGRa8 BGRA8Packed", "BGRA", "bgra8 8UC4"),
     row("XR24", rgb("BGRx"), "", "BGRx", "bgra8"),
     row("BGR4", rgb("BGRx"), "", "BGRx", "bgra8"),
     row("BA24", rgb("xRGB"), "", "ARGB"),

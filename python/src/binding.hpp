@@ -30,6 +30,7 @@ void bind_reader(nb::module_ &module);
 void bind_align(nb::module_ &module);
 void bind_ring(nb::module_ &module);
 void bind_camera(nb::module_ &module);
+void bind_recording(nb::module_ &module);
 void bind_converter(nb::module_ &module);
 
 [[noreturn]] inline void fail(const std::string &message) {

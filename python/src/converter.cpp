@@ -2,6 +2,8 @@
 #include "foreign_array.hpp"
 #include "frame.hpp"
 
+#include <gpubuf/recording.hpp>
+
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -139,9 +141,14 @@ nb::object call(const ConverterObject &converter, nb::handle source, nb::handle 
         nb::cast<FrameObject &>(source).convert(converter, target.get(), boxes.get(), stream);
         return nb::borrow(out);
     }
-    const ForeignArray picture{source, "an input that is not a Frame", ForeignArray::Use::read,
-                               stream};
-    const gpubuf_converter_input input{nullptr, nullptr, &picture.get(), boxes.get(), 0};
+    std::optional<ForeignArray> foreign;
+    const Array &picture =
+        nb::isinstance<RecordedFrame>(source)
+            ? nb::cast<const RecordedFrame &>(source).array()
+            : foreign
+                  .emplace(source, "an input that is not a Frame", ForeignArray::Use::read, stream)
+                  .get();
+    const gpubuf_converter_input input{nullptr, nullptr, &picture, boxes.get(), 0};
     without_gil([&] {
         detail::check(stream ? gpubuf_convert_from_on(converter.handle(), &input, &target.get(),
                                                       stream->handle, stream->gpu)

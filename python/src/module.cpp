@@ -33,6 +33,7 @@ NB_MODULE(_core, module) {
     bind_ring(module);
     bind_camera(module);
     bind_converter(module);
+    bind_recording(module);
 
     module.def("version", gpubuf_version);
     module.def(

@@ -111,7 +111,7 @@ void bind_reader(nb::module_ &module) {
                 options.wait = duration_of(wait.value_or(0), "wait");
                 options.reconnect = reconnect;
                 options.reconnect_after_end = reconnect_after_end;
-                new (self) ReaderObject{connect(path, options), options.gpu};
+                (new (self) ReaderObject{connect(path, options), options.gpu})->path = path;
             },
             "path"_a, nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
             "early"_a = false, "name"_a = nb::none(), "wait"_a = nb::none(), "reconnect"_a = false,

@@ -21,6 +21,8 @@ public:
 
     int fileno();
 
+    std::string path; // if it was joined by one
+
 private:
     // The library's fd is closed with its reader, and an event loop is not told of a closed fd. So
     // Python gets one that lasts as long as this object.

@@ -3,7 +3,9 @@
 // builds, installs and runs without it.
 #pragma once
 
-#include "genicam/library.hpp"
+#include "common.hpp"
+
+#include <library.hpp>
 
 #include <mutex>
 

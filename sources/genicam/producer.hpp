@@ -3,7 +3,9 @@
 // and the producer's devices.
 #pragma once
 
-#include "genicam/library.hpp"
+#include "common.hpp"
+
+#include <library.hpp>
 
 #include <map>
 #include <mutex>

@@ -225,12 +225,12 @@ bool GenicamCamera::produce(int /*stop_fd*/) {
 } // namespace genicam
 
 std::unique_ptr<Source> open_genicam(const Request &request) {
-    const genicam::NoSignals no_signals;
+    const NoSignals no_signals;
     return std::make_unique<genicam::GenicamCamera>(request);
 }
 
 std::vector<FoundCamera> find_genicam_cameras() {
-    const genicam::NoSignals no_signals;
+    const NoSignals no_signals;
     std::vector<FoundCamera> all = genicam::find_by_aravis();
     std::ranges::move(genicam::find_by_gentl(), std::back_inserter(all));
     return all;

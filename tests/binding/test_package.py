@@ -41,6 +41,11 @@ def install_and_run(folder, *requirement):
     assert "rings" in json.loads(run(folder, "venv/bin/gpubuf", "top", "--json"))
     assert "--size" in run(folder, python, "-m", "gpubuf", "doctor", "--help")
 
+    record = "gpubuf.Recorder([camera := gpubuf.Camera('pattern')], 'a.mcap', frames=3).wait()"
+    run(folder, python, "-c", f"import gpubuf; {record}; gpubuf.Recording('a.mcap')['/ring'][2]")
+    replay = "venv/bin/gpubuf replay a.mcap --share a --wait-for-readers 0 --json"
+    assert json.loads(run(folder, *replay.split()))["frames"] == 3
+
     (extension,) = folder.glob("venv/lib/*/site-packages/gpubuf/_core.*.so")
     needs = run(folder, "readelf", "-d", extension)
     assert "gpubuf" not in needs

@@ -60,6 +60,13 @@ def test_opencl_in_place(tmp_path):
     assert output("opencl-in-place", POCL_CACHE_DIR=str(tmp_path)) == "mean shade 62.0\n"
 
 
+def test_record_and_read(tmp_path):
+    frames = [bytes([10 * number]) * 4 for number in range(12)]
+    (tmp_path / "in.y4m").write_bytes(b"FRAME\n".join([b"YUV4MPEG2 W2 H2 Cmono\n", *frames]))
+    printed = output("record-and-read", tmp_path / "in.y4m", tmp_path / "a.mcap")
+    assert printed == "10 frames; frame 7 has a brightness of 70\n"
+
+
 def test_record_direct(tmp_path):
     frames = [bytes([shade]) * 100 * 50 for shade in (1, 2, 3)]
     video = tmp_path / "in.y4m"

@@ -14,9 +14,9 @@ foreach(source ${sources})
   endif()
   add_dependencies(fuzzers fuzz-${name})
 endforeach()
-target_link_libraries(fuzz-mcap PRIVATE recording)
+target_link_libraries(fuzz-mcap PRIVATE recording_objects base_errors)
 
 # The counters that guide libFuzzer. Any other program ignores them.
-foreach(target gpubuf_objects gpubuf_sources recording fuzz-control)
+foreach(target gpubuf_objects gpubuf_sources recording_objects fuzz-control)
   target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endforeach()

@@ -1,28 +1,37 @@
 // SPDX-License-Identifier: MIT
-// Any bytes as an MCAP file. Each frame must fit its topic's slot, and each error must say where.
+// Any bytes as an MCAP file. Each frame must fit its format, and each error must say where.
 #include "fuzz.hpp"
 
-#include "recording/frame_reader.hpp"
+#include "recording/schedule.hpp"
 
 #include <sys/mman.h>
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+FUZZER(read_a_recording) {
+    using namespace gpubuf::recording;
     constexpr uint64_t largest_slot = 1 << 20;
-    const posix::Fd file{memfd_create("recording", 0)};
-    REQUIRE(write(file.get(), data, size) == static_cast<ssize_t>(size));
+    const Fd file{memfd_create("recording", 0)};
+    REQUIRE(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
     try {
-        recording::FrameReader reader{"/proc/self/fd/" + std::to_string(file.get())};
-        while (auto frame = reader.next([](const recording::Topic &) { return true; })) {
-            const auto &format = frame->topic->format;
-            REQUIRE(format ? frame->info.bytes_used <= format->frame_size
-                           : !frame->topic->problem.empty());
-            if (format && format->frame_size <= largest_slot) {
-                std::vector<std::byte> slot(format->frame_size);
-                reader.copy(*frame, slot);
+        Archive archive{"/proc/self/fd/" + std::to_string(file.get())};
+        std::vector<Topic *> topics;
+        for (Topic &topic : archive.topics) {
+            topics.push_back(&topic);
+        }
+        for (Schedule schedule{archive, topics, 0, UINT64_MAX}; auto due = schedule.next();) {
+            StoredFrame &frame = due->frame;
+            REQUIRE(frame.format ? frame.info.bytes_used <= frame.format->frame_size
+                                 : !frame.problem.empty());
+            if (frame.format && frame.format->frame_size <= largest_slot) {
+                std::vector<std::byte> slot(frame.format->frame_size);
+                frame.copy_to(slot);
+            }
+            if (!frame.problem.empty()) {
+                REQUIRE(frame.info.damaged);
+                fuzz::require_cause(frame.problem, {"the record at byte"});
             }
         }
-    } catch (const std::runtime_error &error) {
-        fuzz::require_cause(error.what(), {"the record at byte", "is empty", "not an MCAP file"});
+    } catch (const gpubuf::Error &error) {
+        fuzz::require_cause(error.what(), {"the record at byte", "is empty", "not an MCAP file",
+                                           "and not MCAP", "damaged zstd"});
     }
-    return 0;
 }

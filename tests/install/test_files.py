@@ -51,12 +51,14 @@ def test_exactly_the_declared_calls_are_exported(prefix: Path) -> None:
     assert exports(prefix) == set(re.findall(r"^\w.*?\b(gpubuf_\w+)\(", headers, re.MULTILINE))
 
 
-@pytest.mark.parametrize("file", ["lib/libgpubuf.so", "bin/gpubuf", "bin/gpubuf-grab"])
+@pytest.mark.parametrize(
+    "file", ["lib/libgpubuf.so", "lib/libgpubuf-recording.so", "bin/gpubuf", "bin/gpubuf-grab"]
+)
 def test_only_the_c_and_cxx_runtimes_are_linked(prefix: Path, file: str) -> None:
     others = {name for name in dynamic(prefix / file, "NEEDED") if not RUNTIMES.fullmatch(name)}
-    if file == "bin/gpubuf":  # which records
-        others = {name for name in others if not re.match(r"lib(uring|zstd|lz4|z)\.so", name)}
-    assert others == (dynamic(prefix / "lib/libgpubuf.so", "SONAME") if "bin/" in file else set())
+    assert others == (
+        dynamic(prefix / "lib/libgpubuf.so", "SONAME") if file != "lib/libgpubuf.so" else set()
+    )
 
 
 def test_gstreamer_finds_the_plugin(prefix: Path, tmp_path: Path) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from .installed import PROGRAMS, VERSION, attempt, dynamic, run
+from .installed import PROGRAMS, REPO, VERSION, attempt, dynamic, run
 
 COMPILERS = {"use.c": ["cc", "-std=c11"], "use.cpp": ["c++", "-std=c++20"]}
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -43,6 +43,23 @@ def test_cmake(prefix: Path, tmp_path: Path, language: str, source: str) -> None
     run("cmake", "--build", tmp_path, "-j2")
     for linkage in "shared", "static":
         check(tmp_path / linkage, linkage)
+
+
+def test_the_recording_library(prefix: Path, tmp_path: Path) -> None:
+    source = REPO / "examples/recipes/record_and_read.cpp"
+    ask = ["pkg-config", "--cflags", "--libs", "gpubuf-recording"]
+    flags = [
+        *run(*ask, PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig").split(),
+        f"-Wl,-rpath,{prefix}/lib",
+    ]
+    run(*COMPILERS["use.cpp"], *STRICT, source, *flags, "-o", tmp_path / "by-pkg-config")
+    settings = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DLANGUAGE=CXX", f"-DRECORDING={source}"]
+    run("cmake", "-S", PROGRAMS, "-B", tmp_path, *settings)
+    run("cmake", "--build", tmp_path)
+    for name in "by-pkg-config", "recording":
+        assert run(tmp_path / name, "pattern:8x8", tmp_path / f"{name}.mcap").startswith(
+            "10 frames"
+        )
 
 
 def test_cmake_follows_a_moved_tree(staged: Path, tmp_path: Path) -> None:

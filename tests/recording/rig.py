@@ -69,7 +69,7 @@ def summary_of(process):
     return summary
 
 
-def shared_ring(form, socket, slots=4, **options):
+def shared_ring(form, socket, slots=8, **options):
     ring = gpubuf.Ring(form, slots, meta_size=64, **options)
     ring.share(socket)
     return ring
@@ -112,6 +112,17 @@ def replay(file, *arguments, rings=1, speed="max", folder=None, **options):
         return summary_of(player), *streams
 
 
+def samples_in(path, topic="/a"):
+    return [sample_of(frame) for frame in gpubuf.Recording(path)[topic]]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
 def records_in(data):
     """The offset, opcode and end of each record that is outside a chunk and whole."""
     offset = 8
@@ -124,7 +135,7 @@ def records_in(data):
 
 
 def committed_size(data):
-    return struct.unpack_from("<Q", data, data.index(b"gpubuf\1\0\0\0") + 10)[0]
+    return struct.unpack_from("<Q", data, data.index(b"gpubuf\2\0\0\0") + 10)[0]
 
 
 def committed_frames(data):

@@ -11,7 +11,8 @@ import subprocess
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
 
 import pytest
 from rig import (
@@ -25,6 +26,8 @@ from rig import (
     records_in,
     replay,
     running,
+    sample_of,
+    samples_in,
     shared_ring,
     summary_of,
 )
@@ -61,7 +64,7 @@ def kill_once(folder, delay):
     folder.mkdir()
     file, times = folder / "a.mcap", []
     with (
-        shared_ring(GREY, folder / "a", 3) as ring,
+        shared_ring(GREY, folder / "a", 4) as ring,
         running("record", folder / "a", "-o", file) as one,
     ):
         while not file.exists() or file.stat().st_size == 0:
@@ -78,8 +81,11 @@ def kill_once(folder, delay):
     if not data.strip(b"\0"):  # it was killed before its first write
         return 0
     good = [sample for sample in samples if not sample.damaged]
-    assert good == samples[: committed_frames(data)]
-    assert good == [Sample(pixels(GREY.frame_size, n)) for n in range(committed_frames(data))]
+    assert good[: committed_frames(data)] == samples[: committed_frames(data)]
+    assert all(
+        one.damaged or one.data == pixels(GREY.frame_size, n) for n, one in enumerate(samples)
+    )
+    assert len(good) >= committed_frames(data)
     assert summary["result"] == "ok" or not good
     return len(good)
 
@@ -99,7 +105,7 @@ def test_an_idle_recorder_commits_its_last_frame(tmp_path):
         SAMPLES[0].publish(ring)
         deadline = time.monotonic() + TIMEOUT
         while not (
-            file.exists() and b"gpubuf\1" in (data := file.read_bytes()) and committed_frames(data)
+            file.exists() and b"gpubuf\2" in (data := file.read_bytes()) and committed_frames(data)
         ):
             assert time.monotonic() < deadline
             time.sleep(0.02)
@@ -107,18 +113,97 @@ def test_an_idle_recorder_commits_its_last_frame(tmp_path):
     assert (samples, summary["notes"]) == (SAMPLES[:1], ["the recording was never closed"])
 
 
-def test_frames_past_the_commit_are_damaged_and_a_hole_there_is_the_end(whole, tmp_path):
-    infos = offsets_of(whole, 0x81)
-    commit = struct.pack("<6sIQ", b"gpubuf", 1, infos[2])
-    data = patched(
-        whole, offsets_of(whole, 0x80)[0] + 9, commit + struct.pack("<I", zlib.crc32(commit))
-    )
-    summary, samples = replay_bytes(tmp_path, patched(data, infos[4], bytes(4096)))
-    assert samples == SAMPLES[:2] + [replace(one, damaged=True) for one in SAMPLES[2:4]]
-    assert (summary["result"], summary["notes"][1][:10]) == ("ok", "2 frame(s)")
+def unclosed(data, committed=None):
+    """As after a crash: with no index, and committed up to that offset."""
+    end, at = offsets_of(data, 0x0F)[0], offsets_of(data, 0x80)[0] + 9
+    commit = data[at : at + 10] + struct.pack("<Q", committed or end)
+    return patched(data[:end], at, commit + struct.pack("<I", zlib.crc32(commit)))
 
-    wrong_crc = patched(whole, offsets_of(whole, 0x80)[0] + 22, b"\1")
-    assert [one.damaged for one in replay_bytes(tmp_path, wrong_crc)[1]] == [True] * 6
+
+def torn(whole):
+    """Two frames are committed, the third is whole, the fourth is torn, and a hole follows."""
+    infos = offsets_of(whole, 0x81)
+    data = patched(unclosed(whole, infos[2]), infos[3] + 9000, bytes(4096))
+    return patched(data, infos[4], bytes(4096))
+
+
+def test_past_the_commit_a_torn_frame_is_damaged_and_a_hole_is_the_end(whole, tmp_path):
+    summary, samples = replay_bytes(tmp_path, torn(whole))
+    assert (summary["result"], samples[:3]) == ("ok", SAMPLES[:3])
+    assert [one.damaged for one in samples[3:]] == [True]
+
+
+def test_format_1_has_no_crc_so_its_frames_past_the_commit_are_damaged(tmp_path):
+    data = Path(__file__).with_name("format-1.mcap").read_bytes()
+    (tmp_path / "a.mcap").write_bytes(unclosed(data, offsets_of(data, 0x81)[4]))
+    for _ in "before", "after":
+        frames = gpubuf.Recording(tmp_path / "a.mcap")["/raw"]
+        assert [(one.bytes_used, one.damaged) for one in frames] == [
+            (999, False),
+            (0, True),
+            (1, True),
+        ]
+        with running("repair", tmp_path / "a.mcap") as repair:
+            assert summary_of(repair)["result"] == "ok"
+
+
+def test_repair_closes_the_file_and_keeps_its_times(whole, tmp_path):
+    file = tmp_path / "a.mcap"
+    file.write_bytes(torn(whole))
+    file.chmod(0o640)
+    times = [one.log_time_ns for one in gpubuf.Recording(file)["/a"]]
+    for note in "1 frame(s) were torn", "needs no repair":
+        with running("repair", file) as repair:
+            assert note in summary_of(repair)["notes"][0]
+    assert (os.listdir(tmp_path), file.stat().st_mode & 0o777) == (["a.mcap"], 0o640)
+    assert [one.log_time_ns for one in gpubuf.Recording(file)["/a"]] == times[:3]
+    summary, (_, samples) = replay(file)
+    assert (summary["notes"], samples) == ([], SAMPLES[:3])
+
+
+def test_repair_never_loses_what_follows_damage_or_touches_an_open_file(whole, tmp_path):
+    file, data = tmp_path / "a.mcap", patched(unclosed(whole), offsets_of(whole, 6)[3], b"\0")
+    file.write_bytes(data)
+    with running("repair", file) as repair:
+        assert "give -o" in summary_of(repair)["error"]
+    with running("repair", file, "-o", tmp_path / "b.mcap") as repair:
+        assert summary_of(repair)["frames"] == 3
+    assert (file.read_bytes(), samples_in(tmp_path / "b.mcap")) == (data, SAMPLES[:3])
+    with pytest.warns(RuntimeWarning, match="its opcode is 0"):
+        assert samples_in(file) == SAMPLES[:3]
+    with (
+        gpubuf.Ring(GREY, 2) as ring,
+        gpubuf.Recorder([ring], file, overwrite=True),
+        running("repair", file) as repair,
+    ):
+        assert "still writing" in summary_of(repair)["error"]
+
+
+def test_no_flipped_bit_or_zeroed_block_gives_a_wrong_good_frame_or_costs_the_others(tmp_path):
+    form, dice = gpubuf.Format("GREY", 50, 40), random.Random(1)
+    samples = [Sample(pixels(2000, n), n, b"meta", n == 1, n) for n in range(8)]
+    record(tmp_path / "a.mcap", {"a": (form, samples)})
+    data = (tmp_path / "a.mcap").read_bytes()
+    frames_start = offsets_of(data, 0x81)[0]
+    changes = [(at, bytes([data[at] ^ 1 << dice.randrange(8)])) for at in range(0, len(data), 7)]
+    for at, patch in changes + [(at, bytes(512)) for at in range(0, len(data) - 512, 512)]:
+        (tmp_path / "b.mcap").write_bytes(patched(data, at, patch))
+        try:
+            frames = gpubuf.Recording(tmp_path / "b.mcap")["/a"]
+        except gpubuf.Error:
+            assert at < 100
+            continue
+        got = [(sample_of(one), one.format) for one in frames]
+        wrong = [one for (one, _), sent in zip(got, samples, strict=True) if one != sent]
+        assert all(one.damaged for one in wrong), at
+        assert {str(its) for _, its in got} == {str(form)}
+        assert len(wrong) <= (2 if at + len(patch) > frames_start else 1), at
+
+
+def test_replay_names_a_frame_whose_pixels_have_changed(whole, tmp_path):
+    summary, samples = replay_bytes(tmp_path, patched(whole, offsets_of(whole, 6)[2] + 5000, b"?"))
+    assert [one.damaged for one in samples] == [False, False, True, False, False, False]
+    assert "CRC is wrong" in summary["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -128,16 +213,15 @@ def test_frames_past_the_commit_are_damaged_and_a_hole_there_is_the_end(whole, t
         (0x06, 0, b"\0", "its opcode is 0"),
         (0x06, 25, struct.pack("<Q", 2**40), "its size is wrong"),
         (0x06, 58, b"\x09", "channel 9 is not defined"),
-        (0x81, 21, b"\xff", "its CRC is wrong"),
         (0x81, 0, None, "is missing"),
         (0x06, 5000, None, "cut off"),
     ],
 )
-def test_a_damaged_record_is_named_after_the_frames_before_it(
+def test_with_no_index_a_damaged_record_is_named_after_the_frames_before_it(
     whole, tmp_path, opcode, place, patch, cause
 ):
     offset = offsets_of(whole, opcode)[3]
-    data = patched(whole, offset + place, patch) if patch else whole[: offset + place]
+    data = patched(unclosed(whole), offset + place, patch) if patch else whole[: offset + place]
     summary, samples = replay_bytes(tmp_path, data)
     assert f"the record at byte {offset} " in summary["error"]
     assert cause in summary["error"]
@@ -145,7 +229,7 @@ def test_a_damaged_record_is_named_after_the_frames_before_it(
 
 
 def test_a_changed_format_is_noticed(whole, tmp_path):
-    summary, samples = replay_bytes(tmp_path, whole.replace(b"0 0 0", b"0 1 0", 1))
+    summary, samples = replay_bytes(tmp_path, unclosed(whole).replace(b"0 0 0", b"0 1 0", 1))
     assert ("channel's own record" in summary["error"], samples) == (True, [])
 
 
@@ -153,7 +237,7 @@ def test_files_that_are_not_for_this_release(whole, tmp_path):
     for data, cause in [
         (b"", "is empty"),
         (b"YUV4MPEG2 W8 H8\n", "not an MCAP file"),
-        (whole.replace(b"gpubuf\1", b"gpubuf\2", 1), "has recording format 2"),
+        (whole.replace(b"gpubuf\2", b"gpubuf\3", 1), "has recording format 3"),
     ]:
         assert cause in replay_bytes(tmp_path, data)[0]["error"]
     os.mkfifo(tmp_path / "fifo")
@@ -217,16 +301,12 @@ def deny(number, argument, error):
     assert libc.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
 
 
-@pytest.mark.parametrize("refused", ["O_DIRECT", "io_uring", "O_DIRECT io_uring"])
-def test_a_refusal_only_costs_speed(tmp_path, refused):
+def test_a_refusal_of_direct_writes_only_costs_speed(tmp_path):
     def restrict():
-        if "O_DIRECT" in refused:
-            deny({"x86_64": 72, "aarch64": 25}[platform.machine()], os.O_DIRECT, errno.EINVAL)
-        if "io_uring" in refused:
-            deny(425, None, errno.EPERM)
+        deny({"x86_64": 72, "aarch64": 25}[platform.machine()], os.O_DIRECT, errno.EINVAL)
 
     summary = record(tmp_path / "a.mcap", {"a": (GREY, SAMPLES)}, preexec_fn=restrict)
-    assert set(refused.split()) <= {note.split()[0] for note in summary["notes"]}
+    assert summary["notes"][0].startswith("O_DIRECT was refused")
     assert replay(tmp_path / "a.mcap")[1] == (GREY, SAMPLES)
 
 
@@ -265,8 +345,9 @@ def test_a_guest_is_cut_off_while_it_records_the_modules_memory(tmp_path):
     subprocess.run(["/sbin/debugfs", "-R", f"dump a.mcap {file}", disk], check=True)
 
     summary, (_, samples) = replay(file)
-    good = [one.data for one in samples if not one.damaged]
-    assert (summary["result"], summary["notes"][0]) == ("ok", "the recording was never closed")
-    assert len(good) == committed_frames(file.read_bytes()) > 20
+    good = [one.data for one in takewhile(lambda one: not one.damaged, samples)]
+    assert summary["result"] == "ok"
+    assert "the recording was never closed" in summary["notes"]
+    assert len(good) >= committed_frames(file.read_bytes()) > 20
     pattern = [BUILD / "gpubuf-grab", "pattern:640x360", "--frames", str(len(good)), "-o", "-"]
     assert good == subprocess.check_output(pattern).split(b"FRAME\n")[1:]

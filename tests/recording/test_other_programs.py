@@ -1,21 +1,25 @@
 # SPDX-License-Identifier: MIT
 """PyPI's mcap and rosbags read our files, and we read theirs."""
 
+import io
+import re
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from rig import Sample, pixels, record, replay
+from rig import TIMEOUT, Sample, pixels, record, replay, running, summary_of
 
-from gpubuf import Format
+from gpubuf import Converter, Format, Reader, Recording, align
 
 try:
     from mcap.reader import NonSeekingReader, SeekingReader
     from mcap.writer import CompressionType, IndexType, Writer
     from mcap_ros2.decoder import DecoderFactory
     from mcap_ros2.writer import Writer as RosWriter
-    from rosbags import rosbag2
+    from rosbags import rosbag1, rosbag2
     from rosbags.highlevel import AnyReader
     from rosbags.typesys import Stores, get_typestore
 except ModuleNotFoundError as missing:
@@ -96,6 +100,13 @@ def test_mcap_decodes_our_pixels(ours, kind):
         assert shapes == {(320, 240, form.planes[0].pitch, name)}
 
 
+def test_mcap_checks_our_pixels(ours):
+    data = bytearray(ours.read_bytes())
+    data[data.index(STREAMS["rgb8"][1][2].data) + 99] ^= 1
+    with pytest.raises(ValueError, match="crc"):
+        list(SeekingReader(io.BytesIO(data), validate_crcs=True).iter_messages())
+
+
 def test_our_index_finds_a_time(ours):
     with ours.open("rb") as file:
         reader = SeekingReader(file)
@@ -150,9 +161,7 @@ def test_a_tensors_slot_may_be_larger_than_it(tmp_path):
     assert (form.frame_size, replay(file)[1]) == (4096, stream)
 
 
-def test_a_copy_that_mixes_formats_is_refused(tmp_path):
-    merged, _ = copy_sample(tmp_path / "a", ["/tensors", "/raw"], lambda one: ("/a", one.metadata))
-    assert "a second format" in merged["error"]
+def test_a_copy_whose_format_does_not_fit_is_refused(tmp_path):
     nv21 = {"gpubuf.format": f"{int.from_bytes(b'NV21', 'little')} 256 180 70200"}
     changed, _ = copy_sample(tmp_path / "a", "/left", lambda one: ("/a", one.metadata | nv21))
     assert "does not fit" in changed["error"]
@@ -188,16 +197,123 @@ def test_mcap_ros2s_files_replay(tmp_path):
     assert 0.3 <= summary["seconds"] < 3  # by the log times, and not the stamps
 
 
-@pytest.mark.parametrize("compressed", [False, True])
-def test_rosbags_files_replay(tmp_path, compressed):
-    writer = rosbag2.Writer(tmp_path / "bag", version=9, storage_plugin=rosbag2.StoragePlugin.MCAP)
-    if compressed:
-        writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
+def write_bag(folder, plugin="MCAP", mode="NONE", messages=None, start=0):
+    writer = rosbag2.Writer(folder, version=9, storage_plugin=rosbag2.StoragePlugin[plugin])
+    if mode != "NONE":
+        writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
     with writer:
         connection = writer.add_connection("/image", IMAGE, typestore=STORE)
-        for number, message in enumerate(images("bayer_grbg8")):
+        for number, message in enumerate(messages or images("bayer_grbg8"), start):
             writer.write(connection, number, STORE.serialize_cdr(message, IMAGE))
-    assert replay(tmp_path / "bag/bag.mcap")[1] == STREAMS["bayer_grbg8"]
+    return folder
+
+
+@pytest.mark.parametrize("mode", ["NONE", "STORAGE", "MESSAGE", "FILE"])
+def test_a_rosbag2_folder_of_split_files_replays(tmp_path, mode):
+    form, samples = STREAMS["bayer_grbg8"]
+    (tmp_path / "bag").mkdir()
+    for number in range(12):
+        message = images("bayer_grbg8")[number % 4]
+        (part,) = write_bag(tmp_path / str(number), "MCAP", mode, [message], number).glob("*.mcap*")
+        part.rename(tmp_path / "bag" / f"bag_{part.name}")
+    assert replay(tmp_path / "bag")[1] == (form, samples * 3)
+
+
+def test_the_command_that_the_error_gives_converts_an_sqlite_bag(tmp_path):
+    error = replay(write_bag(tmp_path / "BAG", "SQLITE3"))[0]["error"]
+    assert "is a ROS 2 bag in SQLite" in error
+    command = error.rpartition("; ")[2].split()
+    subprocess.run(
+        [Path(sys.executable).with_name(command[0]), *command[1:]], cwd=tmp_path, check=True
+    )
+    assert replay(tmp_path / "NEW")[1] == STREAMS["bayer_grbg8"]
+    with rosbag1.Writer(tmp_path / "a.bag"):
+        pass
+    assert re.search("is a ROS 1 bag.*rosbags-convert", replay(tmp_path / "a.bag")[0]["error"])
+
+
+@pytest.mark.parametrize(
+    ("schema", "encoding", "advice"),
+    [
+        ("sensor_msgs/Image", "ros1", "rosbags-convert"),
+        ("sensor_msgs/msg/CompressedImage", "cdr", "republish compressed raw"),
+        ("foxglove.RawImage", "protobuf", "reads only sensor_msgs/msg/Image"),
+    ],
+)
+def test_images_of_another_type_are_named(tmp_path, schema, encoding, advice):
+    with (tmp_path / "a.mcap").open("wb") as output:
+        writer = Writer(output)
+        writer.start()
+        channel = writer.register_channel("/cam", encoding, writer.register_schema(schema, "", b""))
+        writer.add_message(channel, 0, b"?", 0)
+        writer.finish()
+    for flags in [], ["--topic", "/cam"]:
+        error = replay(tmp_path / "a.mcap", *flags)[0]["error"]
+        assert re.search(f'"/cam" has {schema} in {encoding}.*{advice}', error)
+
+
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        (b"", 0, 0, "", 0),
+        (b"a", 2, 1, "mono8", 2),
+        (b"abcdef", 2, 1, "mono8", 2),
+        (b"ab", 2, 1, "32FC1", 2),
+    ],
+    ids=["empty", "short", "long", "narrow step"],
+)
+def test_one_bad_image_is_one_damaged_frame(tmp_path, place, bad):
+    messages = [image(*bad) if n == place else image(b"ab", 2, 1, "mono8", 2) for n in range(4)]
+    summary, (_, samples) = replay(write_mcap(tmp_path / "a.mcap", {"/image": messages}))
+    assert samples == [Sample(b"", damaged=True) if n == place else Sample(b"ab") for n in range(4)]
+    assert summary["result"] == "ok"
+
+
+def test_one_image_of_another_size_is_damaged_in_a_ring_and_whole_in_a_recording(tmp_path):
+    messages = [image(b"ab", *size, "mono8", size[0]) for size in [(2, 1), (1, 2), (2, 1)]]
+    file = write_mcap(tmp_path / "a.mcap", {"/image": messages})
+    assert [one.damaged for one in replay(file)[1][1]] == [False, True, False]
+    assert [one.format.width for one in Recording(file)["/image"] if not one.damaged] == [2, 1, 2]
+
+
+def test_8uc3_is_a_picture_in_opencvs_order(tmp_path):
+    file = write_mcap(tmp_path / "a.mcap", {"/image": [image(b"\1\2\3" * 4, 2, 2, "8UC3", 6)]})
+    frames = Recording(file)["/image"]
+    convert = Converter(frames.format, (1, 1), dtype="uint8")
+    assert convert(frames[0], np.empty(convert.shape, "uint8")).ravel().tolist() == [3, 2, 1]
+
+
+def write_times(file, topics):
+    """Each topic has the log time and the stamp of each frame, in seconds."""
+    with file.open("wb") as output:
+        writer = Writer(output, chunk_size=200)
+        writer.start()
+        schema = writer.register_schema(IMAGE, "ros2msg", b"")
+        for topic, times in topics.items():
+            channel = writer.register_channel(topic, "cdr", schema)
+            for logged, stamp in times:
+                data = STORE.serialize_cdr(image(b"a", 1, 1, "mono8", 1, round(stamp * 1e9)), IMAGE)
+                writer.add_message(channel, round(logged * 1e9), bytes(data), 0)
+        writer.finish()
+    return file
+
+
+def test_replay_is_in_the_order_of_time_whatever_the_files(tmp_path):
+    times = [(n / 100, n / 100) for n in [1, 0, *range(39, 1, -1)]]
+    file = write_times(tmp_path / "a.mcap", {"/left/image_raw": times, "/right/image_raw": times})
+    with running("replay", file, "--share", tmp_path / "right", tmp_path / "left") as player:
+        readers = [Reader(tmp_path / name, wait=TIMEOUT) for name in ("left", "right")]
+        stamps = [frames[0].timestamp_ns for frames in align(readers, 1000)]
+        assert summary_of(player)["rings"][0]["topic"] == "/right/image_raw"
+    assert stamps == [n * 10**7 for n in range(40)]
+
+
+@pytest.mark.parametrize(("logged", "stamped"), [(3600, 0), (3600, 3600), (8, 0)])
+def test_replay_keeps_its_pace_across_a_clocks_jump(tmp_path, logged, stamped):
+    times = [(n / 10 + logged * (n > 2), n / 10 + stamped * (n > 2)) for n in range(5)]
+    summary, _ = replay(write_times(tmp_path / "a.mcap", {"/a": times}), speed=1)
+    assert 0.39 <= summary["seconds"] < 8
 
 
 def test_depth_padded_and_big_endian_images(tmp_path):
@@ -219,10 +335,9 @@ def test_depth_padded_and_big_endian_images(tmp_path):
     ("messages", "cause"),
     [
         ([image(b"ab", 2, 1, "jpeg\x1b", 2)], 'encoding "jpeg\\x1b"'),
-        ([image(b"ab", 2, 2, "mono8", 2)], "an image of 2 bytes, which needs 4"),
+        ([image(b"ab", 2, 2, "mono8", 2)], "an image of 2 bytes, which does not fit"),
         ([image(b"ab", 0, 1, "mono8", 2)], "a bad image"),
         ([image(b"ab", 60000, 60000, "mono8", 60000)], "the limit is 1073741824"),
-        ([image(b"ab", 2, 1, "mono8", 2), image(b"ab", 1, 2, "mono8", 1)], "changes the size"),
     ],
 )
 def test_bad_images_are_named(tmp_path, messages, cause):

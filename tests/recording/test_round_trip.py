@@ -39,7 +39,7 @@ def greys(count, step_ns=0):
 
 
 def format_1_streams():
-    """What format-1.mcap holds. Neither this nor that file may ever change."""
+    """What format-1.mcap and format-2.mcap hold. None of the three may ever change."""
     video = {"encoding": "bt709", "range": "full", "field_order": "alternate"}
     picture = Format(
         "NV12", 256, 180, pitch=260, frame_rate=(50, 1), metadata="left \u20ac", **video
@@ -58,8 +58,13 @@ def format_1_streams():
     }
 
 
-def test_format_1_still_opens(tmp_path):
-    file = Path(__file__).with_name("format-1.mcap")
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_still_opens(tmp_path, version):
+    file = Path(__file__).with_name(f"format-{version}.mcap")
+    recording = gpubuf.Recording(file)
+    topics = [recording[topic] for topic in recording.topics]
+    read = [(frames.format, list(map(sample_of, frames))) for frames in topics]
+    assert read == list(format_1_streams().values())
     summary, *streams = replay(file, rings=3, folder=tmp_path)
     assert streams == list(format_1_streams().values())
     assert [ring["topic"] for ring in summary["rings"]] == ["/left", "/tensors", "/raw"]
@@ -167,7 +172,7 @@ def test_a_ring_whose_frames_waited_for_the_recorder_keeps_its_place_in_time(tmp
     assert replay(tmp_path / "a.mcap", rings=2, speed=1)[0]["seconds"] >= 0.5
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_ends_a_whole_file_with_the_pending_frames(tmp_path, number):
     file = tmp_path / "a.mcap"
     with (

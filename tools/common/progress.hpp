@@ -16,7 +16,9 @@ public:
     explicit Progress(std::chrono::milliseconds interval) : interval_{interval} {}
     Progress(const Progress &) = delete;
     Progress &operator=(const Progress &) = delete;
-    ~Progress() { draw(""); }
+    ~Progress() { erase(); }
+
+    void erase() const { draw(""); }
 
     void restart() noexcept { start_ = Clock::now(); }
 

@@ -37,7 +37,8 @@ void on_signal(int signal) {
     if (int64_t first = 0; first_signal_ms.compare_exchange_strong(first, now_ms())) {
         first_signal = signal;
         request();
-    } else if (now_ms() - first > same_request_ms) {
+    } else if ((signal == SIGINT || signal == SIGTERM || signal == SIGQUIT) &&
+               now_ms() - first > same_request_ms) {
         static_cast<void>(std::signal(signal, SIG_DFL));
         static_cast<void>(std::raise(signal));
     }
@@ -56,6 +57,12 @@ void catch_signals() {
     action.sa_flags = SA_RESTART;
     sigaction(SIGINT, &action, nullptr);
     sigaction(SIGTERM, &action, nullptr);
+    for (const int other : {SIGHUP, SIGQUIT, SIGXCPU, SIGPWR}) {
+        if (struct sigaction old{}; sigaction(other, nullptr, &old) == 0 &&
+                                    (other != SIGHUP || old.sa_handler != SIG_IGN)) {
+            sigaction(other, &action, nullptr); // unless nohup has been here
+        }
+    }
 }
 
 void request() noexcept {

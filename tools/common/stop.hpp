@@ -9,7 +9,8 @@ namespace stop {
 /// A signal came before there was a run to sum up.
 struct Interrupted : std::exception {};
 
-/// From now on the first SIGINT or SIGTERM requests a stop. The same signal again kills.
+/// From now on a signal that asks a process to stop requests that. A second SIGINT, SIGTERM or
+/// SIGQUIT kills.
 void catch_signals();
 
 /// Safe from any thread, and from a signal handler.

@@ -198,9 +198,9 @@ void print_json(const Cameras &cameras) {
     print({{"result", "ok"}, {"cameras", array_of(cameras, describe_camera)}});
 }
 
-void print_json(const recording::Summary &summary) {
+void print_json(const Summary &summary) {
     Json rings = Json::array();
-    for (const recording::RingSummary &ring : summary.rings) {
+    for (const gpubuf::RecordedRingStats &ring : summary.rings) {
         rings.push_back({{"path", ring.path},
                          {"topic", ring.topic},
                          {"frames", ring.frames},
@@ -211,7 +211,7 @@ void print_json(const recording::Summary &summary) {
     }
     print({{"result", name(outcome_of(summary))},
            {"file", summary.file},
-           {"frames", summary.total(&recording::RingSummary::frames)},
+           {"frames", summary.total(&gpubuf::RecordedRingStats::frames)},
            {"bytes", summary.bytes},
            {"seconds", summary.seconds},
            {"rings", rings},

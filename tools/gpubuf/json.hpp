@@ -16,7 +16,7 @@ void print_json(const Listing &listing);
 void print_json(const Allocation &allocation);
 void print_json(const Survey &survey);
 void print_json(const Cameras &cameras);
-void print_json(const recording::Summary &summary);
+void print_json(const Summary &summary);
 void print_json_error(Outcome outcome, const std::string &message);
 
 } // namespace tool

@@ -39,11 +39,11 @@ Outcome run(const Options &options) {
         print(find_cameras());
         break;
     case Command::record:
-    case Command::replay: {
-        const recording::Summary summary = options.command == Command::record
-                                               ? recording::record(options.record)
-                                               : recording::replay(options.replay);
-        print_messages(summary);
+    case Command::replay:
+    case Command::repair: {
+        const Summary summary = options.command == Command::record   ? record(options.record)
+                                : options.command == Command::replay ? replay(options.replay)
+                                                                     : repair(options.repair);
         print(summary);
         return outcome_of(summary);
     }

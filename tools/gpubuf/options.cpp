@@ -61,6 +61,15 @@ template <class T> auto number_into(T &target, int least = 0, int most = 0) {
     };
 }
 
+// It may be inf, and end in s.
+auto seconds_into(gpubuf::Duration &target) {
+    return [&target](const std::string &text) {
+        double seconds = 0;
+        number_into(seconds)(text.substr(0, text.size() - (text.ends_with('s') ? 1 : 0)));
+        target = std::chrono::duration<double>{seconds};
+    };
+}
+
 auto backend_into(gpubuf::Backend &target) {
     return [&target](const std::string &text) {
         for (int backend = GPUBUF_BACKEND_AUTO; backend <= GPUBUF_BACKEND_PAGES; ++backend) {
@@ -88,29 +97,46 @@ void add_memory_options(CLI::App &app, gpubuf::MemoryOptions &memory) {
     app.add_option("--label", memory.label, "Up to 63 bytes that name the buffer");
 }
 
-void add_record_options(CLI::App &app, recording::RecordOptions &options) {
+void add_record_options(CLI::App &app, RecordOptions &options) {
     app.add_option("SOCKET", options.sockets, "The rings to record")->type_name("")->required();
-    app.add_option("-o,--output", options.file, "The MCAP file to create")
-        ->type_name("FILE")
+    app.add_option("-o,--output", options.path,
+                   "The MCAP file to create; with --split, --before or --after, a folder")
+        ->type_name("PATH")
         ->required();
     app.add_flag("--force", options.overwrite, "Overwrite the file if it exists");
     add(app, "--frames", "N", "Stop after this many frames of each ring",
         number_into(options.frames, 1));
     add(app, "--wait-for-writer", "SECONDS", "Wait this long for each ring; may be inf",
+        seconds_into(options.wait));
+    app.add_flag("--reconnect", options.reconnect,
+                 "If a writer dies or fails, go on with the next");
+    app.add_flag("--reconnect-after-end", options.reconnect_after_end,
+                 "The same, and after a normal end too");
+    add(app, "--split", "SIZE|SECONDSs", "Start a new file at this size or time, as in 1G or 60s",
         [&options](const std::string &text) {
-            double seconds = 0;
-            number_into(seconds)(text);
-            options.wait_for_writer =
-                std::chrono::nanoseconds{static_cast<int64_t>(std::min(seconds, 1e9) * 1e9)};
+            const bool is_time = text.ends_with('s') && !text.ends_with("es"); // or "bytes"
+            is_time ? seconds_into(options.split_time)(text) : size_into(options.split_size)(text);
+            if (is_time && options.split_time.count() == 0) {
+                refuse("the time is 0");
+            }
         });
+    add(app, "--keep", "N", "Delete all but the newest N files", number_into(options.keep, 1));
+    add(app, "--before", "SECONDS", "Record clips, from this long before each SIGUSR1",
+        seconds_into(options.before));
+    add(app, "--after", "SECONDS", "And until this long after it", seconds_into(options.after));
+    add(app, "--memory", "SIZE", "The most for the frames of --before", size_into(options.memory));
 }
 
-void add_replay_options(CLI::App &app, recording::ReplayOptions &options) {
-    app.add_option("FILE", options.file, "An MCAP file")->type_name("")->required();
+void add_replay_options(CLI::App &app, ReplayOptions &options) {
+    app.add_option("FILE", options.file, "An MCAP file, or a folder of them")
+        ->type_name("")
+        ->required();
     app.add_option("--share", options.sockets, "A socket for each ring to replay")
         ->type_name("SOCKET")
         ->required();
-    app.add_option("--topic", options.topics, "A topic for each socket (default: the first ones)")
+    app.add_option(
+           "--topic", options.topics,
+           "A topic for each socket (default: by the sockets' names, and then the first ones)")
         ->type_name("NAME");
     add(app, "--speed", "X|max", "Times the recorded speed (default: 1)",
         [&options](const std::string &text) {
@@ -121,13 +147,17 @@ void add_replay_options(CLI::App &app, recording::ReplayOptions &options) {
                 refuse(quote(text) + " is neither a number above 0 nor max");
             }
         });
-    add(app, "--wait-for-readers", "N", "Start when each ring has this many readers",
+    add(app, "--start", "SECONDS", "Start this long after the recording's first frame",
+        seconds_into(options.start));
+    add(app, "--end", "SECONDS", "End this long after it", seconds_into(options.end));
+    app.add_flag("--loop", options.loop, "Start again at the end");
+    add(app, "--wait-for-readers", "N", "Start when each ring has this many readers (default: 1)",
         number_into(options.wait_for_readers, 0, GPUBUF_MAX_READERS));
     add(app, "--slots", "N", "In each ring (default: 8, or fewer for frames above 64M)",
         number_into(options.slots, 2, GPUBUF_MAX_SLOTS));
 }
 
-void check_topics(const recording::ReplayOptions &options) {
+void check_topics(const ReplayOptions &options) {
     const std::set<std::string> distinct{options.topics.begin(), options.topics.end()};
     if (!distinct.empty() &&
         (distinct.size() != options.sockets.size() || distinct.size() != options.topics.size())) {
@@ -173,6 +203,14 @@ void parse_options(int argc, const char *const *argv, Options &options) {
                        options.record);
     add_replay_options(add_command(Command::replay, "replay", "Share a file's frames as rings"),
                        options.replay);
+    auto &repair =
+        add_command(Command::repair, "repair", "Close a recording whose recorder was killed");
+    repair.add_option("FILE", options.repair.path, "The file, or a folder of them")
+        ->type_name("")
+        ->required();
+    repair
+        .add_option("-o,--output", options.repair.output, "Write this new file, and keep the old")
+        ->type_name("FILE");
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
     try {
@@ -184,7 +222,8 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list, alloc, top, cameras, record or replay; see gpubuf "
+        refuse("give a command: doctor, list, alloc, top, cameras, record, replay or repair; see "
+               "gpubuf "
                "--help");
     }
     if (!words.empty()) {

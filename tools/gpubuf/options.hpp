@@ -2,21 +2,22 @@
 // The command line.
 #pragma once
 
-#include "recording/commands.hpp"
+#include "summary.hpp"
 
 #include <gpubuf/gpubuf.hpp>
 
 namespace tool {
 
-enum class Command { none, doctor, list, alloc, top, cameras, record, replay };
+enum class Command { none, doctor, list, alloc, top, cameras, record, replay, repair };
 
 struct Options {
     Command command = Command::none; // after --help or --version
     size_t size = size_t{8} << 20;   // doctor's default: more than the page allocator gives
     gpubuf::MemoryOptions memory;
     std::vector<std::string> sockets;
-    recording::RecordOptions record;
-    recording::ReplayOptions replay;
+    RecordOptions record;
+    ReplayOptions replay;
+    RepairOptions repair;
     bool json = false;
 };
 

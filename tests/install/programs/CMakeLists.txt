@@ -21,3 +21,8 @@ if(SOURCE)
   add_executable(static ${SOURCE})
   target_link_libraries(static PRIVATE gpubuf::static)
 endif()
+
+if(RECORDING)
+  add_executable(recording ${RECORDING})
+  target_link_libraries(recording PRIVATE gpubuf::recording)
+endif()
