@@ -7,6 +7,7 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -130,6 +131,38 @@ def replay_errors_ms(folder: Path) -> list[float]:
     return [abs(lag - lags[0]) / 1e6 for lag in lags[1:]]
 
 
+OPENINGS = {
+    "gpubuf": "import gpubuf\nSTART\nassert gpubuf.Recording('file')['/a'][-1].sequence == 999_999",
+    "mcap": "from mcap.reader import make_reader\nSTART\n"
+    "reader = make_reader(open('file', 'rb'))\n"
+    "end = reader.get_summary().statistics.message_end_time\n"
+    "assert next(reader.iter_messages(starting_at=end))[2].sequence == 999_999",
+}
+
+
+def opening_a_million_frames(folder: Path) -> dict[str, dict[str, float]]:
+    """The time to get the last one, and the whole process's peak memory."""
+    with (
+        gpubuf.Ring(gpubuf.Format("GREY", 8, 8), 64) as ring,
+        gpubuf.Recorder({"a": ring}, folder / "file"),
+    ):
+        for _ in range(1_000_000):
+            ring.acquire().publish()
+    results = {}
+    for name, code in OPENINGS.items():
+        script = code.replace("START", "import time; start = time.perf_counter()")
+        script += "\nprint(time.perf_counter() - start, open('/proc/self/status').read())"
+        environment = os.environ | {"PYTHONPATH": str(Path(gpubuf.__file__).parents[1])}
+        words = subprocess.check_output(
+            [sys.executable, "-c", script], cwd=folder, env=environment
+        ).split()
+        results[name] = {
+            "seconds": float(words[0]),
+            "mb": int(words[words.index(b"VmHWM:") + 1]) * 1024e-6,
+        }
+    return results
+
+
 def by_gstreamer(source: str, sink: str, reader: str, folder: Path, frames: int) -> Run:
     launch = ["gst-launch-1.0", "-q", f"--gst-plugin-load={BUILD}/libgstgpubuf.so"]
     writing = [*launch, *f"{source} ! {CAPS} ! {sink} sync=false".split()]
@@ -199,17 +232,21 @@ def main() -> None:
             memory[frames] = peak_memory_kib(folder, frames)
     with fresh_folder() as folder:
         errors = replay_errors_ms(folder)
+    with fresh_folder() as folder:
+        opening = opening_a_million_frames(folder)
 
     report = {
         "medians": {name: asdict(Run(speed[name], cpu[name])) for name in runs},
         "ratios": {
             "record_vs_fio": speed["gpubuf record"] / speed["fio"],
             "record_cpu_vs_mcap": cpu["mcap"] / cpu["gpubuf record"],
+            "open_vs_mcap": opening["mcap"]["seconds"] / opening["gpubuf"]["seconds"],
             "gstreamer_vs_shmsink": min(
                 speed[f"gpubufsink, {way}"] / speed[f"shmsink, {way}"]
                 for way in ("in place", "copied")
             ),
         },
+        "opening_a_million_frames": opening,
         "recorder_kib_by_frames": memory,
         "replay_error_ms": {"median": statistics.median(errors), "most": max(errors)},
     }
