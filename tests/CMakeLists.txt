@@ -57,7 +57,8 @@ test_program(long long-tests guest-only gpubuf::gpubuf)
 test_objects(library-tests library/*.cpp)
 test_objects(process-tests process/*.cpp)
 test_objects(ring-tests ring/*.cpp)
-test_objects(race-tests ring/basics.cpp ring/early.cpp ring/live.cpp ring/soak.cpp ring/stress.cpp)
+test_objects(race-tests ring/basics.cpp ring/early.cpp ring/groups.cpp ring/live.cpp ring/soak.cpp
+  ring/stress.cpp)
 test_objects(camera-tests camera/*.cpp)
 
 test_program(library library-tests gpubuf::gpubuf)

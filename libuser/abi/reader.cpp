@@ -19,6 +19,10 @@ gpubuf_reader_options read_options(const gpubuf_reader_options *given) {
         fail(GPUBUF_ERROR_INVALID, "the reader's name is longer than ", GPUBUF_MAX_NAME_SIZE - 1,
              " bytes");
     }
+    if (is_member(options) &&
+        (*options.group == '\0' || std::strlen(options.group) >= GPUBUF_MAX_NAME_SIZE)) {
+        fail(GPUBUF_ERROR_INVALID, "a group's name has 1 to ", GPUBUF_MAX_NAME_SIZE - 1, " bytes");
+    }
     return options;
 }
 

@@ -86,14 +86,18 @@ int ReaderObject::fileno() {
 }
 
 ReaderRequest reader_request(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-                             bool early, const std::optional<std::string> &name,
-                             bool keep_damaged) {
+                             bool early, const std::optional<std::string> &name, bool keep_damaged,
+                             const std::optional<std::string> &group) {
+    if (group == "") {
+        fail("a group needs a name");
+    }
     return {{.mode = mode.get("mode"),
              .gpu = ordinal(gpu, no_gpu, "gpu"),
              .spin = duration_of(spin, "spin"),
              .early = early,
              .keep_damaged = keep_damaged},
-            text_of(name.value_or(""), "name")};
+            text_of(name.value_or(""), "name"),
+            text_of(group.value_or(""), "group")};
 }
 
 void bind_reader(nb::module_ &module) {
@@ -106,8 +110,10 @@ void bind_reader(nb::module_ &module) {
             [](ReaderObject *self, const std::filesystem::path &path, const Choice<ReadMode> &mode,
                std::optional<int64_t> gpu, double spin, bool early,
                const std::optional<std::string> &name, std::optional<double> wait, bool reconnect,
-               bool reconnect_after_end, bool keep_damaged) {
-                ReaderRequest options = reader_request(mode, gpu, spin, early, name, keep_damaged);
+               bool reconnect_after_end, bool keep_damaged,
+               const std::optional<std::string> &group) {
+                ReaderRequest options =
+                    reader_request(mode, gpu, spin, early, name, keep_damaged, group);
                 options.wait = duration_of(wait.value_or(0), "wait");
                 options.reconnect = reconnect;
                 options.reconnect_after_end = reconnect_after_end;
@@ -115,7 +121,7 @@ void bind_reader(nb::module_ &module) {
             },
             "path"_a, nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
             "early"_a = false, "name"_a = nb::none(), "wait"_a = nb::none(), "reconnect"_a = false,
-            "reconnect_after_end"_a = false, "keep_damaged"_a = false,
+            "reconnect_after_end"_a = false, "keep_damaged"_a = false, "group"_a = nb::none(),
             "Joins the ring that is shared at `path`, for the frames published from now on.\n\n"
             "mode: 'every' frame, holding the writer back if need be, or only the 'latest'.\n"
             "gpu: register with this GPU before joining, rather than on first use.\n"
@@ -126,7 +132,8 @@ void bind_reader(nb::module_ &module) {
             "wait: seconds to wait for a writer to start, which may be math.inf.\n"
             "reconnect: if the writer dies or fails, go on with the next one at `path`.\n"
             "reconnect_after_end: the same, and after a normal end too.\n"
-            "keep_damaged: get damaged frames too, instead of skipping them.")
+            "keep_damaged: get damaged frames too, instead of skipping them.\n"
+            "group: each frame goes to only one of the readers that give this name.")
         .def("next", next_frame, "timeout"_a = nb::none(),
              "Waits for a frame. None at the end; raises Timeout after `timeout` seconds.")
         .def("__aiter__", [](nb::handle_t<ReaderObject> self) { return self; })

@@ -50,13 +50,16 @@ struct ReaderRequest : ReaderOptions {
     [[nodiscard]] ReaderOptions named() const noexcept {
         ReaderOptions options = *this;
         options.name = own_name;
+        options.group = own_group;
         return options;
     }
 
     std::string own_name;
+    std::string own_group;
 };
 
 ReaderRequest reader_request(const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-                             bool early, const std::optional<std::string> &name, bool keep_damaged);
+                             bool early, const std::optional<std::string> &name, bool keep_damaged,
+                             const std::optional<std::string> &group);
 
 } // namespace gpubuf::python

@@ -41,9 +41,10 @@ template <class T> void def_source(nb::class_<T> &type) {
     type.def(
             "reader",
             [](const T &self, const Choice<ReadMode> &mode, std::optional<int64_t> gpu, double spin,
-               bool early, const std::optional<std::string> &name, bool keep_damaged) {
+               bool early, const std::optional<std::string> &name, bool keep_damaged,
+               const std::optional<std::string> &group) {
                 const ReaderRequest options =
-                    reader_request(mode, gpu, spin, early, name, keep_damaged);
+                    reader_request(mode, gpu, spin, early, name, keep_damaged, group);
                 const auto source = self.get();
                 return ReaderObject{
                     make_blocking([source, options] { return source->reader(options.named()); }),
@@ -51,7 +52,7 @@ template <class T> void def_source(nb::class_<T> &type) {
             },
             nb::kw_only(), "mode"_a = "every", "gpu"_a = nb::none(), "spin"_a = 0.0,
             "early"_a = false, "name"_a = nb::none(), "keep_damaged"_a = false,
-            "A reader in this process. The keywords are those of Reader.")
+            "group"_a = nb::none(), "A reader in this process. The keywords are those of Reader.")
         .def(
             "share",
             [](const T &self, const std::filesystem::path &path,

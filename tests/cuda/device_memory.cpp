@@ -142,6 +142,44 @@ TEST(a_device_frame_outlives_its_killed_writer_and_is_read_only) {
     assert_int_equal(app::finish(stage.stream), cuda::illegal_address);
 }
 
+TEST(a_group_shares_device_frames_and_a_members_stream_keeps_its_slot) {
+    const SocketPath path;
+    const Stage writer;
+    const std::array<Stage, 2> stages;
+    const Gate gate;
+    Ring ring = make_ring(2, device_memory);
+    ring.share(path);
+    std::array members{ring.reader({.group = "infer"}), Reader{path, {.group = "infer"}}};
+    for (uint32_t value = 1; value <= 20; ++value) {
+        writer.publish(ring, value);
+        stages[value % 2].expect(members[value % 2], value);
+    }
+
+    const Buffer copy{small_frame, {.gpu = 0}};
+    writer.publish(ring, 21);
+    {
+        Frame frame = members[0].try_next(30s).value();
+        const void *bytes = frame.on(stages[0].stream).data();
+        app::launch(
+            stages[0].stream,
+            {.to = copy.device(), .from = bytes, .size = small_frame, .gate = gate.device()});
+    }
+    RingSlot other = ring.acquire();
+    assert_false(ring.try_acquire(20ms).has_value());
+    gate.open();
+    assert_true(ring.try_acquire(30s).has_value() && all_are(copy.host<uint8_t>(), 21));
+
+    // The end waits for the frame that the writer's stream is still writing.
+    writer.write(other, 22);
+    other.publish();
+    ring.end();
+    stages[1].expect(members[1], 22);
+    for (Reader &member : members) {
+        assert_true(!member.next() && member.stats().delivered == 11 &&
+                    member.stats().dropped == 0);
+    }
+}
+
 TEST(a_reader_on_another_gpu_is_told_where_the_ring_is) {
     require_stand_in();
     const SocketPath path;

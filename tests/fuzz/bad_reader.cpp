@@ -82,7 +82,8 @@ private:
                         ? reply.admission.first_sequence <= ring.stats().published
                         : reply.admission.first_sequence == ring.stats().published);
         } else if (asked_well) {
-            REQUIRE(reply.verdict.code == Verdict::full);
+            REQUIRE(reply.verdict.code == Verdict::full ||
+                    reply.verdict.code == Verdict::unlike_group);
         }
         stage_ = past_talking;
     }

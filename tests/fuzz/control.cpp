@@ -102,7 +102,9 @@ public:
 
     void scribble(Choices &choices) {
         if (!std::exchange(joined_, true)) {
-            Message{bytes_of(gpubuf::impl::Join{choices.flag()})}.send(socket_);
+            gpubuf::impl::Join join{choices.flag()};
+            join.group[0] = choices.flag() ? 'g' : '\0';
+            Message{bytes_of(join)}.send(socket_);
             REQUIRE(Message::receive(socket_).bytes.size() == sizeof(gpubuf::impl::Reply));
         }
         control_.scribble(choices);

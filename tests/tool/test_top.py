@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`gpubuf top`, on rings that grabbers write and read."""
 
+import ctypes
 import fcntl
 import os
 import pty
@@ -14,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from tool import HOSTILE, TOOL, lines_of, report, run
+from tool import BUILD, HOSTILE, TOOL, lines_of, report, run
 
 GRAB = TOOL.with_name("gpubuf-grab")
 
@@ -85,6 +86,52 @@ def test_names_and_paths_stay_text(pipeline, socket):
     assert not any(line.startswith("9") for line in lines)
     (ring,) = report("top", socket + HOSTILE)["rings"]
     assert HOSTILE.decode(errors="replace") in [one["name"] for one in ring["readers"]]
+
+
+class ReaderOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", ctypes.c_uint32),
+        ("mode", ctypes.c_int32),
+        ("gpu", ctypes.c_int32),
+        ("flags", ctypes.c_uint32),
+        ("spin_ns", ctypes.c_int64),
+        ("name", ctypes.c_char_p),
+        ("wait_ns", ctypes.c_int64),
+        ("group", ctypes.c_char_p),
+    )
+
+
+@pytest.fixture
+def join(socket):
+    """Adds a reader that takes no frames. The C API lets its group's name be any bytes."""
+    library = ctypes.CDLL(BUILD / "libgpubuf.so")
+    with ExitStack() as stack:
+
+        def join_group(name, group):
+            options = ReaderOptions(ctypes.sizeof(ReaderOptions), gpu=-1, name=name, group=group)
+            reader = ctypes.c_void_p()
+            status = library.gpubuf_reader_connect(socket, *map(ctypes.byref, (options, reader)))
+            assert status == 0
+            stack.callback(library.gpubuf_reader_destroy, reader)
+
+        yield join_group
+
+
+def test_members_are_listed_under_their_groups_whose_names_stay_text(pipeline, socket, join):
+    pipeline("--stall-timeout", "0.1")
+    for name, group in ((b"one", b"infer"), (b"odd", HOSTILE), (b"two", b"infer")):
+        join(name, group)
+    ring = ring_when(socket, lambda ring: all(one["dropped"] for one in ring["readers"][-3:]))
+    groups = {one["name"]: one["group"] for one in ring["readers"]}
+    assert groups["viewer"] is None
+    assert (groups["one"], groups["odd"]) == ("infer", HOSTILE.decode(errors="replace"))
+
+    *_, hostile, odd, infer, one, two = lines_of(run("top", socket).stdout)
+    assert hostile.startswith('  group "a')
+    assert "forged" in hostile
+    assert infer == '  group "infer"'
+    assert [line.split()[-1] for line in (odd, one, two)] == ['"odd"', '"one"', '"two"']
+    assert one.split()[4] == "0" != one.split()[5]  # delivered, and dropped
 
 
 def test_a_stopped_or_absent_writer_is_explained(pipeline, socket):

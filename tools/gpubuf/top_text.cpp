@@ -10,7 +10,7 @@ namespace tool {
 namespace {
 
 constexpr const char *ring_row = "{:>9}  {:>8}  {:>12}  {:>12}  {:>11}  {}";
-constexpr const char *reader_row = "{:>9}  {:<6}  {:>4}  {:>7}  {:>9}  {:<8}  {}";
+constexpr const char *reader_row = "{:>9}  {:<6}  {:>4}  {:>7}  {:>9}  {:>9}  {:<8}  {}";
 
 // A writer that is paced by its readers, or by a camera's SDK, often waits for less than this.
 constexpr double notable_stall_seconds = 0.5;
@@ -68,13 +68,21 @@ void add_tables(const WatchedRing &ring, std::vector<std::string> &lines) {
         text::format("{} of {}", report.slots_in_use, report.slot_count), report.lost_at_source,
         report.lost_to_stall, printable(process_name(report.pid))));
     if (report.reader_count != 0) {
-        lines.push_back(text::format(reader_row, "PID", "MODE", "HELD", "PENDING", "SKIPPED",
-                                     "STATE", "READER"));
+        lines.push_back(text::format(reader_row, "PID", "MODE", "HELD", "PENDING", "DELIVERED",
+                                     "DROPPED", "STATE", "READER"));
     }
-    for (const gpubuf::ReaderInfo &reader : ring.readers()) {
-        lines.push_back(text::format(
-            reader_row, reader.pid, reader.mode == GPUBUF_READ_LATEST ? "latest" : "every",
-            reader.held, reader.pending, reader.skipped, state_of(reader), name_of(reader)));
+    std::vector<gpubuf::ReaderInfo> readers{ring.readers().begin(), ring.readers().end()};
+    std::ranges::stable_sort(readers, {},
+                             [](const auto &reader) { return std::string_view{reader.group}; });
+    std::string_view group;
+    for (const gpubuf::ReaderInfo &reader : readers) {
+        if (std::exchange(group, reader.group) != reader.group) {
+            lines.push_back("  group " + quote(group));
+        }
+        lines.push_back(text::format(reader_row, reader.pid,
+                                     reader.mode == GPUBUF_READ_LATEST ? "latest" : "every",
+                                     reader.held, reader.pending, reader.delivered, reader.dropped,
+                                     state_of(reader), name_of(reader)));
     }
 }
 

@@ -45,18 +45,24 @@ typedef struct gpubuf_reader_options {
     int64_t spin_ns; /* busy-wait this long for each frame before sleeping; may be GPUBUF_FOREVER */
     const char *name; /* shown in the ring's report; may be NULL */
     int64_t wait_ns;  /* for a writer to start, in gpubuf_reader_connect(); may be GPUBUF_FOREVER */
+
+    /*
+     * Each frame goes to only one of the readers that name the same group; may be NULL. They must
+     * have the same mode, and all or none be early. A member's sequence numbers can fall.
+     */
+    const char *group;
 } gpubuf_reader_options;
 
 #define GPUBUF_READER_OPTIONS_INIT                                                                 \
-    { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0, 0, NULL, 0 }
+    { sizeof(gpubuf_reader_options), 0, GPUBUF_NO_GPU, 0, 0, NULL, 0, NULL }
 
 /*
  * Joins a ring in this process. The reader gets the frames published after it joins, and may
  * outlive the ring's handle. `options` may be NULL.
  *
  * Errors: LIMIT if the ring already has GPUBUF_MAX_READERS readers; INVALID for an unknown mode or
- * flag, a flag to reconnect, a name that is too long, or if the ring is in another GPU's memory
- * than the options name; CUDA errors if they name a GPU.
+ * flag, a flag to reconnect, a name that is too long, options unlike its group's, or if the ring is
+ * in another GPU's memory than the options name; CUDA errors if they name a GPU.
  */
 int gpubuf_reader_create(const gpubuf_ring *ring, const gpubuf_reader_options *options,
                          gpubuf_reader **reader);
@@ -191,7 +197,9 @@ int gpubuf_reader_fd(gpubuf_reader *reader, int *fd);
 /*
  * Counts since the reader first joined. published = delivered + dropped + pending. For an early
  * reader those four count a frame from its begin, even if it is then abandoned. Frames that a new
- * writer published before the reader reconnected are not counted.
+ * writer published before the reader reconnected are not counted. A member of a group counts its
+ * own frames, the drops that it reports for the group, and as `pending` those that have no member
+ * yet.
  */
 typedef struct gpubuf_reader_stats {
     uint32_t struct_size;

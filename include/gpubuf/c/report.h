@@ -15,7 +15,7 @@ extern "C" {
 /* It has lost frames to the stall timeout, and has not asked for a frame since. */
 #define GPUBUF_READER_INFO_SKIPPED (1U << 1)
 
-/* Escape `name` before printing it: it can hold any bytes. */
+/* Escape `name` and `group` before printing them: they can hold any bytes. */
 typedef struct gpubuf_reader_info {
     uint32_t flags;   /* GPUBUF_READER_INFO_* */
     int32_t pid;      /* in the writer's PID namespace; 0 if it has none there */
@@ -24,7 +24,10 @@ typedef struct gpubuf_reader_info {
     uint32_t pending; /* frames that it has not taken yet */
     uint32_t padding;
     uint64_t skipped; /* frames that the writer has taken back from it */
+    uint64_t delivered;
+    uint64_t dropped; /* for a member, its whole group's, which `pending` includes too */
     char name[GPUBUF_MAX_NAME_SIZE];
+    char group[GPUBUF_MAX_NAME_SIZE]; /* or "" */
 } gpubuf_reader_info;
 
 #define GPUBUF_REPORT_CAMERA (1U << 0) /* a gpubuf_camera writes the ring */

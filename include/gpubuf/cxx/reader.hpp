@@ -27,6 +27,7 @@ struct ReaderOptions {
     bool reconnect = false;           // GPUBUF_READER_RECONNECT
     bool reconnect_after_end = false; // GPUBUF_READER_RECONNECT_AFTER_END
     bool keep_damaged = false;        // GPUBUF_READER_KEEP_DAMAGED
+    std::string_view group{};
 };
 
 using ReaderStats = gpubuf_reader_stats;
@@ -297,7 +298,9 @@ private:
                   (options.reconnect_after_end ? GPUBUF_READER_RECONNECT_AFTER_END : 0) |
                   (options.keep_damaged ? GPUBUF_READER_KEEP_DAMAGED : 0);
         const std::string name{options.name};
+        const std::string group{options.group};
         c.name = name.c_str();
+        c.group = group.empty() ? nullptr : group.c_str();
         c.wait_ns = detail::timeout_ns(options.wait);
         c.spin_ns = detail::timeout_ns(options.spin);
         handle_.reset(detail::get<gpubuf_reader *>(join, source, &c));

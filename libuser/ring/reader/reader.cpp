@@ -31,8 +31,9 @@ void add_counts(gpubuf_reader_stats &total, const gpubuf_reader_stats &more) noe
 Reader::Reader(Subscription subscription, const gpubuf_reader_options &options,
                const std::string &path)
     : path_{(options.flags & reconnect_flags) != 0 ? anchored(path) : ""},
-      name_{options.name != nullptr ? options.name : ""}, options_{options} {
+      name_(or_empty(options.name)), group_(or_empty(options.group)), options_{options} {
     options_.name = name_.c_str();
+    options_.group = is_member(options) ? group_.c_str() : nullptr;
     current_ = open(std::move(subscription));
     format_ = &current_->format();
     buffer_ = current_->memory().buffer.get();

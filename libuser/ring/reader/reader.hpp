@@ -77,6 +77,7 @@ private:
 
     const std::string path_;
     const std::string name_;
+    const std::string group_;
     gpubuf_reader_options options_;
     std::list<gpubuf_format> formats_; // each that it has met; only open() adds to it
     uint64_t epochs_ = 0;              // likewise

@@ -17,7 +17,7 @@ namespace {
 
 Session::Session(Subscription subscription, const gpubuf_reader_options &options, uint64_t epoch,
                  const gpubuf_format &format)
-    : latest_{options.mode == GPUBUF_READ_LATEST},
+    : member_{is_member(options)}, latest_{member_ || options.mode == GPUBUF_READ_LATEST},
       keeps_damaged_{(options.flags & GPUBUF_READER_KEEP_DAMAGED) != 0},
       audience_{audience_of(options)}, spin_{spin_of(options)}, epoch_{epoch}, format_{format},
       link_{std::move(subscription)}, skippable_{memory().pace != Pace::waits},
@@ -41,13 +41,25 @@ void Session::resume() noexcept {
     }
 }
 
-// Starts a camera that is not live.
-void Session::ask() const noexcept {
-    if (const ReaderSet bit = reader_bit(link_->admission.reader_id);
-        (control()->asking & bit) == 0) {
+// Starts a camera that is not live, and gets a member its next offer. Returns true if the member
+// has one already. It must then not wait: the writer may withdraw that one, and make no other.
+bool Session::ask() const noexcept {
+    const ReaderSet bit = reader_bit(link_->admission.reader_id);
+    if ((control()->asking & bit) == 0) {
         control()->asking |= bit;
         control()->slot_released.notify();
     }
+    if (!member_ || is_held_back()) {
+        return false;
+    }
+    if (has_frame()) {
+        return true;
+    }
+    if ((control()->waiting & bit) == 0) {
+        control()->waiting |= bit;
+        control()->member_changed.notify();
+    }
+    return false;
 }
 
 bool Session::has_frame() const noexcept {
@@ -88,6 +100,7 @@ bool Session::spin(const Deadline &deadline) noexcept {
         return false;
     }
     for (const Deadline limit = deadline.within(left); !limit.passed() && !is_over();) {
+        ask(); // again, in case its offer has gone to another member
         for (int look = 0; look < looks_between_clocks; ++look) {
             if (has_news()) {
                 return true;
@@ -128,10 +141,9 @@ Session::Took Session::next(int64_t timeout_ns, gpubuf_frame &frame) {
 
 bool Session::sleep(const Deadline &deadline) const noexcept {
     const TraceRange range{"wait for a frame"};
-    return control()->frame_published.wait(deadline, [this] {
-        ask(); // again, in case another reader has corrupted the word
-        return has_news() || is_over();
-    });
+    // It asks again, in case its offer was withdrawn, or another reader has corrupted the word.
+    return control()->frame_published.wait(deadline,
+                                           [this] { return ask() || has_news() || is_over(); });
 }
 
 // Flattened, because a spinning reader's latency includes every call that is made from here.
@@ -139,18 +151,24 @@ bool Session::sleep(const Deadline &deadline) const noexcept {
     std::unique_lock lock{mutex_};
     const bool was_over = is_over(); // first, so that a last frame is not missed
     const uint64_t first = next_sequence_.load(std::memory_order_relaxed);
-    const bool found =
-        !stopped_ && !is_held_back() && (latest_ ? take_offer(frame) : take_in_order(frame));
+    const bool found = !stopped_ && !is_held_back() &&
+                       (member_   ? take_share(frame, was_over)
+                        : latest_ ? take_offer(frame)
+                                  : take_in_order(frame));
     if (!found && was_over) {
         return Took::end;
     }
     if (ready_ != nullptr) {
         update_readiness();
     }
+    const uint64_t delivered = delivered_;
     lock.unlock();
 
-    // Only the writer's report reads this, and it may be late. The store can miss the cache,
+    // Only the writer's report reads these, and they may be late. A store can miss the cache,
     // because other readers' mailboxes are in the adjacent lines, and unlocking would wait for it.
+    if (found) {
+        mailbox_.delivered.store(delivered, std::memory_order_relaxed);
+    }
     if (!latest_ && !skippable_ && next_sequence_.load(std::memory_order_relaxed) != first) {
         mailbox_.cursor.store(next_sequence_, std::memory_order_relaxed);
     }
@@ -181,6 +199,55 @@ bool Session::take_offer(gpubuf_frame &frame) {
     const Posting &posting = control()[slot].contents[audience_];
     const uint64_t number = posting.sequence();
     return deliver(number, posting.record(), frame);
+}
+
+// An offer, or after the end one of the frames that are left for the group.
+bool Session::take_share(gpubuf_frame &frame, bool was_over) {
+    const ReaderSet bit = reader_bit(link_->admission.reader_id);
+    if (has_frame()) {
+        control()->waiting &= ~bit; // first, or it could get a second offer while it is busy
+        if (take_offer(frame)) {
+            return true;
+        }
+    }
+    for (size_t tries = 0; was_over && tries < control().slot_count(); ++tries) {
+        ControlSlot *oldest = nullptr;
+        for (size_t slot = 0; slot < control().slot_count(); ++slot) {
+            ControlSlot &one = control()[slot];
+            if ((one.left_for & reader_bit(group_)) != 0 &&
+                (oldest == nullptr ||
+                 one.contents[audience_].sequence() < oldest->contents[audience_].sequence())) {
+                oldest = &one;
+            }
+        }
+        if (oldest == nullptr) {
+            break;
+        }
+        oldest->claimed_by |= bit;
+        if ((oldest->left_for.fetch_and(~reader_bit(group_)) & reader_bit(group_)) == 0) {
+            oldest->claimed_by &= ~bit;
+        } else if (const Posting &posting = oldest->contents[audience_];
+                   deliver(posting.sequence(), posting.record(), frame)) {
+            return true;
+        }
+    }
+    group_drops_ += was_over ? control()->groups[group_].queued.exchange(0) : 0;
+    return false;
+}
+
+uint64_t Session::drops_of_member() const noexcept {
+    auto &uncounted = control()->groups[group_].dropped;
+    group_drops_ += !stopped_ && uncounted != 0 ? uncounted.exchange(0) : 0;
+    return group_drops_ + damaged_;
+}
+
+// Its offer, and the frames that any member of its group may yet get.
+uint64_t Session::pending_of_member() const noexcept {
+    uint64_t pending = control()->groups[group_].queued + (has_frame() ? 1 : 0);
+    for (size_t slot = 0; is_over() && slot < control().slot_count(); ++slot) {
+        pending += (control()[slot].left_for & reader_bit(group_)) != 0 ? 1 : 0;
+    }
+    return std::min<uint64_t>(pending, control().slot_count());
 }
 
 // The record is copied before the cursor is moved. Afterwards, the writer could skip the frames
@@ -249,9 +316,10 @@ void Session::describe(const Record &record, bool published, gpubuf_frame &frame
     frame.meta = meta.data();
     frame.meta_size = meta.size();
 
-    // Early frames can be published in another order than they began, so totals can go back.
+    // Early frames can be published in another order than they began, and a member can get
+    // another's older frame. So totals can go back.
     const auto rise = [this](uint64_t &known, uint64_t total) {
-        const bool older = audience_ == Audience::early && total < known;
+        const bool older = (member_ || audience_ == Audience::early) && total < known;
         return older ? 0 : total - std::exchange(known, total);
     };
     const uint64_t dropped_too =
@@ -277,7 +345,7 @@ bool Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame
         check(outcome.emplace(control()[record.slot].contents[Audience::ordinary].record()));
     }
     const bool unwanted = !keeps_damaged_ && is_damaged((outcome ? *outcome : record).flags);
-    if (number < next_sequence_ || number == Posting::none ||
+    if ((number < next_sequence_ && !member_) || number == Posting::none ||
         !(unwanted ? holds_.pass_over(record.slot) : holds_.begin(record.slot, frame.sequence))) {
         fail_corrupt();
     }
@@ -286,13 +354,18 @@ bool Session::deliver(uint64_t number, const Record &record, gpubuf_frame &frame
     gets_only_damaged_.store(unwanted, std::memory_order_relaxed);
     if (unwanted) {
         ++damaged_;
+        if (member_) {
+            ++control()->groups[group_].damaged;
+        }
         return false;
     }
     if (early) {
         holds_.arrivals().open(record.slot);
     }
 
-    frame.dropped = number - link_->admission.first_sequence - delivered_ - reported_drops_;
+    frame.dropped =
+        (member_ ? drops_of_member() : number - link_->admission.first_sequence - delivered_) -
+        reported_drops_;
     reported_drops_ += frame.dropped;
     frame.lost_at_source = frame.lost_to_stall = 0;
     frame.slot_index = record.slot;
@@ -343,13 +416,15 @@ void Session::stop() noexcept {
     {
         const std::lock_guard lock{mutex_};
         stopped_ = true;
-        mailbox_.stopped_at = next_sequence_.load();
+        // A member's numbers say nothing of what it has taken. The writer withdraws its offer.
+        mailbox_.stopped_at = member_ ? UINT64_MAX : next_sequence_.load();
         control()->stopped |= reader_bit(link_->admission.reader_id);
         if (ready_ != nullptr) {
             ready_->raise();
         }
     }
     control()->slot_released.notify();
+    control()->member_changed.notify();
     control()->frame_published.wake();
 }
 
@@ -381,12 +456,12 @@ void Session::signal_through(PollableFlag *flag) noexcept {
 // Asks for a wake-up byte before the last look, so that no frame falls between the two.
 void Session::update_readiness() noexcept {
     // The writer may withdraw the frame, and then sends no byte.
-    const bool had_frame = has_frame() && !is_held_back();
+    bool had_frame = has_frame() && !is_held_back();
     if (!had_frame) {
         ready_->lower();
         link_.drain();
-        ask();
         control()->polling |= reader_bit(link_->admission.reader_id);
+        had_frame = ask();
     }
     if (had_frame || has_news() || is_over()) {
         ready_->raise();
@@ -401,14 +476,17 @@ gpubuf_reader_stats Session::stats() const noexcept {
     const uint64_t end = std::max<uint64_t>(control()->posted[audience_], next);
     // A latest-frame reader will get the last of the unseen frames, or a newer one.
     const uint64_t unseen = end - next;
-    const uint64_t pending = stopped_ || (latest_ && mailbox_.offer == 0) ? 0
-                             : latest_ ? std::min<uint64_t>(unseen, 1)
+    const uint64_t pending = stopped_  ? 0
+                             : member_ ? pending_of_member()
+                             : latest_ ? std::min<uint64_t>(unseen, has_frame() ? 1 : 0)
                                        : unseen;
+    const uint64_t dropped =
+        member_ ? drops_of_member() : end - admission.first_sequence - delivered_ - pending;
     return {.struct_size = 0,
             .held = holds_.count(),
-            .published = end - admission.first_sequence,
+            .published = delivered_ + dropped + pending,
             .delivered = delivered_,
-            .dropped = end - admission.first_sequence - delivered_ - pending,
+            .dropped = dropped,
             .pending = pending,
             .lost_at_source = total_lost_at_source_ - admission.total_lost_at_source,
             .lost_to_stall = total_lost_to_stall_ - admission.total_lost_to_stall,

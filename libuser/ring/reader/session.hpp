@@ -66,15 +66,19 @@ private:
     Took take(gpubuf_frame &frame);
     uint64_t acknowledge_skip() noexcept;
     bool take_offer(gpubuf_frame &frame);
+    bool take_share(gpubuf_frame &frame, bool was_over);
+    [[nodiscard]] uint64_t drops_of_member() const noexcept;
+    [[nodiscard]] uint64_t pending_of_member() const noexcept;
     bool take_in_order(gpubuf_frame &frame);
     bool deliver(uint64_t number, const Record &record, gpubuf_frame &frame);
     void check(const Record &record) const;
     void describe(const Record &record, bool published, gpubuf_frame &frame) noexcept;
-    void ask() const noexcept;
+    bool ask() const noexcept;
     void update_readiness() noexcept;
     void resume() noexcept;
 
-    const bool latest_;
+    const bool member_; // of a group
+    const bool latest_; // or a member: it takes offers
     const bool keeps_damaged_;
     const Audience audience_;
     const std::chrono::nanoseconds spin_;
@@ -83,6 +87,7 @@ private:
     Link link_;
     const bool skippable_;
     Mailbox &mailbox_;
+    const size_t group_ = mailbox_.group % GPUBUF_MAX_READERS;
 
     mutable std::mutex mutex_; // guards the rest
     std::atomic<uint64_t>
@@ -93,6 +98,7 @@ private:
     std::atomic<bool> gets_only_damaged_ = false;    // likewise; since the last frame that it gave
     uint64_t delivered_ = 0;
     uint64_t damaged_ = 0;
+    mutable uint64_t group_drops_ = 0; // those of its group's that this member counts
     uint64_t reported_drops_ = 0;
     uint64_t total_lost_at_source_;
     uint64_t total_lost_to_stall_;

@@ -27,6 +27,9 @@ inline constexpr size_t cache_line = 64;
 /// One bit for each reader.
 using ReaderSet = uint32_t;
 
+/// And for each group, of which there are at most as many.
+using GroupSet = ReaderSet;
+
 constexpr ReaderSet reader_bit(uint64_t id) noexcept {
     return ReaderSet{1} << id;
 }
@@ -120,12 +123,16 @@ struct ControlHeader {
 
     alignas(cache_line) Signal slot_released;
     alignas(cache_line) Signal frame_cut; // an early frame was abandoned, short or damaged
+    alignas(cache_line) Signal member_changed;
+    std::atomic<ReaderSet> waiting; // members of groups that want an offer
     alignas(cache_line) PerAudience<std::atomic<uint64_t>> posted; // a moment behind the postings
 
-    /// For a latest-frame reader: 1 + the slot on offer, or 0. Whoever swaps it out has the frame:
-    /// the reader to keep, or the writer to withdraw.
+    /// For a latest-frame reader or a group's member: 1 + the slot on offer, or 0. Whoever swaps it
+    /// out has the frame: the reader to keep, or the writer to withdraw.
     struct alignas(cache_line) Mailbox {
         std::atomic<uint32_t> offer;
+        std::atomic<uint32_t> group;      // a member's, from the writer
+        std::atomic<uint64_t> delivered;  // only for the writer's report
         std::atomic<uint64_t> stopped_at; // of any stopped reader: the first frame it never took
 
         /// The first frame that an every-frame reader has not taken. Unless the ring's Pace is
@@ -142,6 +149,15 @@ struct ControlHeader {
     };
     std::array<Mailbox, GPUBUF_MAX_READERS> mailboxes;
 
+    /// A member swaps `dropped` for 0, so that only one counts those frames. If the writer has
+    /// died, it does the same with `queued`.
+    struct GroupCounts {
+        std::atomic<uint64_t> queued;
+        std::atomic<uint64_t> dropped;
+        std::atomic<uint64_t> damaged; // that members have skipped; only for the writer's report
+    };
+    std::array<GroupCounts, GPUBUF_MAX_READERS> groups;
+
     static constexpr size_t end_message_size = 256;
     std::array<std::atomic<char>, end_message_size> end_message;
 };
@@ -152,7 +168,7 @@ struct ControlSlot {
     /// For every-frame readers: frame n is at n % slot_count. Each unread frame holds a slot, so
     /// the writer cannot lap a reader without moving its cursor first.
     PerAudience<Posting> in_order;
-    /// For latest-frame readers: the frame that is in this slot.
+    /// For latest-frame readers and groups: the frame that is in this slot.
     PerAudience<Posting> contents;
     alignas(cache_line) std::atomic<ReaderSet> released;
 
@@ -160,11 +176,16 @@ struct ControlSlot {
     /// the ordinary `contents` has its sequence number and its final record.
     alignas(cache_line) std::atomic<uint32_t> outcome;
     std::atomic<uint64_t> expected_sequence;
+
+    /// Once the ring has ended: the groups that are still to get the frame. The member that clears
+    /// its group's bit has it. It says so first, so that the frame is counted if it dies.
+    std::atomic<GroupSet> left_for;
+    std::atomic<ReaderSet> claimed_by;
 };
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 static_assert(sizeof(Posting) == cache_line && sizeof(ControlSlot) == 6 * cache_line);
-static_assert(sizeof(ControlHeader) == 40 * cache_line);
+static_assert(sizeof(ControlHeader) == 53 * cache_line);
 
 class Control {
 public:

@@ -22,7 +22,7 @@ inline constexpr uint64_t protocol_magic = 0x6675'6275'7067; // "gpubuf"
 
 /// Both sides must have the same one. Raise it with any change to these messages or to the control
 /// block. Hello and Verdict never change, so that a mismatch can be named.
-inline constexpr uint64_t protocol_version = 3;
+inline constexpr uint64_t protocol_version = 4;
 
 struct Hello {
     uint64_t magic = protocol_magic;
@@ -36,7 +36,7 @@ struct Query {
 };
 
 struct Verdict {
-    enum Code : uint64_t { accepted, wrong_version, not_allowed, full, out_of_fds };
+    enum Code : uint64_t { accepted, wrong_version, not_allowed, full, out_of_fds, unlike_group };
 
     Hello writer{};
     Code code = accepted;
@@ -71,6 +71,7 @@ struct Join {
     uint32_t mode = GPUBUF_READ_EVERY;
     Audience audience = Audience::ordinary;
     std::array<char, GPUBUF_MAX_NAME_SIZE> name{};
+    std::array<char, GPUBUF_MAX_NAME_SIZE> group{};
 };
 
 /// A reader's ID, and the ring's counts when it joined.
@@ -93,8 +94,8 @@ struct QueryReply {
 
 // No padding to leak, and the same for 32-bit and 64-bit processes.
 static_assert(std::has_unique_object_representations_v<Offer> && sizeof(Offer) == 560);
-static_assert(std::has_unique_object_representations_v<Join> && sizeof(Join) == 72);
+static_assert(std::has_unique_object_representations_v<Join> && sizeof(Join) == 136);
 static_assert(std::has_unique_object_representations_v<Reply> && sizeof(Reply) == 56);
-static_assert(std::has_unique_object_representations_v<QueryReply> && sizeof(QueryReply) == 7296);
+static_assert(std::has_unique_object_representations_v<QueryReply> && sizeof(QueryReply) == 9856);
 
 } // namespace gpubuf::impl

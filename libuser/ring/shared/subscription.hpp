@@ -29,6 +29,14 @@ inline Audience audience_of(const gpubuf_reader_options &options) noexcept {
     return (options.flags & GPUBUF_READER_EARLY) != 0 ? Audience::early : Audience::ordinary;
 }
 
+inline std::string_view or_empty(const char *name) noexcept {
+    return name != nullptr ? name : "";
+}
+
+inline bool is_member(const gpubuf_reader_options &options) noexcept {
+    return options.group != nullptr;
+}
+
 inline std::chrono::nanoseconds spin_of(const gpubuf_reader_options &options) noexcept {
     return std::chrono::nanoseconds{options.spin_ns < 0 ? INT64_MAX : options.spin_ns};
 }

@@ -32,8 +32,8 @@ void prepare_gpu(const RingMemory &memory, const gpubuf_reader_options &options)
 
 Join request_for(const gpubuf_reader_options &options) noexcept {
     Join request{static_cast<uint32_t>(options.mode), audience_of(options)};
-    std::string_view{options.name != nullptr ? options.name : ""}.copy(request.name.data(),
-                                                                       request.name.size() - 1);
+    or_empty(options.name).copy(request.name.data(), request.name.size() - 1);
+    or_empty(options.group).copy(request.group.data(), request.group.size() - 1);
     return request;
 }
 
@@ -73,11 +73,10 @@ Subscription join_here(const std::shared_ptr<Writer> &writer,
     PrivateFd writers_end{[&fds] { return std::move(fds[0]); }};
     PrivateFd readers_end{[&fds] { return std::move(fds[1]); }};
 
-    const auto admission = writer->join({request_for(options), getpid()}, writers_end);
-    if (!admission) {
-        fail_full();
-    }
-    return {writer->memory(), *admission, std::move(readers_end), writer};
+    Admission admission{};
+    check_verdict({.code = writer->join({request_for(options), getpid()}, writers_end,
+                                        [&](const Admission &given) { admission = given; })});
+    return {writer->memory(), admission, std::move(readers_end), writer};
 }
 
 Subscription join_shared(const std::string &path, const gpubuf_reader_options &options) {

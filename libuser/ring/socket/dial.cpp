@@ -7,7 +7,6 @@
 #include <cstring>
 
 namespace gpubuf::impl {
-namespace {
 
 void check_verdict(const Verdict &verdict) {
     if (const uint64_t version = verdict.writer.version; version != protocol_version) {
@@ -22,13 +21,15 @@ void check_verdict(const Verdict &verdict) {
         fail(GPUBUF_ERROR_LIMIT, "its writer has too many open files to take more readers; raise "
                                  "the writer's ulimit -n (RLIMIT_NOFILE)");
     case Verdict::full:
-        fail_full();
+        fail(GPUBUF_ERROR_LIMIT, "the ring has its ", GPUBUF_MAX_READERS,
+             " readers already; wait for one to leave");
+    case Verdict::unlike_group:
+        fail(GPUBUF_ERROR_INVALID,
+             "a group's members must all have the same mode, and all or none be early");
     default:
         return;
     }
 }
-
-} // namespace
 
 PrivateFd connect_to(const sockaddr_un &address) {
     PrivateFd socket = make_socket();
@@ -88,11 +89,6 @@ void exchange(const PrivateFd &socket, std::span<const std::byte> question,
         }
     }
     fail_garbled();
-}
-
-void fail_full() {
-    fail(GPUBUF_ERROR_LIMIT, "the ring has its ", GPUBUF_MAX_READERS,
-         " readers already; wait for one to leave");
 }
 
 } // namespace gpubuf::impl

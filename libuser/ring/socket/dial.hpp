@@ -29,6 +29,7 @@ Answer ask(const PrivateFd &socket, const Question &question, Patience patience,
     return answer;
 }
 
-[[noreturn]] void fail_full();
+/// Throws unless the writer has accepted.
+void check_verdict(const Verdict &verdict);
 
 } // namespace gpubuf::impl

@@ -77,6 +77,7 @@ gpubuf_ring_report query(const PrivateFd &socket, std::string_view path) {
     terminate(report.path);
     for (gpubuf_reader_info &reader : report.readers) {
         terminate(reader.name);
+        terminate(reader.group);
     }
     return report;
 }

@@ -104,7 +104,7 @@ Server::~Server() {
     thread_.join();
     for (const Connection &connection : connections_) {
         if (connection.reader_id) {
-            writer_.leave(*connection.reader_id);
+            writer_.leave(*connection.reader_id, Writer::Parting::dismissed);
         }
     }
 }
@@ -224,19 +224,16 @@ bool Server::answer_join(Connection &connection) {
         request.audience > Audience::early) {
         return false;
     }
-    request.name.back() = '\0';
+    request.name.back() = request.group.back() = '\0';
 
     const auto welcome = [&connection](const Admission &admission) {
         const Reply reply{.admission = admission};
         send_bytes(connection.fd, &reply, sizeof reply);
+        connection.reader_id = static_cast<size_t>(admission.reader_id);
     };
     const pid_t pid = peer_of(connection.fd).value_or(ucred{}).pid;
-    const auto admission = writer_.join({request, pid}, connection.socket, welcome);
-    if (!admission) {
-        return refuse(connection.fd, Verdict::full);
-    }
-    connection.reader_id = static_cast<size_t>(admission->reader_id);
-    return true;
+    const Verdict::Code code = writer_.join({request, pid}, connection.socket, welcome);
+    return code == Verdict::accepted || refuse(connection.fd, code);
 }
 
 } // namespace gpubuf::impl

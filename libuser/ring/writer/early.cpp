@@ -77,7 +77,7 @@ void Writer::abandon(size_t slot) {
 
 void Writer::post_early(const Record &record, ControlSlot::Outcome outcome) noexcept {
     SlotEntry &entry = table_[record.slot];
-    entry.given_early = readers_.of(Audience::early);
+    entry.given_early = readers_.of(Audience::early) & ~groups_.members();
     entry.early_number = early_.posted;
     ControlSlot &shared = control()[record.slot];
     shared.expected_sequence = entry.sequence;
@@ -87,7 +87,7 @@ void Writer::post_early(const Record &record, ControlSlot::Outcome outcome) noex
 
 // The caller wakes frame_published.
 void Writer::finish_early(const Record &record) noexcept {
-    if (table_[record.slot].given_early != 0) {
+    if ((table_[record.slot].given_early | table_[record.slot].queued_for) != 0) {
         control()[record.slot].outcome = ControlSlot::published;
         if (record.bytes_used != memory_->format.frame_size || is_damaged(record.flags)) {
             control()->frame_cut.notify();
@@ -116,6 +116,7 @@ void Writer::cut(size_t slot) noexcept {
     }
     ++lost_at_source_;
     entry.is_cut = true;
+    groups_.take_back(slot);
     ReaderSet unseen = std::exchange(entry.unseen, 0);
     if (early_.newest_slot == slot) {
         const ReaderSet untaken = readers_.withdraw(entry.given_early & readers_.latest());

@@ -15,6 +15,8 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
     control_->mailboxes[id].offer = 0;
     control_->mailboxes[id].cursor = posted;
     control_->mailboxes[id].abandoned_unseen = 0;
+    control_->mailboxes[id].delivered = 0;
+    control_->waiting &= ~reader_bit(id);
     control_->stopped &= ~reader_bit(id);
     control_->asking &= ~reader_bit(id);
     control_->posted[audience] = posted;
@@ -30,7 +32,7 @@ std::optional<size_t> ReaderTable::prepare_id(Audience audience, uint64_t posted
 
 void ReaderTable::add(size_t id, const ReaderProfile &profile, PrivateFd socket) noexcept {
     all_ |= reader_bit(id);
-    latest_ |= profile.mode == GPUBUF_READ_LATEST ? reader_bit(id) : 0;
+    latest_ |= profile.mode == GPUBUF_READ_LATEST && profile.group[0] == '\0' ? reader_bit(id) : 0;
     early_ |= profile.audience == Audience::early ? reader_bit(id) : 0;
     profiles_[id] = profile;
     sockets_[id] = std::move(socket);

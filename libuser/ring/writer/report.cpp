@@ -19,16 +19,27 @@ gpubuf_reader_info Writer::describe(size_t reader_id, uint32_t kept) const noexc
     const ReaderProfile &profile = readers_[reader_id];
     const uint64_t cursor = control()->mailboxes[reader_id].cursor;
     const bool listening = (readers_.listening() & reader_bit(reader_id)) != 0;
-    const uint64_t unread = listening ? posted_to(reader_id) - first_unread(reader_id, cursor) : 0;
+    const bool is_member = (groups_.members() & reader_bit(reader_id)) != 0;
+    const uint64_t unread = !listening  ? 0
+                            : is_member ? groups_.queued_for(reader_id) +
+                                              (control()->mailboxes[reader_id].offer != 0 ? 1 : 0)
+                                        : posted_to(reader_id) - first_unread(reader_id, cursor);
 
     gpubuf_reader_info info{};
-    info.flags = (cursor & ControlHeader::Mailbox::skipped) != 0 ? GPUBUF_READER_INFO_SKIPPED : 0;
+    const bool is_skipped =
+        is_member ? groups_.is_skipped(reader_id) : (cursor & ControlHeader::Mailbox::skipped) != 0;
+    info.flags = is_skipped ? GPUBUF_READER_INFO_SKIPPED : 0;
     info.pid = profile.pid;
     info.mode = static_cast<int32_t>(profile.mode);
     info.pending = static_cast<uint32_t>(std::min<uint64_t>(unread, kept));
     info.held = kept - info.pending;
     info.skipped = frames_skipped_[reader_id];
+    info.delivered = control()->mailboxes[reader_id].delivered;
+    const uint64_t published = posted_to(reader_id) - first_posted_[reader_id];
+    info.dropped = is_member ? groups_.dropped_for(reader_id)
+                             : published - std::min(published, unread + info.delivered);
     std::ranges::copy(profile.name, info.name);
+    std::ranges::copy(profile.group, info.group);
     return info;
 }
 
@@ -59,7 +70,9 @@ void Writer::report(gpubuf_ring_report &report) const noexcept {
     report.slots_in_use = static_cast<uint32_t>(table_.count_in_use());
     report.slots_acquired = static_cast<uint32_t>(table_.count(&SlotEntry::is_held));
 
-    const auto kept = table_.count_kept();
+    auto kept = table_.count_kept();
+    for_each_reader(groups_.members() & readers_.listening(),
+                    [&](size_t id) { kept[id] += static_cast<uint32_t>(groups_.queued_for(id)); });
     const uint32_t most = std::ranges::max(kept);
     const bool blames_readers = stalled && most != 0 && most >= report.slots_acquired;
     report.reader_count = 0;

@@ -40,8 +40,11 @@ std::optional<size_t> Writer::oldest_unread(Loan loan, bool spare_newest) const 
             continue;
         }
         bool unread = true;
-        for_each_reader(table_.keepers(slot),
-                        [&](size_t id) { unread &= entry.number_for(id) >= firsts[id]; });
+        for_each_reader(table_.keepers(slot), [&](size_t id) {
+            unread &= (groups_.members() & reader_bit(id)) != 0
+                          ? groups_.is_on_offer(id, slot)
+                          : entry.number_for(id) >= firsts[id];
+        });
         oldest = unread ? slot : oldest;
     }
     return oldest;
@@ -64,7 +67,8 @@ std::optional<size_t> Writer::take_back(Loan loan, bool blocks_publishing) noexc
     for (size_t tries = 0; tries < table_.size() + GPUBUF_MAX_READERS; ++tries) {
         const auto oldest = oldest_unread(loan, unposted != 0 || is_fresh);
         if (oldest) {
-            for_each_reader(table_.keepers(*oldest), [&](size_t id) {
+            groups_.take_back(*oldest);
+            for_each_reader(table_.keepers(*oldest) & ~groups_.members(), [&](size_t id) {
                 const uint64_t cursor = control()->mailboxes[id].cursor;
                 const uint64_t number = table_[*oldest].number_for(id);
                 if (number >= first_unread(id, cursor)) {
@@ -93,8 +97,8 @@ bool Writer::note_stall(bool blocks_publishing) noexcept {
 
     const auto kept = table_.count_kept();
     const auto now = Clock::now();
-    bool any = false;
-    for_each_reader(readers_.listening(),
+    bool any = groups_.skip_late(stall_.since, stall_timeout_, stall_.next_skip);
+    for_each_reader(readers_.listening() & ~groups_.members(),
                     [&](size_t id) { any |= skip_if_late(id, kept[id], now); });
     return any;
 }

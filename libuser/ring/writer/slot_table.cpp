@@ -21,7 +21,7 @@ std::optional<size_t> SlotTable::find_free(Loan loan) const noexcept {
     const size_t candidates = in_order_ ? 1 : entries_.size();
     for (size_t tried = 0, slot = next_; tried < candidates;
          ++tried, slot = control_.place_after(slot)) {
-        if (entries_[slot].is_available(loan) && keepers(slot) == 0) {
+        if (entries_[slot].is_available(loan) && !is_kept(slot)) {
             return slot;
         }
     }
@@ -89,7 +89,7 @@ size_t SlotTable::count_in_use() const noexcept {
     size_t count = 0;
     for (size_t slot = 0; slot < entries_.size(); ++slot) {
         const SlotEntry &entry = entries_[slot];
-        count += entry.is_pending() || entry.release_fences != 0 || keepers(slot) != 0 ? 1 : 0;
+        count += entry.is_pending() || entry.release_fences != 0 || is_kept(slot) ? 1 : 0;
     }
     return count;
 }

@@ -50,6 +50,7 @@ public:
 
     ReaderSet given = 0;                // and not yet seen released
     ReaderSet given_early = 0;          // those of them that are early readers
+    GroupSet queued_for = 0;            // and not yet given to a member
     uint64_t sequence = 0;              // the frame's number for the other readers
     uint64_t early_number = 0;          // and for the early ones
     std::optional<int64_t> begun_at_ns; // the timestamp of begin()
@@ -109,6 +110,10 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_kept(size_t slot) const noexcept {
+        return (keepers(slot) | entries_[slot].queued_for) != 0;
+    }
+
     [[nodiscard]] std::optional<size_t> find_free(Loan loan) const noexcept;
 
     const Control &control_;

@@ -480,17 +480,17 @@ bool Writer::post(const Record &record) noexcept {
            memory_->pace != Pace::waits;
 }
 
-// Returns whether an offer was withdrawn.
+// Returns whether an offer may have been withdrawn.
 bool Writer::post_to(Audience audience, const Record &record) noexcept {
     auto &[posted, next_place, newest_slot] = channels_[audience];
-    const ReaderSet readers = readers_.of(audience);
+    const ReaderSet readers = readers_.of(audience) & ~groups_.members();
     control()[next_place].in_order[audience].post(posted, record);
     next_place.store(control().place_after(next_place), std::memory_order_relaxed);
     table_[record.slot].given |= readers;
 
     ReaderSet untaken = 0;
     const ReaderSet latest = readers & readers_.latest();
-    if (latest != 0 || readers_.of(Audience::early) != 0) {
+    if ((latest | readers_.of(Audience::early) | groups_.members()) != 0) {
         control()[record.slot].contents[audience].post(posted, record);
     }
     if (latest != 0) {
@@ -504,7 +504,10 @@ bool Writer::post_to(Audience audience, const Record &record) noexcept {
     if ((control()->polling & readers) != 0) {
         readers_.wake(control()->polling.fetch_and(~readers) & readers);
     }
-    return untaken != 0;
+    if (groups_.members() != 0) {
+        groups_.post(audience, record.slot);
+    }
+    return (untaken | groups_.members()) != 0;
 }
 
 void Writer::set_end(gpubuf_status status, std::string_view message) noexcept {
@@ -528,6 +531,9 @@ void Writer::post_end() const noexcept {
 }
 
 void Writer::announce_end(std::unique_lock<std::mutex> lock) noexcept {
+    if (faulted_ || queue_.empty()) {
+        groups_.hand_over();
+    }
     post_end();
     readers_.wake(readers_.all());
     lock.unlock();
@@ -566,54 +572,6 @@ gpubuf_ring_stats Writer::stats() const noexcept {
 uint64_t Writer::count_published() const noexcept {
     const std::lock_guard lock{mutex_};
     return ordinary_.posted + queue_.size();
-}
-
-bool Writer::wait_for_readers(uint32_t count, int64_t timeout_ns) const {
-    if (count > GPUBUF_MAX_READERS) {
-        fail(GPUBUF_ERROR_INVALID, "cannot wait for ", count, " readers: a ring has at most ",
-             GPUBUF_MAX_READERS);
-    }
-    return readers_changed_.wait(Deadline{timeout_ns}, [&] {
-        const std::lock_guard lock{mutex_};
-        require_running();
-        return std::cmp_greater_equal(std::popcount(readers_.listening()), count);
-    });
-}
-
-std::optional<Admission> Writer::join(const ReaderProfile &profile, PrivateFd &socket,
-                                      const std::function<void(const Admission &)> &welcome) {
-    std::unique_lock lock{mutex_};
-    const uint64_t posted = channels_[profile.audience].posted;
-    const auto id = readers_.prepare_id(profile.audience, posted);
-    if (!id) {
-        return std::nullopt;
-    }
-    post_end(); // an earlier reader may have overwritten it
-    const Admission admission{*id, posted, posted_losses_.first, posted_losses_.second};
-    if (welcome) {
-        welcome(admission);
-    }
-    readers_.add(*id, profile, std::move(socket));
-    stall_.lagging &= ~reader_bit(*id);
-    frames_skipped_[*id] = 0;
-    if (std::cmp_greater_equal(std::popcount(readers_.listening()), awaited_readers_)) {
-        awaited_readers_ = 0;
-    }
-    lock.unlock();
-    readers_changed_.notify();
-    control()->slot_released.notify(); // a camera may have been waiting for this reader
-    return admission;
-}
-
-void Writer::leave(size_t reader_id) noexcept {
-    PrivateFd closed_outside_the_lock;
-    {
-        const std::lock_guard lock{mutex_};
-        table_.forget(reader_id);
-        closed_outside_the_lock = readers_.remove(reader_id);
-    }
-    control()->frame_published.wake(); // in case the reader had overwritten it
-    control()->slot_released.wake();
 }
 
 } // namespace gpubuf::impl

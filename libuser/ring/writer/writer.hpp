@@ -6,15 +6,16 @@
 // every kind get such a frame as they get any other, and a killed writer delivers
 // nothing more, although its queued kernels may still run.
 //
-// The other parts of the class: early.cpp serves early readers, skipping.cpp takes frames back from
-// readers that are behind, and report.cpp says who those are.
+// The other parts of the class: membership.cpp adds and removes readers, early.cpp serves early
+// readers, skipping.cpp takes frames back from readers that are behind, and report.cpp says who
+// those are.
 #pragma once
 
+#include "os/thread.hpp"
 #include "ring/shared/stream_inputs.hpp"
 #include "ring/shared/subscription.hpp"
 #include "ring/writer/commit_queue.hpp"
-#include "ring/writer/reader_table.hpp"
-#include "ring/writer/slot_table.hpp"
+#include "ring/writer/groups.hpp"
 #include "slots.hpp"
 
 #include <mutex>
@@ -80,13 +81,15 @@ public:
     /// Returns false after the timeout. Throws once the ring has ended.
     bool wait_for_readers(uint32_t count, int64_t timeout_ns) const;
 
-    /// Adds a reader, or returns nothing if the ring is full. `welcome` is called before the first
-    /// wake-up byte can be sent on `socket`, and must not wait or call back in.
-    std::optional<Admission> join(const ReaderProfile &profile, PrivateFd &socket,
-                                  const std::function<void(const Admission &)> &welcome = {});
+    /// Adds a reader, unless it refuses. `welcome` is called before the first wake-up byte can be
+    /// sent on `socket`, and must not wait or call back in.
+    Verdict::Code join(const ReaderProfile &profile, PrivateFd &socket,
+                       const std::function<void(const Admission &)> &welcome);
 
-    /// Takes back all that the reader had, and closes its socket.
-    void leave(size_t reader_id) noexcept;
+    /// Takes back all that the reader had, and closes its socket. A reader that is dismissed, when
+    /// the ring is destroyed, can still finish with the frames that it holds.
+    enum class Parting { gone, dismissed };
+    void leave(size_t reader_id, Parting parting = Parting::gone) noexcept;
 
 private:
     // How far one audience's postings have got.
@@ -108,6 +111,21 @@ private:
         Clock::time_point next_skip = Clock::time_point::max();
         ReaderSet lagging = 0;
     };
+
+    struct Dispatcher {
+        explicit Dispatcher(const Control &its) noexcept : control{its} {}
+
+        ~Dispatcher() {
+            is_stopping = true;
+            control->member_changed.wake();
+        }
+
+        const Control &control;
+        std::atomic<bool> is_stopping = false;
+        Thread thread; // from when the first group has a member
+    };
+
+    void dispatch_until_stopped() noexcept;
 
     [[nodiscard]] const Control &control() const noexcept { return memory_->control; }
     [[nodiscard]] bool ended() const noexcept { return end_status_ != GPUBUF_OK; }
@@ -157,6 +175,7 @@ private:
     uint32_t awaited_readers_ = 0; // 0 once that many have joined
     SlotTable table_;
     ReaderTable readers_{control()};
+    Groups groups_{control(), table_, readers_};
     CommitQueue queue_{slots_->count()};
     std::vector<Inputs> inputs_; // of each slot that waits for its streams
     PerAudience<Channel> channels_;
@@ -176,6 +195,8 @@ private:
     Clock::time_point posted_at_; // of a live ring's newest frame
     std::array<Laggard, GPUBUF_MAX_READERS> laggards_{};
     std::array<uint64_t, GPUBUF_MAX_READERS> frames_skipped_{};
+    std::array<uint64_t, GPUBUF_MAX_READERS> first_posted_{}; // when each joined
+    ParentOnly<Dispatcher> dispatcher_{control()};
 
     ParentOnly<cuda::Fences> fences_; // last, so that it drains while the rest is still there
 };
