@@ -28,6 +28,7 @@ constexpr Part parts[] = {
     {"wire-cpu", measure_wire_cpu, false},
     {"wire-rate", measure_wire_rate, false},
     {"plain-reuse", measure_plain_reuse, false},
+    {"groups", measure_groups, false},
     {"ready", measure_ready, true},
     {"reuse", measure_reuse, true},
     {"bandwidth", measure_bandwidth, true},

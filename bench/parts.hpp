@@ -11,6 +11,7 @@ void measure_publish(Report &report);
 void measure_wire_cpu(Report &report);
 void measure_wire_rate(Report &report);
 void measure_plain_reuse(Report &report);
+void measure_groups(Report &report);
 
 /// These use the current GPU, which is number 0.
 void describe_gpu(Report &report);
