@@ -8,9 +8,9 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr ReaderOptions worker{.group = "infer"};
-constexpr ReaderOptions latest_worker{.mode = ReadMode::latest, .group = "infer"};
-constexpr ReaderOptions early_worker{.early = true, .group = "infer"};
+constexpr ReaderOptions in_group{.group = "infer"};
+constexpr ReaderOptions latest_in_group{.mode = ReadMode::latest, .group = "infer"};
+constexpr ReaderOptions early_in_group{.early = true, .group = "infer"};
 
 // It is then waiting, as far as the writer knows.
 void ask_in_vain(Reader &member) {
@@ -22,7 +22,7 @@ Child start_idle_member(const Ring &ring, const std::string &path, size_t frames
     const SharedCount is_ready;
     const uint32_t readers = ring.stats().readers;
     const Child child{[&] {
-        Reader member{path, worker};
+        Reader member{path, in_group};
         std::vector<Frame> held;
         while (held.size() < frames) {
             held.push_back(member.next().value());
@@ -58,7 +58,7 @@ TEST(threads_of_each_group_get_each_frame_once_and_other_readers_get_all) {
     Ring ring = make_ring(8);
     std::vector<std::atomic<int>> inferred(frames);
     std::vector<std::atomic<int>> encoded(frames);
-    std::array infer{ring.reader(worker), ring.reader(worker),
+    std::array infer{ring.reader(in_group), ring.reader(in_group),
                      ring.reader({.spin = 20us, .group = "infer"})};
     Reader encode = ring.reader({.group = "encode"});
     Reader other = ring.reader();
@@ -81,13 +81,13 @@ TEST(threads_of_each_group_get_each_frame_once_and_other_readers_get_all) {
 
 TEST(a_busy_groups_frames_wait_for_any_member_and_hold_the_writer_back) {
     Ring ring = make_ring();
-    std::optional<Reader> first = ring.reader(worker);
+    std::optional<Reader> first = ring.reader(in_group);
     publish(ring, 4);
     assert_false(ring.try_acquire(10ms).has_value());
     assert_int_equal(first->stats().pending, 4);
     expect(*first, 0);
 
-    Reader second = ring.reader(worker);
+    Reader second = ring.reader(in_group);
     expect(second, 1);
     ask_in_vain(*first);
     first.reset();
@@ -99,12 +99,12 @@ TEST(a_busy_groups_frames_wait_for_any_member_and_hold_the_writer_back) {
 
 TEST(a_group_with_no_members_keeps_no_frames) {
     Ring ring = make_ring();
-    std::optional<Reader> member = ring.reader(worker);
+    std::optional<Reader> member = ring.reader(in_group);
     publish(ring, 4);
     member.reset();
     assert_int_equal(ring.stats().slots_in_use, 0);
 
-    member = ring.reader(worker);
+    member = ring.reader(in_group);
     publish(ring, 4);
     const Frame held = expect(*member, 4);
     assert_int_equal(held.dropped(), 0);
@@ -115,8 +115,8 @@ TEST(a_group_with_no_members_keeps_no_frames) {
 
 TEST(a_stopped_members_offer_goes_to_another) {
     Ring ring = make_ring();
-    Reader first = ring.reader(worker);
-    Reader second = ring.reader(worker);
+    Reader first = ring.reader(in_group);
+    Reader second = ring.reader(in_group);
     ask_in_vain(first);
     publish(ring);
     first.stop();
@@ -131,13 +131,13 @@ TEST(a_paused_members_offer_goes_to_another) {
     const Child paused = start_idle_member(ring, path, 0);
     paused.pause();
     publish(ring);
-    Reader member = ring.reader(worker);
+    Reader member = ring.reader(in_group);
     assert_int_equal(expect(member, 0).dropped(), 0);
     paused.kill();
 }
 
 TEST(members_that_look_in_turn_do_not_pass_a_frame_between_them_for_ever) {
-    for (const ReaderOptions &options : {worker, latest_worker}) {
+    for (const ReaderOptions &options : {in_group, latest_in_group}) {
         Ring ring = make_ring();
         std::array members{ring.reader(options), ring.reader(options)};
         publish(ring);
@@ -158,7 +158,7 @@ TEST(a_dead_members_offer_goes_to_another_and_its_held_frame_is_dropped_once) {
     const Child doomed = start_idle_member(ring, path, 1);
     publish(ring, 3);
     await_report(ring, [](const ReaderInfo &info) { return info.delivered == 1; });
-    std::array members{ring.reader(worker), ring.reader(worker)};
+    std::array members{ring.reader(in_group), ring.reader(in_group)};
     doomed.kill();
     wait_for_readers(ring, 2);
     assert_int_equal(expect(members[0], 1).dropped(), 1);
@@ -169,8 +169,8 @@ TEST(a_dead_members_offer_goes_to_another_and_its_held_frame_is_dropped_once) {
 
 TEST(a_latest_group_keeps_only_the_newest_frame) {
     Ring ring = make_ring();
-    Reader first = ring.reader(latest_worker);
-    Reader second = ring.reader(latest_worker);
+    Reader first = ring.reader(latest_in_group);
+    Reader second = ring.reader(latest_in_group);
     publish(ring, 10);
     assert_int_equal(ring.stats().slots_in_use, 1);
     assert_int_equal(expect(first, 9).dropped(), 9);
@@ -184,8 +184,8 @@ TEST(a_latest_group_keeps_only_the_newest_frame) {
 
 TEST(a_latest_groups_newer_frames_do_not_stay_with_a_paused_member) {
     Ring ring = make_ring();
-    Reader paused = ring.reader(latest_worker);
-    Reader healthy = ring.reader(latest_worker);
+    Reader paused = ring.reader(latest_in_group);
+    Reader healthy = ring.reader(latest_in_group);
     publish(ring);
     const Frame held = expect(healthy, 0); // so the other is preferred
     ask_in_vain(paused);
@@ -199,7 +199,7 @@ TEST(a_latest_groups_newer_frames_do_not_stay_with_a_paused_member) {
 
 TEST(every_member_hears_of_losses_at_the_source_and_one_of_damage) {
     Ring ring = make_ring();
-    std::array members{ring.reader(worker), ring.reader(worker)};
+    std::array members{ring.reader(in_group), ring.reader(in_group)};
     publish(ring, 1, {.damaged = true});
     publish(ring, 2, {.lost_at_source = 3});
     const Frame first = expect(members[0], 1);
@@ -211,7 +211,7 @@ TEST(every_member_hears_of_losses_at_the_source_and_one_of_damage) {
 
 TEST(early_members_follow_a_frame_each_and_get_no_abandoned_one) {
     Ring ring = make_ring();
-    std::array members{ring.reader(early_worker), ring.reader(early_worker)};
+    std::array members{ring.reader(early_in_group), ring.reader(early_in_group)};
     Reader other = ring.reader();
     std::array slots{ring.acquire(), ring.acquire(), ring.acquire(), ring.acquire()};
     ask_in_vain(members[0]);
@@ -237,7 +237,7 @@ TEST(early_members_follow_a_frame_each_and_get_no_abandoned_one) {
 
 TEST(a_live_ring_takes_back_a_groups_oldest_frames) {
     Ring ring{raw_format(small_frame), 4, {}, {.live = true}};
-    std::array members{ring.reader(worker), ring.reader(worker)};
+    std::array members{ring.reader(in_group), ring.reader(in_group)};
     Reader other = ring.reader();
     publish(ring);
     expect(other, 0);
@@ -254,7 +254,7 @@ TEST(a_live_ring_takes_back_a_groups_oldest_frames) {
 
 TEST(a_stuck_group_costs_one_stall_timeout_and_then_goes_on) {
     Ring ring = make_skipping_ring(2, 100ms);
-    Reader member = ring.reader(worker);
+    Reader member = ring.reader(in_group);
     ask_in_vain(member);
     publish(ring, 3);
     assert_true((ring.readers().at(0).flags & GPUBUF_READER_INFO_SKIPPED) != 0);
@@ -269,7 +269,7 @@ TEST(a_stuck_group_costs_one_stall_timeout_and_then_goes_on) {
 
 TEST(a_group_is_not_skipped_for_slots_that_the_writer_has_itself) {
     Ring ring = make_skipping_ring(3, 1ms);
-    Reader member = ring.reader(early_worker);
+    Reader member = ring.reader(early_in_group);
     std::array slots{ring.acquire(), ring.acquire(), ring.acquire()};
     slots[0].begin();
     slots[1].begin();
@@ -286,7 +286,7 @@ TEST(members_share_the_queued_frames_after_the_ring_is_gone) {
     const SocketPath path;
     std::optional<Ring> ring = make_ring(8);
     ring->share(path);
-    std::array members{Reader{path, worker}, Reader{path, worker}};
+    std::array members{Reader{path, in_group}, Reader{path, in_group}};
     Reader another_group{path, {.group = "encode"}};
     publish(*ring, 6);
     const Frame held = expect(members[0], 0);
@@ -308,12 +308,12 @@ TEST(a_frame_that_a_member_dies_with_after_the_end_is_dropped) {
     const SocketPath path;
     Ring ring = make_ring();
     ring.share(path);
-    Reader survivor = ring.reader(worker);
+    Reader survivor = ring.reader(in_group);
     publish(ring, 2);
     ring.end();
     const SharedCount has_frame;
     const Child doomed{[&] {
-        Reader member{path, worker};
+        Reader member{path, in_group};
         const Frame held = expect(member, 0);
         *has_frame = 1;
         pause();
@@ -372,15 +372,15 @@ TEST(a_member_unlike_its_group_is_refused) {
     const SocketPath path;
     Ring ring = make_ring();
     ring.share(path);
-    std::optional<Reader> member = ring.reader(worker);
-    for (const ReaderOptions &unlike : {latest_worker, early_worker}) {
+    std::optional<Reader> member = ring.reader(in_group);
+    for (const ReaderOptions &unlike : {latest_in_group, early_in_group}) {
         assert_error(GPUBUF_ERROR_INVALID, "same mode", [&] { (void)ring.reader(unlike); });
         assert_error(GPUBUF_ERROR_INVALID, "same mode", [&] { Reader(path, unlike); });
     }
     assert_error(GPUBUF_ERROR_INVALID, "1 to 63 bytes",
                  [&] { Reader(path, {.group = std::string(64, 'g')}); });
     member.reset();
-    member = ring.reader(latest_worker);
+    member = ring.reader(latest_in_group);
     assert_int_equal(ring.stats().readers, 1);
 }
 
@@ -395,7 +395,7 @@ TEST(a_group_is_named_in_c_and_its_name_is_copied) {
     assert_int_equal(gpubuf_reader_create(ring.handle(), &options, &member), GPUBUF_OK);
     name[0] = 'x';
 
-    Reader other = ring.reader(worker);
+    Reader other = ring.reader(in_group);
     publish(ring, 2);
     expect(other, 0);
     gpubuf_frame frame{};
@@ -411,7 +411,7 @@ TEST(a_ring_has_room_for_a_group_for_each_reader) {
     while (members.size() < GPUBUF_MAX_READERS) {
         members.push_back(ring.reader({.group = std::to_string(members.size())}));
     }
-    assert_error(GPUBUF_ERROR_LIMIT, "32 readers", [&] { (void)ring.reader(worker); });
+    assert_error(GPUBUF_ERROR_LIMIT, "32 readers", [&] { (void)ring.reader(in_group); });
     publish(ring);
     for (Reader &member : members) {
         expect(member, 0);
@@ -420,7 +420,7 @@ TEST(a_ring_has_room_for_a_group_for_each_reader) {
 
 TEST(a_members_fd_is_readable_for_each_of_its_frames_and_the_end) {
     Ring ring = make_ring();
-    Reader member = ring.reader(worker);
+    Reader member = ring.reader(in_group);
     const int fd = member.fd();
     assert_false(is_readable(fd));
     publish(ring, 2);
@@ -462,8 +462,8 @@ TEST(a_member_that_releases_an_offer_without_taking_it_gives_no_frame_twice) {
     auto *slots =
         reinterpret_cast<impl::ControlSlot *>(static_cast<impl::ControlHeader *>(block) + 1);
 
-    std::optional<Reader> broken = ring.reader(worker);
-    Reader member = ring.reader(worker);
+    std::optional<Reader> broken = ring.reader(in_group);
+    Reader member = ring.reader(in_group);
     ask_in_vain(*broken);
     publish(ring);
     slots[0].released = 1;
