@@ -90,11 +90,11 @@ def by_fio(folder: Path, frames: int) -> Run:
 
 
 def by_mcap(folder: Path, frames: int) -> Run:
-    """With no chunks, which is its fastest way. Its messages are ready, and need no encoding."""
+    """With no chunks, which is its fastest way to a checksum. Its messages are ready, and need no encoding."""
 
     def work() -> None:
         with (folder / "file").open("wb") as file:
-            writer = Writer(file, enable_crcs=False, enable_data_crcs=False, use_chunking=False)
+            writer = Writer(file, enable_data_crcs=True, use_chunking=False)
             writer.start()
             channel = writer.register_channel("/image", "cdr", 0)
             for number in range(frames):
