@@ -15,6 +15,7 @@ if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   return()
 endif()
 
+add_subdirectory(network)
 add_subdirectory(python)
 if(SKBUILD)
   return()

@@ -39,7 +39,7 @@ nanobind_add_stub(python-package MODULE _core OUTPUT ${package}/_core.pyi PYTHON
                   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub-patterns.txt DEPENDS _core)
 
 if(SKBUILD)
-  set_target_properties(gpubuf_objects gpubuf_sources recording_objects PROPERTIES
+  set_target_properties(gpubuf_objects gpubuf_sources recording_objects network_objects PROPERTIES
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core LIBRARY DESTINATION gpubuf)
   install(FILES ${package}/_core.pyi DESTINATION gpubuf)

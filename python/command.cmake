@@ -18,7 +18,7 @@ target_compile_definitions(command PRIVATE FMT_HEADER_ONLY)
 target_compile_options(command PRIVATE -O0) # it would take far longer to optimize than to run
 target_include_directories(command PRIVATE ../tools ../libuser/base)
 target_include_directories(command SYSTEM PRIVATE ${CLI_headers} ${fmt_headers} ${nlohmann_headers})
-target_link_libraries(command PRIVATE recording_objects gpubuf::static)
+target_link_libraries(command PRIVATE recording_objects network_objects gpubuf::static)
 add_dependencies(python-package command)
 install(TARGETS command RUNTIME DESTINATION gpubuf)
 

@@ -3,6 +3,8 @@
 #include "recording/commands.hpp"
 #include "recording/schedule.hpp"
 
+#include <slot_count.hpp>
+
 #include <cstring>
 #include <thread>
 
@@ -124,11 +126,10 @@ private:
     }
 
     void share(size_t lane, const Format &format) {
-        const uint64_t fitting = (uint64_t{512} << 20) / std::max<uint64_t>(format.frame_size, 1);
-        const uint64_t slots =
-            options_.slots != 0 ? options_.slots : std::clamp<uint64_t>(fitting, 2, 8);
+        const size_t slots =
+            options_.slots != 0 ? options_.slots : usual_slot_count(format.frame_size);
         try {
-            rings_[lane].emplace(format, static_cast<size_t>(slots),
+            rings_[lane].emplace(format, slots,
                                  MemoryOptions{.label = "gpubuf replay"},
                                  RingOptions{.meta_size = GPUBUF_MAX_META_SIZE});
         } catch (const Error &error) {

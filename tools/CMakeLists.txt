@@ -10,7 +10,7 @@ target_link_libraries(tools-common PUBLIC gpubuf::gpubuf)
 
 gpubuf_glob(sources gpubuf/*.cpp)
 add_executable(gpubuf ${sources})
-target_link_libraries(gpubuf PRIVATE tools-common recording_objects base_errors)
+target_link_libraries(gpubuf PRIVATE tools-common recording_objects network_objects base_errors)
 
 gpubuf_glob(sources grab/*.cpp)
 if(GPUBUF_NVCC)

@@ -2,71 +2,13 @@
 """Running gpubuf record and gpubuf replay beside rings and readers of this process."""
 
 import contextlib
-import json
-import os
 import struct
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
 
-import numpy as np
+from samples import TIMEOUT, running, sample_of, summary_of
 
 import gpubuf
-
-REPO = Path(__file__).resolve().parents[2]
-BUILD = REPO / os.environ.get("BUILD", "build")
-TOOL = BUILD / os.environ.get("VARIANT", "") / "gpubuf"
-TIMEOUT = 60
-
-
-@dataclass
-class Sample:
-    """A frame, as it is published or read."""
-
-    data: bytes = field(repr=False)
-    timestamp_ns: int = 0
-    meta: bytes = b""
-    damaged: bool = False
-    lost_at_source: int = 0
-    lost_to_stall: int = 0
-    bottom_field: bool = False
-    arrival: float = field(default=0, compare=False)
-
-    def publish(self, ring):
-        with ring.acquire(timeout=TIMEOUT) as slot:
-            memoryview(slot.host)[: len(self.data)] = self.data
-            options = {k: v for k, v in vars(self).items() if k not in ("data", "arrival")}
-            slot.publish(bytes_used=len(self.data), **options)
-
-
-def sample_of(frame):
-    arrival = time.monotonic()
-    names = ["timestamp_ns", "meta", "damaged", "lost_at_source", "lost_to_stall", "bottom_field"]
-    return Sample(bytes(frame.host), *(getattr(frame, name) for name in names), arrival)
-
-
-def pixels(size, number):
-    """No two frames have a block in common."""
-    words = np.arange(size // 2 + 1, dtype="<u2") % 251 + np.uint16(number * 251 % 65000)
-    return words.tobytes()[:size]
-
-
-@contextlib.contextmanager
-def running(*arguments, prefix=(), **options):
-    command = [*prefix, TOOL, *map(str, arguments), "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def summary_of(process):
-    summary = json.loads(process.communicate(timeout=TIMEOUT)[0])
-    assert (summary["result"] == "ok") == (process.returncode == 0), summary
-    return summary
 
 
 def shared_ring(form, socket, slots=8, **options):

@@ -15,22 +15,8 @@ from itertools import takewhile
 from pathlib import Path
 
 import pytest
-from rig import (
-    BUILD,
-    REPO,
-    TIMEOUT,
-    Sample,
-    committed_frames,
-    pixels,
-    record,
-    records_in,
-    replay,
-    running,
-    sample_of,
-    samples_in,
-    shared_ring,
-    summary_of,
-)
+from rig import committed_frames, record, records_in, replay, samples_in, shared_ring
+from samples import BUILD, REPO, TIMEOUT, Sample, pixels, running, sample_of, summary_of
 
 import gpubuf
 

@@ -6,18 +6,8 @@ import time
 
 import numpy as np
 import pytest
-from rig import (
-    TIMEOUT,
-    Sample,
-    pixels,
-    record,
-    replay,
-    running,
-    sample_of,
-    samples_in,
-    shared_ring,
-    summary_of,
-)
+from rig import record, replay, samples_in, shared_ring
+from samples import TIMEOUT, Sample, pixels, running, sample_of, summary_of
 
 import gpubuf
 from gpubuf import Recorder, Recording

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rig import TIMEOUT, Sample, pixels, record, replay, running, summary_of
+from rig import record, replay
+from samples import TIMEOUT, Sample, pixels, running, summary_of
 
 from gpubuf import Converter, Format, Reader, Recording, align
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What is recorded comes back."""
 
-import ctypes
 import os
 import pty
 import signal
@@ -12,19 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rig import (
+from rig import read_ring, record, records_in, replay, shared_ring
+from samples import (
     BUILD,
     TIMEOUT,
     TOOL,
     Sample,
+    copy_on_gpu,
     pixels,
-    read_ring,
-    record,
-    records_in,
-    replay,
     running,
     sample_of,
-    shared_ring,
     summary_of,
 )
 
@@ -243,25 +239,14 @@ def test_progress_is_shown_on_a_terminal_and_names_stay_text(tmp_path):
 def test_a_ring_in_device_memory(tmp_path, gpu):
     form, samples = Format.tensor((300, 400), "uint8"), greys(9)
     source, ring = gpubuf.Ring(form, 2), shared_ring(form, tmp_path / "a", backend="device")
-    cuda, reader = ctypes.CDLL("libcuda.so.1"), source.reader()
+    reader = source.reader()
     with running("record", tmp_path / "a", "-o", tmp_path / "a.mcap") as recorder:
         ring.wait_for_readers(1, TIMEOUT)
         for sample in samples:
             sample.publish(source)
             with ring.acquire(TIMEOUT) as slot, next(reader) as frame:
-                copy(cuda, slot.on(None), frame.on(None))
+                copy_on_gpu(slot.on(None), frame.on(None))
                 slot.publish(like=frame)
         ring.close()
         assert summary_of(recorder)["frames"] == 9
     assert replay(tmp_path / "a.mcap")[1] == (form, samples)
-
-
-def copy(cuda, target, source):
-    context = ctypes.c_void_p()
-    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-    assert cuda.cuCtxPushCurrent_v2(context) == 0
-    places = (
-        ctypes.c_uint64(view.__cuda_array_interface__["data"][0]) for view in (target, source)
-    )
-    assert cuda.cuMemcpyAsync(*places, ctypes.c_size_t(GREY.frame_size), None) == 0
-    assert cuda.cuCtxPopCurrent_v2(ctypes.byref(context)) == 0

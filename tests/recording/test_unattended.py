@@ -11,20 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from rig import (
-    TIMEOUT,
-    Sample,
-    committed_frames,
-    pixels,
-    record,
-    replay,
-    running,
-    sample_of,
-    samples_in,
-    shared_ring,
-    summary_of,
-    wait_until,
-)
+from rig import committed_frames, record, replay, samples_in, shared_ring, wait_until
+from samples import TIMEOUT, Sample, pixels, running, sample_of, summary_of
 
 import gpubuf
 from gpubuf import Recorder, Recording

@@ -223,6 +223,17 @@ void print_json(const Summary &summary) {
            {"error", text_or_null(summary.error)}});
 }
 
+void print_json(const Carried &carried) {
+    print({{"result", name(Outcome::ok)},
+           {"frames", carried.frames},
+           {"damaged", carried.damaged},
+           {"lost", carried.lost},
+           {"bytes", carried.bytes},
+           {"connections", carried.connections},
+           {"seconds", carried.seconds},
+           {"interrupted", carried.interrupted}});
+}
+
 void print_json_error(Outcome outcome, const std::string &message) {
     print({{"result", name(outcome)}, {"error", message}});
 }

@@ -4,6 +4,7 @@
 
 #include "alloc.hpp"
 #include "cameras.hpp"
+#include "carried.hpp"
 #include "doctor.hpp"
 #include "list.hpp"
 #include "summary.hpp"
@@ -17,6 +18,7 @@ void print_json(const Allocation &allocation);
 void print_json(const Survey &survey);
 void print_json(const Cameras &cameras);
 void print_json(const Summary &summary);
+void print_json(const Carried &carried);
 void print_json_error(Outcome outcome, const std::string &message);
 
 } // namespace tool

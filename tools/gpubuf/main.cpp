@@ -47,6 +47,12 @@ Outcome run(const Options &options) {
         print(summary);
         return outcome_of(summary);
     }
+    case Command::send:
+        print(carry(options.send));
+        break;
+    case Command::receive:
+        print(carry(options.receive));
+        break;
     case Command::none:
         break;
     }
@@ -54,7 +60,7 @@ Outcome run(const Options &options) {
 }
 
 Outcome report(Outcome outcome, const char *message, bool json) {
-    std::fprintf(stderr, "gpubuf: %s\n", printable(message).c_str());
+    say(message);
     if (json) {
         print_json_error(outcome, message);
     }

@@ -127,6 +127,11 @@ void add_record_options(CLI::App &app, RecordOptions &options) {
     add(app, "--memory", "SIZE", "The most for the frames of --before", size_into(options.memory));
 }
 
+void add_slots_option(CLI::App &app, uint32_t &slots) {
+    add(app, "--slots", "N", "In each ring (default: 8, or fewer for frames above 64M)",
+        number_into(slots, 2, GPUBUF_MAX_SLOTS));
+}
+
 void add_replay_options(CLI::App &app, ReplayOptions &options) {
     app.add_option("FILE", options.file, "An MCAP file, or a folder of them")
         ->type_name("")
@@ -153,8 +158,47 @@ void add_replay_options(CLI::App &app, ReplayOptions &options) {
     app.add_flag("--loop", options.loop, "Start again at the end");
     add(app, "--wait-for-readers", "N", "Start when each ring has this many readers (default: 1)",
         number_into(options.wait_for_readers, 0, GPUBUF_MAX_READERS));
-    add(app, "--slots", "N", "In each ring (default: 8, or fewer for frames above 64M)",
-        number_into(options.slots, 2, GPUBUF_MAX_SLOTS));
+    add_slots_option(app, options.slots);
+}
+
+void add_link_options(CLI::App &app, gpubuf::network::LinkOptions &options) {
+    app.add_option("--key", options.key, "A secret file of 16 bytes or more, the same on both sides")
+        ->type_name("FILE")
+        ->required();
+    add(app, "--provider", "NAME", "tcp (the default), or verbs for an RDMA card",
+        [&options](const std::string &text) {
+            options.provider = text;
+            if (text != "tcp" && text != "verbs") {
+                refuse(quote(text) + " is not tcp or verbs");
+            }
+        });
+}
+
+void add_send_options(CLI::App &app, SendOptions &options) {
+    app.add_option("SOCKET", options.ring, "The ring to send")->type_name("")->required();
+    app.add_option("--to", options.address, "Where gpubuf receive listens")
+        ->type_name("HOST:PORT")
+        ->required();
+    add_link_options(app, options);
+    app.add_flag("--latest", options.latest, "Send the newest frame whenever the link is free");
+    add(app, "--group", "NAME", "Share the frames with this group's other members",
+        [&options](const std::string &text) {
+            options.group = text;
+            if (text.empty() || text.size() >= GPUBUF_MAX_NAME_SIZE) {
+                refuse(text::format("a group's name has 1 to {} bytes", GPUBUF_MAX_NAME_SIZE - 1));
+            }
+        });
+    app.add_flag("--early", options.early, "The group's members are early readers")->needs("--group");
+}
+
+void add_receive_options(CLI::App &app, ReceiveOptions &options) {
+    app.add_option("--listen", options.address, "An address of this machine")
+        ->type_name("HOST:PORT")
+        ->required();
+    app.add_option("--share", options.ring, "A socket for the ring")->type_name("SOCKET")->required();
+    add_link_options(app, options);
+    app.add_flag("--local-clock", options.local_clock, "Shift the timestamps to this machine's clock");
+    add_slots_option(app, options.slots);
 }
 
 void check_topics(const ReplayOptions &options) {
@@ -168,7 +212,7 @@ void check_topics(const ReplayOptions &options) {
 } // namespace
 
 void parse_options(int argc, const char *const *argv, Options &options) {
-    CLI::App app{"Checks a machine for gpubuf, shows buffers and rings, and records rings.",
+    CLI::App app{"Checks a machine for gpubuf, shows buffers and rings, and records and sends rings.",
                  "gpubuf"};
     app.footer(footer);
     app.set_version_flag("--version", "gpubuf " GPUBUF_VERSION);
@@ -211,6 +255,8 @@ void parse_options(int argc, const char *const *argv, Options &options) {
     repair
         .add_option("-o,--output", options.repair.output, "Write this new file, and keep the old")
         ->type_name("FILE");
+    add_send_options(add_command(Command::send, "send", "Send a ring to another machine"), options.send);
+    add_receive_options(add_command(Command::receive, "receive", "Share a ring that another machine sends"), options.receive);
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
     try {
@@ -222,9 +268,7 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list, alloc, top, cameras, record, replay or repair; see "
-               "gpubuf "
-               "--help");
+        refuse("give a command: doctor, list, alloc, top, cameras, record, replay, repair, send or receive; see gpubuf --help");
     }
     if (!words.empty()) {
         size_into(options.size)(text::format("{}", fmt::join(words, " ")));

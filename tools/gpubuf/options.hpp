@@ -2,13 +2,14 @@
 // The command line.
 #pragma once
 
+#include "carried.hpp"
 #include "summary.hpp"
 
 #include <gpubuf/gpubuf.hpp>
 
 namespace tool {
 
-enum class Command { none, doctor, list, alloc, top, cameras, record, replay, repair };
+enum class Command { none, doctor, list, alloc, top, cameras, record, replay, repair, send, receive };
 
 struct Options {
     Command command = Command::none; // after --help or --version
@@ -18,6 +19,8 @@ struct Options {
     RecordOptions record;
     ReplayOptions replay;
     RepairOptions repair;
+    SendOptions send;
+    ReceiveOptions receive;
     bool json = false;
 };
 

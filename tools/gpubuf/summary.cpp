@@ -50,10 +50,9 @@ public:
         return summary_;
     }
 
-    // Its terminal may have gone, which is no reason to stop.
     void say(const std::string &message) {
         progress_.erase();
-        static_cast<void>(std::fprintf(stderr, "gpubuf: %s\n", printable(message).c_str()));
+        tool::say(message);
     }
 
     void restart() noexcept { progress_.restart(); }

@@ -12,4 +12,9 @@ using gpubuf::impl::size_text;
 using text::printable;
 using text::quote;
 
+/// To standard error. Its terminal may have gone, which is no reason to stop.
+inline void say(const std::string &message) {
+    static_cast<void>(std::fprintf(stderr, "gpubuf: %s\n", printable(message).c_str()));
+}
+
 } // namespace tool
