@@ -18,7 +18,7 @@ include mk/lint.mk
 include mk/tests.mk
 include mk/cmake.mk
 
-.PHONY: all examples wheel ptx demo bench bench-python bench-cpu bench-genicam bench-record bench-alloc clean help
+.PHONY: all examples wheel ptx demo bench bench-python bench-cpu bench-genicam bench-record bench-network bench-alloc clean help
 all: ## Build the library and the programs (the default)
 examples: ## Build the short examples into build/examples
 all examples: configured
@@ -64,6 +64,12 @@ bench-record: ## Measure recording and GStreamer beside fio, mcap and shmsink; i
 	scripts/install-deps build test extended
 	+$(MAKE) all python-package
 	BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python/site $(VENV)/bin/python bench/recording.py $(BENCH_ARGS)
+
+bench-network: ## Measure gpubuf send beside iperf3, over loopback; installs that
+	scripts/install-deps build test extended
+	+$(MAKE) all python-package
+	BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python/site unshare --user --map-root-user --net \
+		sh -c 'ip link set lo up && $$0 bench/network.py' $(VENV)/bin/python
 
 bench-alloc: ## Time large allocations beside transparent huge pages, in guests
 bench-alloc: configured

@@ -20,9 +20,9 @@ TIDY_FILES := $(filter %.c %.cpp,$(USER_STYLE))
 
 # Nearly all of clang-tidy's time goes on the standard headers, so it reads the C++ under each of
 # these folders as one file. A file that cannot share one with its neighbours is named apart.
-TIDY_BATCHES := libuser sources tools/gpubuf tools/grab recording gstreamer bench python/src \
+TIDY_BATCHES := libuser sources tools/gpubuf tools/grab recording network gstreamer bench python/src \
 	$(addprefix tests/,cards cuda kmod library long process ring stress support)
-TIDY_APART := bench/alloc.cpp bench/genicam.cpp tests/cuda/declarations.cpp
+TIDY_APART := network/absent.cpp bench/alloc.cpp bench/genicam.cpp tests/cuda/declarations.cpp
 batch = $(sort $(filter-out $(TIDY_APART),$(filter $(addsuffix /%.cpp,$(1)),$(TIDY_FILES))))
 
 tidy_stamps = $(patsubst %,$(LINT)/%.tidy,$(1))

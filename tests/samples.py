@@ -66,7 +66,7 @@ def summary_of(process):
     return summary
 
 
-def copy_on_gpu(target, source):
+def copy_on_gpu(target, source, size):
     cuda = ctypes.CDLL("libcuda.so.1")
     context = ctypes.c_void_p()
     assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
@@ -74,5 +74,5 @@ def copy_on_gpu(target, source):
     places = (
         ctypes.c_uint64(view.__cuda_array_interface__["data"][0]) for view in (target, source)
     )
-    assert cuda.cuMemcpyAsync(*places, ctypes.c_size_t(GREY.frame_size), None) == 0
+    assert cuda.cuMemcpyAsync(*places, ctypes.c_size_t(size), None) == 0
     assert cuda.cuCtxPopCurrent_v2(ctypes.byref(context)) == 0

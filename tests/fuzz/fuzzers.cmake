@@ -15,8 +15,9 @@ foreach(source ${sources})
   add_dependencies(fuzzers fuzz-${name})
 endforeach()
 target_link_libraries(fuzz-mcap PRIVATE recording_objects base_errors)
+target_link_libraries(fuzz-link PRIVATE network_objects base_errors)
 
 # The counters that guide libFuzzer. Any other program ignores them.
-foreach(target gpubuf_objects gpubuf_sources recording_objects fuzz-control)
+foreach(target gpubuf_objects gpubuf_sources recording_objects network_objects fuzz-control)
   target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endforeach()

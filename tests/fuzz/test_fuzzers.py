@@ -75,6 +75,7 @@ FUZZERS = {
         "RGB BGR segmented excl RANGE=FULL SSN a=framerate:29.97 IP6 ff3e::1 16384 4294967295 *",
     ),
     "rtp": Fuzzer(3000, 256, choices(96)),
+    "link": Fuzzer(3000, 128, choices(48)),
     "bad_writer": Fuzzer(2000, 128, [*choices(48), OUT_OF_FILES]),
     "bad_reader": Fuzzer(400, 128, choices(64)),
     "control": Fuzzer(600, 384, choices(128)),

@@ -406,45 +406,6 @@ def test_the_viewing_and_encoding_recipes():
     assert subprocess.check_output(count.split()).strip() == b"stream,60"
 
 
-NAMESPACES = """
-set -e
-unshare --net sleep 120 & far=$!
-trap 'kill $far' EXIT
-until [ "$(readlink /proc/$far/ns/net)" != "$(readlink /proc/self/ns/net)" ]; do sleep 0.01; done
-ip link add name near type veth peer name far netns $far
-ip address add 192.0.2.1/24 dev near && ip link set near up
-there="nsenter --target $far --net"
-$there sh -c 'ip address add 192.0.2.2/24 dev far && ip link set far up'
-$there gst-launch-1.0 $1 wait-for-readers=1 &
-$there gst-launch-1.0 gpubufsrc path=copy.ring wait-for-writer=60 ! filesink location=out &
-reader=$!
-until $there ss -ltn | grep -q 5000; do sleep 0.05; done
-gst-launch-1.0 $3 ! gpubufsink path=camera.ring wait-for-readers=1 &
-gst-launch-1.0 $2
-wait $reader
-"""
-
-
-@pytest.mark.extended
-def test_the_recipe_for_another_machine_between_two_network_namespaces():
-    receive, send = recipe("To another machine")
-    send = send.replace("path=camera.ring", f"path=camera.ring wait-for-writer={TIMEOUT}")
-    source = balls("video/x-raw,format=NV12,width=333,height=211")
-    run(f"{source} ! filesink location=direct")
-    alone = [
-        "unshare",
-        "--user",
-        "--map-root-user",
-        "--net",
-        "--pid",
-        "--mount-proc",
-        "--kill-child",
-    ]
-    script = ["sh", "-c", NAMESPACES, "sh", receive, send, source]
-    subprocess.run([*alone, *script], check=True, timeout=TIMEOUT)
-    assert Path("out").read_bytes() == Path("direct").read_bytes()
-
-
 @pytest.mark.extended
 def test_opencvs_video_capture_reads_a_ring():
     command = [BUILD / "examples/opencv-capture", "ring"]

@@ -238,6 +238,6 @@ def test_a_ring_in_device_memory(link):
     for number in range(12):
         numbered(form, number).publish(source)
         with ring.acquire(TIMEOUT) as slot, next(near) as frame:
-            copy_on_gpu(slot.on(None), frame.on(None))
+            copy_on_gpu(slot.on(None), frame.on(None), form.frame_size)
             slot.publish(like=frame)
         assert take(far) == numbered(form, number)

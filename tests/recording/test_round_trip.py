@@ -245,7 +245,7 @@ def test_a_ring_in_device_memory(tmp_path, gpu):
         for sample in samples:
             sample.publish(source)
             with ring.acquire(TIMEOUT) as slot, next(reader) as frame:
-                copy_on_gpu(slot.on(None), frame.on(None))
+                copy_on_gpu(slot.on(None), frame.on(None), GREY.frame_size)
                 slot.publish(like=frame)
         ring.close()
         assert summary_of(recorder)["frames"] == 9

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: MIT
+"""For a guest: the verbs provider on the kernel's software RDMA, into the module's memory."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+
+from link import Link
+from samples import TIMEOUT, pixels, summary_of
+from traffic import FORM, kill_either_side
+
+SETUP = """
+    modprobe -a dummy rdma_rxe rdma_ucm
+    ip link set lo up
+    ip link add card type dummy
+    ip address add 192.0.2.1/24 dev card
+    ip link set card up
+    rdma link add rxe0 type rxe netdev card
+"""
+
+
+@contextlib.contextmanager
+def new_link():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Link(folder, "192.0.2.1:7000", "verbs")) as link,
+    ):
+        try:
+            yield link
+        finally:
+            print(*(log.read_text() for log in link.folder.glob("*.log")))
+
+
+def an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(link):
+    ring, other = link.ring(FORM), link.folder / "other"
+    other.write_bytes(os.urandom(32))
+    link.receive()
+    assert summary_of(link.send(key=other))["error"].startswith("wrong key")
+    link.send()
+    reader, data = link.reader(early=True), pixels(FORM.frame_size, 1)
+    assert reader.buffer.backend == "contiguous"
+    with ring.acquire() as slot:
+        slot.begin()
+        with reader.next(TIMEOUT) as frame:
+            for end in (1, 1280 * 500, len(data)):
+                memoryview(slot.host)[:end] = data[:end]
+                slot.advance(end)
+                frame.wait(end, TIMEOUT)
+                assert (frame.arrived, bytes(frame.host)[:end]) == (end, data[:end])
+            slot.publish()
+            assert frame.confirm(TIMEOUT)
+
+
+subprocess.run(["sh", "-ec", SETUP], check=True)
+with new_link() as one:
+    an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(one)
+with new_link() as one:
+    kill_either_side(one, 4)
