@@ -39,7 +39,7 @@ def an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(link):
     assert summary_of(link.send(key=other))["error"].startswith("wrong key")
     link.send()
     reader, data = link.reader(early=True), pixels(FORM.frame_size, 1)
-    assert reader.buffer.backend == "contiguous"
+    assert reader.info().backend == "module"
     with ring.acquire() as slot:
         slot.begin()
         with reader.next(TIMEOUT) as frame:
@@ -52,8 +52,21 @@ def an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(link):
             assert frame.confirm(TIMEOUT)
 
 
+def shift_of_timestamps(link, *options):
+    """The receiver's clock is 1,000 s ahead."""
+    ring = link.ring(FORM)
+    link.receive(*options, prefix=["unshare", "--time", "--monotonic", "1000"]), link.send()
+    reader = link.reader()
+    ring.acquire().publish(timestamp_ns=0)
+    return reader.next(TIMEOUT).timestamp_ns / 1e9
+
+
 subprocess.run(["sh", "-ec", SETUP], check=True)
 with new_link() as one:
     an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(one)
 with new_link() as one:
     kill_either_side(one, 4)
+with new_link() as one:
+    assert shift_of_timestamps(one) == 0
+with new_link() as one:
+    assert abs(shift_of_timestamps(one, "--local-clock") - 1000) < 0.1

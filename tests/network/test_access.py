@@ -158,7 +158,7 @@ def test_a_receiver_that_cannot_share_says_so_on_both_sides(link):
     link.ring(FORM)
     link.far.write_text("not a socket")
     for process in (link.receive(), link.send()):
-        assert "not a socket" in summary_of(process)["error"]
+        assert "is no socket" in summary_of(process)["error"]
     assert link.far.read_text() == "not a socket"
 
 

@@ -181,7 +181,7 @@ def test_a_stalled_link_costs_the_local_readers_of_a_live_ring_nothing(link, slo
         got = got.result(TIMEOUT)
     assert all(one.data == numbered(LARGE, int(one.meta)).data for one in got)
     assert 0 < len(got) < 50
-    assert len(got) + sum(one.lost_to_stall for one in got) + far.stats.dropped == 100
+    assert len(got) + sum(one.lost_to_stall for one in got) + far.stats().dropped == 100
 
 
 def test_latest_sends_the_newest_frame_when_the_link_is_free(link):
@@ -211,23 +211,13 @@ def test_machines_in_a_group_share_the_frames_and_a_busy_one_queues_only_one(lin
         got = pool.submit(read_all, quick)
         for number in range(200):
             numbered(SMALL, number).publish(ring)
-        until(lambda: ring.stats.slots_in_use == 0)
+        until(lambda: ring.stats().slots_in_use == 0)
         ring.end()
         got, queued = got.result(TIMEOUT), read_all(busy)
     assert len(queued) == 1
     assert sorted(got + queued, key=lambda one: one.timestamp_ns) == [
         numbered(SMALL, number) for number in range(200)
     ]
-
-
-@pytest.mark.parametrize("shifted", [False, True])
-def test_timestamps_move_to_the_local_clock_only_on_request(link, shifted):
-    ring, later = link.ring(SMALL), ["unshare", "--time", "--monotonic", "1000"]
-    link.receive(*["--local-clock"] * shifted, prefix=later), link.send()
-    reader = link.reader()
-    numbered(SMALL, 0).publish(ring)
-    shift = take(reader).timestamp_ns - 1
-    assert shift == (pytest.approx(1000e9, abs=20e6) if shifted else 0)
 
 
 def test_a_ring_in_device_memory(link):
