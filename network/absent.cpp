@@ -8,8 +8,9 @@ namespace gpubuf::network {
 namespace {
 
 [[noreturn]] void refuse() {
-    impl::fail(GPUBUF_ERROR_UNSUPPORTED,
-               "this gpubuf was built without libfabric: install libfabric-dev, and build it again");
+    impl::fail(
+        GPUBUF_ERROR_UNSUPPORTED,
+        "this gpubuf was built without libfabric: install libfabric-dev, and build it again");
 }
 
 } // namespace

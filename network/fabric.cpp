@@ -11,7 +11,8 @@ namespace {
 // The rest of the API is inline, and calls through the objects.
 struct Api {
     Api() {
-        // Otherwise libpsm_infinipath, which Debian's libfabric links, takes over SIGINT and SIGTERM.
+        // Otherwise libpsm_infinipath, which Debian's libfabric links, takes over SIGINT and
+        // SIGTERM.
         setenv("IPATH_NO_BACKTRACE", "1", 1); // NOLINT(concurrency-mt-unsafe)
         // The verbs provider's cache would give the peer access to all registered memory.
         setenv("FI_MR_CACHE_MAX_COUNT", "0", 1); // NOLINT(concurrency-mt-unsafe)

@@ -32,7 +32,11 @@ FarRing::FarRing(const Describe &description, uint32_t slots, Totals &totals)
       window_{flow_ == Flow::ahead
                   ? std::min(static_cast<size_t>(ring_.stats().slot_count / 2), max_credits)
                   : 1},
-      totals_{totals} {}
+      totals_{totals} {
+    if (flow_ > Flow::on_demand) {
+        throw LinkLost{"the sender asked for the unknown flow ", static_cast<uint32_t>(flow_)};
+    }
+}
 
 // A source that is not live pauses while it has no reader, and so does this.
 bool FarRing::is_wanted() const {
@@ -54,7 +58,8 @@ std::optional<Credit> FarRing::grant() {
         .slot = slot->index(),
         .key = 0,
         .address = static_cast<uint64_t>(slot->host().data() - ring_.buffer().host().data()),
-        .word_address = word_offset(*slot)};
+        .word_address = word_offset(*slot),
+        .published = published_};
     granted_.emplace(credit.slot, Granted{std::move(*slot)});
     return credit;
 }
@@ -95,7 +100,12 @@ void FarRing::publish(const Publish &message, Bytes meta) {
                        .bottom_field = message.is_bottom_field != 0,
                        .plane_shifts = message.plane_shifts});
     granted_.erase(message.slot);
+    ++published_;
     count(totals_, message);
+    if (!is_live_ && !ring_.wait_for_readers(1, 0s)) { // the last one has left since the grant
+        --totals_.frames;
+        ++totals_.lost;
+    }
 }
 
 void FarRing::abandon(const Abandon &message) {

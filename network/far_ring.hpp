@@ -15,6 +15,7 @@ public:
     FarRing(const Describe &description, uint32_t slots, Totals &totals);
 
     [[nodiscard]] Ring &ring() noexcept { return ring_; }
+    [[nodiscard]] uint64_t published() const noexcept { return published_; }
 
     /// A slot that the sender may now write, with addresses from the start of the ring's buffer.
     std::optional<Credit> grant();
@@ -42,6 +43,7 @@ private:
     Ring ring_;
     size_t window_;
     std::map<uint64_t, Granted> granted_;
+    uint64_t published_ = 0;
     Totals &totals_;
 };
 

@@ -120,7 +120,8 @@ bool Prover::is_admitted(Bytes bytes, bool was_accepted) {
         throw LinkLost{"what listens there is not gpubuf receive"};
     }
     if (was_accepted) {
-        if (!challenge || !is_same_proof(answer->proof, key_.prove("receiver", *challenge, nonce_))) {
+        if (!challenge ||
+            !is_same_proof(answer->proof, key_.prove("receiver", *challenge, nonce_))) {
             fail(GPUBUF_ERROR_PERMISSION, "the receiver did not prove that it has the key");
         }
         return true;

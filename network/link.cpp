@@ -8,8 +8,8 @@ namespace gpubuf::network {
 Link::Link(Owned<fi_info> info, int stop_fd)
     : info_{std::move(info)}, stop_fd_{stop_fd},
       buffers_{std::make_unique_for_overwrite<std::byte[]>(2 * buffer_count * max_message_size)},
-      fabric_{*info_},
-      domain_{make<fid_domain>("open a domain", fi_domain, fabric_.get(), info_.get())} {
+      fabric_{*info_}, domain_{make<fid_domain>("open a domain", fi_domain, fabric_.get(),
+                                                info_.get())} {
     fi_cq_attr attributes{};
     attributes.format = FI_CQ_FORMAT_MSG;
     attributes.wait_obj = FI_WAIT_FD;
@@ -60,7 +60,8 @@ void Link::accept(Bytes answer) {
 
 Owned<fid_mr> Link::register_memory(Bytes memory, uint64_t access) {
     uint64_t key = 0; // unless the provider chooses it
-    fill_randomly(std::as_writable_bytes(std::span{&key, 1}).first(info_->domain_attr->mr_key_size));
+    fill_randomly(
+        std::as_writable_bytes(std::span{&key, 1}).first(info_->domain_attr->mr_key_size));
     fid_mr *region = nullptr;
     if (const int error = fi_mr_reg(domain_.get(), memory.data(), memory.size(), access, 0, key, 0,
                                     &region, nullptr)) {

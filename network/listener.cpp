@@ -14,9 +14,10 @@ Fd make_eventfd() {
 
 Listener::Listener(const LinkOptions &options, const Host &host) try
     : host_{host}, challenger_{Key::read(options.key)},
-      address_{Address::resolve(options.address).front()},
-      info_{find_route(options.provider, address_, Role::listens)}, fabric_{*info_},
-      endpoint_{make<fid_pep>("bind", fi_passive_ep, fabric_.get(), info_.get())},
+      address_{Address::resolve(options.address).front()}, info_{find_route(options.provider,
+                                                                            address_,
+                                                                            Role::listens)},
+      fabric_{*info_}, endpoint_{make<fid_pep>("bind", fi_passive_ep, fabric_.get(), info_.get())},
       has_news_{make_eventfd()}, must_end_{make_eventfd()} {
     require(fi_pep_bind(endpoint_.get(), fabric_.events(), 0), "bind the event queue");
     require(fi_listen(endpoint_.get()), "listen");

@@ -55,6 +55,7 @@ struct Credit {
     uint64_t key;
     uint64_t address;
     uint64_t word_address; // of the slot's progress word; 0 if the frame cannot begin early
+    uint64_t published;    // how many Publish messages have come
 };
 
 struct Begin {
@@ -90,6 +91,7 @@ struct End {
 
 struct Ping {
     int64_t receiver_ns;
+    uint64_t published;
 };
 
 struct Pong {

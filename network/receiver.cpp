@@ -68,7 +68,7 @@ private:
         }
         if (Clock::now() >= next_ping_) {
             next_ping_ = Clock::now() + between_pings;
-            link.send({Ping{now_ns()}});
+            link.send({Ping{now_ns(), far_ ? far_->published() : 0}});
         }
         while (auto credit = far_ && has_clock() ? far_->grant() : std::nullopt) {
             credit->key = buffer_.key;
@@ -96,9 +96,7 @@ private:
         return head;
     }
 
-    FarRing &far() {
-        return far_ ? *far_ : throw LinkLost{"the sender did not describe its ring"};
-    }
+    FarRing &far() { return far_ ? *far_ : throw LinkLost{"the sender did not describe its ring"}; }
 
     void handle(Link &link, const Describe &head, const Message & /*message*/) {
         if (far_) {
@@ -146,7 +144,8 @@ private:
         next_ping_ = has_clock() ? next_ping_ : Clock::now();
     }
 
-    template <class T> void handle(Link & /*link*/, const T & /*head*/, const Message & /*message*/) {
+    template <class T>
+    void handle(Link & /*link*/, const T & /*head*/, const Message & /*message*/) {
         throw LinkLost{"the sender sent a receiver's message"};
     }
 

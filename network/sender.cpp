@@ -9,6 +9,9 @@ namespace {
 
 constexpr auto between_attempts = 100ms;
 
+// A receiver exits when it has the end, so its confirmation cannot be asked for again.
+constexpr auto time_to_confirm = 30s;
+
 // A live ring with fewer cannot spare a slot for as long as a slow link needs it.
 constexpr uint32_t enough_slots = 6;
 
@@ -30,9 +33,15 @@ public:
         try {
             for (size_t attempt = 0; !carry(addresses_[attempt % addresses_.size()]); ++attempt) {
                 sleep_on({}, host_.stop_fd, between_attempts);
+                if (ended_at_ && Clock::now() - *ended_at_ > time_to_confirm) {
+                    fail(GPUBUF_ERROR_SYSTEM,
+                         "the ring has ended, but the receiver has not confirmed that: ",
+                         last_note_);
+                }
             }
         } catch (const Stopped &) { // NOLINT(bugprone-empty-catch): it is a normal end
         }
+        totals_.lost += near_ ? near_->untold.total() : 0;
         return totals_;
     }
 
@@ -43,7 +52,7 @@ private:
         std::optional<NearRing> failed;
         std::optional<Uplink> uplink; // closed before the memory that it reads is given back
         try {
-            uplink.emplace(options_.provider, address, prover_, host_.stop_fd);
+            connect(uplink, address);
             ++totals_.connections;
             note("connected to " + address.text());
             uplink->wait_until([this] { return near_ || join(); });
@@ -58,16 +67,41 @@ private:
             }
             if (failure) {
                 note(failure->what());
+                totals_.lost += near.untold.total();
                 failed.swap(near_);
                 skips_ended_ring_ = true;
+            } else {
+                ended_at_ = Clock::now();
             }
             uplink->finish(failure ? ending(*failure) : Message{End{GPUBUF_OK}});
             return !failure;
         } catch (const LinkLost &error) {
             note(concat(uplink ? "the link to " : "waiting for ", quote(options_.address),
                         uplink ? " was lost: " : ": ", error.what()));
+            if (uplink) {
+                count_as_lost(uplink->unconfirmed);
+            }
             return false;
         }
+    }
+
+    // A refusal has no proof. So after the first link, whatever takes the receiver's port while it
+    // restarts must not end this command.
+    void connect(std::optional<Uplink> &uplink, const Address &address) try {
+        uplink.emplace(options_.provider, address, prover_, host_.stop_fd, totals_);
+    } catch (const Error &error) {
+        if (totals_.connections == 0) {
+            throw;
+        }
+        throw LinkLost{error.what()};
+    }
+
+    void count_as_lost(const std::deque<Publish> &frames) {
+        Untold never_told;
+        for (const Publish &frame : frames) {
+            (near_ ? near_->untold : never_told).add(frame);
+        }
+        totals_.lost += never_told.total();
     }
 
     // It takes a frame only when it has somewhere to put it.
@@ -135,6 +169,7 @@ private:
     std::vector<Address> addresses_;
     std::optional<NearRing> near_;
     bool skips_ended_ring_ = false; // a writer that has failed may keep its socket for a while
+    std::optional<Clock::time_point> ended_at_;
     std::string last_note_;
     Totals totals_;
 };

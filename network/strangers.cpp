@@ -39,11 +39,12 @@ std::vector<Socket> sockets_on(const std::string &port) {
 
 } // namespace
 
-// An accepted socket inherits the timeout, so half a request delays the provider by one tick.
+// An accepted socket inherits the timeout, so half a request cannot block the provider. Only a
+// negative one means not to wait at all; Linux notes it in its log.
 Strangers::Strangers(std::string port) : port_{std::move(port)} {
     for (const Socket &socket : sockets_on(port_)) {
-        constexpr timeval shortest{0, 1};
-        checked(setsockopt(socket.fd, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest),
+        constexpr timeval none{-1, 0};
+        checked(setsockopt(socket.fd, SOL_SOCKET, SO_RCVTIMEO, &none, sizeof none),
                 "cannot set the listening socket's timeout");
     }
 }

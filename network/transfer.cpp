@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "network/transfer.hpp"
 
-#include "network/far_ring.hpp"
-
 namespace gpubuf::network {
 namespace {
 
@@ -18,7 +16,8 @@ Transfer::Transfer(Frame frame, std::span<std::byte> staging, Untold &untold, To
 Transfer::~Transfer() {
     if (!is_told_) {
         untold_.at_source += static_cast<int64_t>(frame_.lost_at_source());
-        untold_.to_stall += frame_.lost_to_stall() + frame_.dropped() + (state_ != State::cut ? 1 : 0);
+        untold_.to_stall +=
+            frame_.lost_to_stall() + frame_.dropped() + (state_ != State::cut ? 1 : 0);
     }
 }
 
@@ -26,6 +25,7 @@ void Transfer::look() {
     if (state_ != State::arriving) {
         return;
     }
+    const size_t arrived = frame_.arrived(); // first: after a publish it covers damaged rows too
     try {
         state_ = frame_.try_wait() ? State::published : State::arriving;
     } catch (const Error &error) {
@@ -37,8 +37,8 @@ void Transfer::look() {
     }
     const bool is_published = state_ == State::published;
     const size_t before = final_.size();
-    const size_t size = std::max(
-        before, is_published ? frame_.bytes_used() : static_cast<size_t>(frame_.arrived()));
+    const size_t size = std::max(before, is_published ? frame_.bytes_used() : arrived);
+    good_ = is_published && frame_.damaged() ? good_ : size;
     if (staging_.empty()) {
         final_ = {frame_.bytes().data(), size};
     } else if (final_ = staging_.first(size); before == 0 && is_published) {
@@ -50,8 +50,8 @@ void Transfer::look() {
         meta_.assign(frame_.meta().begin(), frame_.meta().end());
         const gpubuf_frame &described = *Like{frame_}.get();
         for (size_t i = 0; i < frame_.format().plane_count; ++i) {
-            plane_shifts_.at(i) =
-                static_cast<uint32_t>(described.planes[i].offset - frame_.format().planes[i].offset);
+            plane_shifts_.at(i) = static_cast<uint32_t>(described.planes[i].offset -
+                                                        frame_.format().planes[i].offset);
         }
         if (!staging_.empty()) {
             frame_.release();
@@ -61,35 +61,37 @@ void Transfer::look() {
 
 void Transfer::write_bands(Link &link, const Credit &credit) {
     while (written_ < final_.size() && link.backlog() < most_backlog) {
-        const Bytes band = final_.subspan(written_, std::min(largest_band, final_.size() - written_));
+        const Bytes band =
+            final_.subspan(written_, std::min(largest_band, final_.size() - written_));
         link.write(band, {credit.key, credit.address + written_});
         written_ += band.size();
         if (state_ == State::published && written_ == final_.size()) {
             return; // Publish says so
         }
+        const size_t progress = std::min(written_, good_);
         if (has_begun_ && link.writes_directly()) {
-            link.write_word(static_cast<uint32_t>(written_), {credit.key, credit.word_address});
+            link.write_word(static_cast<uint32_t>(progress), {credit.key, credit.word_address});
         } else {
-            link.send({Progress{credit.slot, written_}});
+            link.send({Progress{credit.slot, progress}});
         }
     }
 }
 
-void Transfer::publish(Link &link, const Credit &credit) {
+void Transfer::publish(Uplink &uplink, const Credit &credit) {
     const int64_t at_source = untold_.at_source + static_cast<int64_t>(frame_.lost_at_source());
-    const Publish message{
-        .slot = credit.slot,
-        .timestamp_ns = frame_.timestamp_ns(),
-        .bytes_used = final_.size(),
-        .lost_at_source = static_cast<uint64_t>(std::max<int64_t>(at_source, 0)),
-        .lost_to_stall = untold_.to_stall + frame_.lost_to_stall() + frame_.dropped(),
-        .is_damaged = frame_.damaged(),
-        .is_bottom_field = frame_.bottom_field(),
-        .plane_shifts = plane_shifts_};
-    link.send({message, meta_});
+    const Publish message{.slot = credit.slot,
+                          .timestamp_ns = frame_.timestamp_ns(),
+                          .bytes_used = final_.size(),
+                          .lost_at_source = static_cast<uint64_t>(std::max<int64_t>(at_source, 0)),
+                          .lost_to_stall =
+                              untold_.to_stall + frame_.lost_to_stall() + frame_.dropped(),
+                          .is_damaged = frame_.damaged(),
+                          .is_bottom_field = frame_.bottom_field(),
+                          .plane_shifts = plane_shifts_};
+    uplink.link().send({message, meta_});
+    uplink.unconfirmed.push_back(message);
     untold_ = {.at_source = std::min<int64_t>(at_source, 0)};
     is_told_ = true;
-    count(totals_, message);
 }
 
 void Transfer::run(Uplink &uplink) {
@@ -123,7 +125,7 @@ void Transfer::run(Uplink &uplink) {
     }
 
     if (state_ == State::published) {
-        publish(link, credit);
+        publish(uplink, credit);
     } else if (has_begun_) {
         link.send({Abandon{credit.slot}});
         --untold_.at_source;

@@ -2,6 +2,7 @@
 // The sender's end of a link: connecting, and what the receiver has granted and said.
 #pragma once
 
+#include "network/commands.hpp"
 #include "network/handshake.hpp"
 #include "network/link.hpp"
 
@@ -10,7 +11,8 @@ namespace gpubuf::network {
 class Uplink {
 public:
     /// Connects, and checks the receiver's proof.
-    Uplink(const std::string &provider, const Address &address, Prover &prover, int stop_fd);
+    Uplink(const std::string &provider, const Address &address, Prover &prover, int stop_fd,
+           Totals &totals);
 
     [[nodiscard]] Link &link() noexcept { return *link_; }
 
@@ -27,11 +29,19 @@ public:
     /// The slots that may be written, in the order in which they were granted.
     std::deque<Credit> credits;
 
+    /// The frames that have been sent, but may not have arrived. The others are in the totals.
+    std::deque<Publish> unconfirmed;
+
     /// Sends an End, and waits until the receiver has it.
     void finish(const Message &end);
 
 private:
+    void confirm(uint64_t published);
+
     std::unique_ptr<Link> link_;
+    Totals &totals_;
+    uint64_t confirmed_frames_ = 0;
+    bool has_ended_ = false;
     bool is_confirmed_ = false;
 };
 

@@ -129,8 +129,7 @@ private:
         const size_t slots =
             options_.slots != 0 ? options_.slots : usual_slot_count(format.frame_size);
         try {
-            rings_[lane].emplace(format, slots,
-                                 MemoryOptions{.label = "gpubuf replay"},
+            rings_[lane].emplace(format, slots, MemoryOptions{.label = "gpubuf replay"},
                                  RingOptions{.meta_size = GPUBUF_MAX_META_SIZE});
         } catch (const Error &error) {
             fail(error.code() == GPUBUF_ERROR_INVALID ? GPUBUF_ERROR_SYSTEM : error.code(),

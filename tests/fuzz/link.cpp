@@ -53,7 +53,8 @@ void read_frames(gpubuf::Reader &reader) {
         REQUIRE(frame->meta().size() <= GPUBUF_MAX_META_SIZE);
         for (uint32_t i = 0; i < frame->format().plane_count; ++i) {
             const gpubuf_plane &plane = gpubuf::Like{*frame}.get()->planes[i];
-            REQUIRE(plane.offset + uint64_t{plane.pitch} * plane.height <= frame->format().frame_size);
+            REQUIRE(plane.offset + uint64_t{plane.pitch} * plane.height <=
+                    frame->format().frame_size);
         }
     }
 }
@@ -65,9 +66,10 @@ void receive_ring(fuzz::Choices &choose) {
         wire = perhaps_spoiled({room.data(), message.encode(room.data())}, choose);
         return Message::decode(wire);
     };
-    const gpubuf::Format formats[] = {gpubuf::raw_format(100), gpubuf::make_format(gpubuf::fourcc("NV12"), 8, 4)};
-    const Message first = carry({Describe{formats[choose.below(2)], choose.flag(),
-                                          static_cast<Flow>(choose.below(3))}});
+    const gpubuf::Format formats[] = {gpubuf::raw_format(100),
+                                      gpubuf::make_format(gpubuf::fourcc("NV12"), 8, 4)};
+    const Message first = carry(
+        {Describe{formats[choose.below(2)], choose.flag(), static_cast<Flow>(choose.below(3))}});
     const auto *description = std::get_if<Describe>(&first.head);
     const uint64_t size = description != nullptr ? description->format.frame_size : 0;
     if (description == nullptr || (size > 1 << 20 && size <= max_frame_size)) {
@@ -81,12 +83,11 @@ void receive_ring(fuzz::Choices &choose) {
             REQUIRE(credit->address + size <= far.ring().buffer().size());
             slot = credit->slot;
         }
-        const Message choices[] = {
-            {Publish{slot, 1, size, 0, 0, 0, 0, {}}, bytes_of(slot)},
-            {Begin{slot, 1}},
-            {Progress{slot, size / 2}},
-            {Abandon{slot}},
-            ending({GPUBUF_ERROR_SYSTEM, "the lens fell off"})};
+        const Message choices[] = {{Publish{slot, 1, size, 0, 0, 0, 0, {}}, bytes_of(slot)},
+                                   {Begin{slot, 1}},
+                                   {Progress{slot, size / 2}},
+                                   {Abandon{slot}},
+                                   ending({GPUBUF_ERROR_SYSTEM, "the lens fell off"})};
         const Message message = carry(choices[choose.below(std::size(choices))]);
         if (const auto *publish = std::get_if<Publish>(&message.head)) {
             far.publish(*publish, message.tail);

@@ -42,6 +42,19 @@ def test_a_wrong_key_gets_nothing_and_an_error_that_says_so(link):
     assert carries_a_frame(link, ring)
 
 
+def test_a_refusal_does_not_end_a_sender_that_has_had_a_link(link):
+    ring, other = link.ring(FORM), link.folder / "other"
+    other.write_bytes(os.urandom(32))
+    receiver = link.receive()
+    link.send()
+    for key, note in [(other, "connected"), (link.key, "wrong key")]:
+        link.await_note("send", note)
+        receiver.terminate()
+        receiver.wait()
+        receiver = link.receive(key=key)
+    assert carries_a_frame(link, ring)
+
+
 def test_the_key_is_not_sent_and_a_recorded_proof_is_of_no_use(link):
     ring, relay = link.ring(FORM), link.relay()
     link.receive()
@@ -80,7 +93,7 @@ def test_another_version_says_which_side_to_upgrade(link):
 
 def test_a_write_outside_the_rings_buffer_ends_only_the_link(link):
     def move_the_slots(data):  # a Credit follows the provider's header, which ends with its size
-        credit = rb"(?s)(\x31\0{7}\x01.{16})(.{8})"
+        credit = rb"(?s)(\x39\0{7}\x01.{16})(.{8})"
         return re.sub(credit, lambda it: it[1] + struct.pack("<Q", 1 << 24), data)
 
     ring, relay = link.ring(FORM), link.relay(change_answers=move_the_slots)

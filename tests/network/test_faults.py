@@ -47,7 +47,7 @@ def test_a_link_that_goes_down_is_a_failure_and_both_sides_reconnect(link, there
             gpubuf.Error, match=r"link from 192\.0\.2\.1 was lost: nothing has come"
         ):
             list(plain)
-        link.await_note("send", 'waiting for "192.0.2.2:7000": libfabric')
+        link.await_note("send", 'waiting for "192.0.2.2:7000"')
         ip("link set up near")
         traffic.await_next_ring(epoch)
     assert [side.wait(TIMEOUT) for side in sides] == [0, 0]

@@ -2,6 +2,7 @@
 """The far ring is the near one."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -100,6 +101,42 @@ def test_an_early_reader_follows_the_rows(link, live):
             slot.publish(meta=b"late")
             assert frame.confirm(TIMEOUT)
             assert (frame.meta, frame.timestamp_ns) == (b"late", 77)
+
+
+def test_rows_that_come_only_with_the_damage_are_not_announced(link):
+    ring, relay = link.ring(LARGE), link.relay()
+    link.receive(), link.send(to=relay.address)
+    reader = link.reader(early=True)
+    with ring.acquire() as slot:
+        slot.begin()
+        slot.advance(1000)
+        frame = reader.next(TIMEOUT)
+        frame.wait(1000, TIMEOUT)
+        slot.publish(damaged=True)
+    assert frame.confirm(TIMEOUT)
+    progress = rb"(?s)\x21\0{7}\x03.{8}(.{8})"  # after the provider's header, which ends in a size
+    counts = re.findall(progress, relay.connections[-1][0])
+    assert {int.from_bytes(count, "little") for count in counts} == {1000}
+
+
+def test_frames_on_their_way_when_the_link_is_lost_are_counted(link):
+    ring, relay = link.ring(SMALL), link.relay()
+    receiver, sender = link.receive(), link.send(to=relay.address)
+    reader = link.reader()
+    time.sleep(0.3)  # for the credits
+    relay.flowing.clear()
+    numbered(SMALL, 0).publish(ring)
+    until(lambda: ring.stats().slots_in_use == 0)
+    receiver.terminate()
+    receiver.wait()
+    relay.flowing.set()
+    link.receive()
+    reader = link.reader()
+    numbered(SMALL, 1).publish(ring)
+    ring.end()
+    assert [(one.meta, one.lost_to_stall) for one in read_all(reader)] == [(b"1", 1)]
+    summary = summary_of(sender)
+    assert (summary["frames"], summary["lost"]) == (1, 1)
 
 
 def test_a_cut_frame_is_cut_there_too_and_counted_once(link):

@@ -162,7 +162,8 @@ void add_replay_options(CLI::App &app, ReplayOptions &options) {
 }
 
 void add_link_options(CLI::App &app, gpubuf::network::LinkOptions &options) {
-    app.add_option("--key", options.key, "A secret file of 16 bytes or more, the same on both sides")
+    app.add_option("--key", options.key,
+                   "A secret file of 16 bytes or more, the same on both sides")
         ->type_name("FILE")
         ->required();
     add(app, "--provider", "NAME", "tcp (the default), or verbs for an RDMA card",
@@ -188,16 +189,20 @@ void add_send_options(CLI::App &app, SendOptions &options) {
                 refuse(text::format("a group's name has 1 to {} bytes", GPUBUF_MAX_NAME_SIZE - 1));
             }
         });
-    app.add_flag("--early", options.early, "The group's members are early readers")->needs("--group");
+    app.add_flag("--early", options.early, "The group's members are early readers")
+        ->needs("--group");
 }
 
 void add_receive_options(CLI::App &app, ReceiveOptions &options) {
     app.add_option("--listen", options.address, "An address of this machine")
         ->type_name("HOST:PORT")
         ->required();
-    app.add_option("--share", options.ring, "A socket for the ring")->type_name("SOCKET")->required();
+    app.add_option("--share", options.ring, "A socket for the ring")
+        ->type_name("SOCKET")
+        ->required();
     add_link_options(app, options);
-    app.add_flag("--local-clock", options.local_clock, "Shift the timestamps to this machine's clock");
+    app.add_flag("--local-clock", options.local_clock,
+                 "Shift the timestamps to this machine's clock");
     add_slots_option(app, options.slots);
 }
 
@@ -212,8 +217,9 @@ void check_topics(const ReplayOptions &options) {
 } // namespace
 
 void parse_options(int argc, const char *const *argv, Options &options) {
-    CLI::App app{"Checks a machine for gpubuf, shows buffers and rings, and records and sends rings.",
-                 "gpubuf"};
+    CLI::App app{
+        "Checks a machine for gpubuf, shows buffers and rings, and records and sends rings.",
+        "gpubuf"};
     app.footer(footer);
     app.set_version_flag("--version", "gpubuf " GPUBUF_VERSION);
     app.require_subcommand(0, 1);
@@ -255,8 +261,11 @@ void parse_options(int argc, const char *const *argv, Options &options) {
     repair
         .add_option("-o,--output", options.repair.output, "Write this new file, and keep the old")
         ->type_name("FILE");
-    add_send_options(add_command(Command::send, "send", "Send a ring to another machine"), options.send);
-    add_receive_options(add_command(Command::receive, "receive", "Share a ring that another machine sends"), options.receive);
+    add_send_options(add_command(Command::send, "send", "Send a ring to another machine"),
+                     options.send);
+    add_receive_options(
+        add_command(Command::receive, "receive", "Share a ring that another machine sends"),
+        options.receive);
 
     options.json = std::find(argv, argv + argc, std::string_view{"--json"}) != argv + argc;
     try {
@@ -268,7 +277,8 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list, alloc, top, cameras, record, replay, repair, send or receive; see gpubuf --help");
+        refuse("give a command: doctor, list, alloc, top, cameras, record, replay, repair, send or "
+               "receive; see gpubuf --help");
     }
     if (!words.empty()) {
         size_into(options.size)(text::format("{}", fmt::join(words, " ")));

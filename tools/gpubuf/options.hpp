@@ -9,7 +9,19 @@
 
 namespace tool {
 
-enum class Command { none, doctor, list, alloc, top, cameras, record, replay, repair, send, receive };
+enum class Command {
+    none,
+    doctor,
+    list,
+    alloc,
+    top,
+    cameras,
+    record,
+    replay,
+    repair,
+    send,
+    receive
+};
 
 struct Options {
     Command command = Command::none; // after --help or --version
