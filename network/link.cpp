@@ -95,7 +95,7 @@ void Link::write(Bytes bytes, Remote to) {
 bool Link::writes_directly() const noexcept {
     return info_->ep_attr->protocol != FI_PROTO_SOCK_TCP &&
            std::string_view{info_->fabric_attr->prov_name} == "verbs" &&
-           info_->ep_attr->max_order_waw_size >= max_frame_size;
+           info_->ep_attr->max_order_waw_size >= largest_write;
 }
 
 void Link::write_word(uint32_t word, Remote to) {

@@ -14,6 +14,10 @@ public:
     /// A peer that sends nothing for this long is taken to be gone.
     static constexpr auto patience = 5s;
 
+    /// A count follows each write of pixels. So the receiver hears from a link as slow as 100 KiB a
+    /// second.
+    static constexpr size_t largest_write = 512 << 10;
+
     Link(Owned<fi_info> info, int stop_fd);
 
     /// Returns the peer's answer, and whether it accepted.

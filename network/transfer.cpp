@@ -4,8 +4,6 @@
 namespace gpubuf::network {
 namespace {
 
-// A count follows each band. So the receiver hears from a link as slow as 100 KiB a second.
-constexpr size_t largest_band = 512 << 10;
 constexpr size_t most_backlog = 8;
 
 } // namespace
@@ -62,7 +60,7 @@ void Transfer::look() {
 void Transfer::write_bands(Link &link, const Credit &credit) {
     while (written_ < final_.size() && link.backlog() < most_backlog) {
         const Bytes band =
-            final_.subspan(written_, std::min(largest_band, final_.size() - written_));
+            final_.subspan(written_, std::min(Link::largest_write, final_.size() - written_));
         link.write(band, {credit.key, credit.address + written_});
         written_ += band.size();
         if (state_ == State::published && written_ == final_.size()) {
@@ -103,7 +101,7 @@ void Transfer::run(Uplink &uplink) {
     const bool is_plain = !frame_.damaged() && plane_shifts_ == decltype(plane_shifts_){};
     has_begun_ = credit.word_address != 0 &&
                  (state_ == State::arriving ||
-                  (state_ == State::published && is_plain && final_.size() > largest_band));
+                  (state_ == State::published && is_plain && final_.size() > Link::largest_write));
     if (has_begun_) {
         link.send({Begin{credit.slot, frame_.timestamp_ns()}});
     }

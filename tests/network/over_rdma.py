@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import tempfile
 
@@ -10,7 +11,9 @@ from link import Link
 from samples import TIMEOUT, pixels, summary_of
 from traffic import FORM, kill_either_side
 
+# A dummy interface has no speed, and libfabric finds the largest inline size by trial and error.
 SETUP = """
+    echo "<3>guest: expect: speed is unknown|rxe_create_qp" >/dev/kmsg
     modprobe -a dummy rdma_rxe rdma_ucm
     ip link set lo up
     ip link add card type dummy
@@ -35,7 +38,7 @@ def new_link():
 def an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(link):
     ring, other = link.ring(FORM), link.folder / "other"
     other.write_bytes(os.urandom(32))
-    link.receive()
+    receiver = link.receive()
     assert summary_of(link.send(key=other))["error"].startswith("wrong key")
     link.send()
     reader, data = link.reader(early=True), pixels(FORM.frame_size, 1)
@@ -43,11 +46,13 @@ def an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(link):
     with ring.acquire() as slot:
         slot.begin()
         with reader.next(TIMEOUT) as frame:
+            receiver.send_signal(signal.SIGSTOP)  # the rows need no help from it
             for end in (1, 1280 * 500, len(data)):
                 memoryview(slot.host)[:end] = data[:end]
                 slot.advance(end)
                 frame.wait(end, TIMEOUT)
                 assert (frame.arrived, bytes(frame.host)[:end]) == (end, data[:end])
+            receiver.send_signal(signal.SIGCONT)
             slot.publish()
             assert frame.confirm(TIMEOUT)
 
