@@ -26,5 +26,5 @@ target_link_libraries(gpubuf-grab PRIVATE tools-common)
 target_compile_options(gpubuf-grab PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)
 
 set_source_files_properties(common/formatting.cpp gpubuf/options.cpp gpubuf/json.cpp
-  gpubuf/cameras.cpp gpubuf/top.cpp gpubuf/top_text.cpp grab/options.cpp
+  gpubuf/cameras.cpp gpubuf/top.cpp gpubuf/top_metrics.cpp gpubuf/top_text.cpp grab/options.cpp
   PROPERTIES COMPILE_OPTIONS "${seldom_run}")

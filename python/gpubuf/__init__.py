@@ -28,6 +28,7 @@ from ._core import (
     Recorder,
     Recording,
     Ring,
+    RingReport,
     RingSlot,
     RingStats,
     Slot,
@@ -35,6 +36,8 @@ from ._core import (
     Status,
     align,
     gpu_count,
+    query_ring,
+    query_rings,
 )
 from ._core import version as _version
 from ._errors import Error, Timeout
@@ -64,6 +67,7 @@ __all__ = [
     "Recorder",
     "Recording",
     "Ring",
+    "RingReport",
     "RingSlot",
     "RingStats",
     "Slot",
@@ -72,4 +76,6 @@ __all__ = [
     "Timeout",
     "align",
     "gpu_count",
+    "query_ring",
+    "query_rings",
 ]

@@ -28,6 +28,7 @@ void bind_pool(nb::module_ &module);
 void bind_frame(nb::module_ &module);
 void bind_reader(nb::module_ &module);
 void bind_align(nb::module_ &module);
+void bind_reports(nb::module_ &module);
 void bind_ring(nb::module_ &module);
 void bind_camera(nb::module_ &module);
 void bind_recording(nb::module_ &module);

@@ -30,6 +30,7 @@ NB_MODULE(_core, module) {
     bind_frame(module);
     bind_reader(module);
     bind_align(module);
+    bind_reports(module);
     bind_ring(module);
     bind_camera(module);
     bind_converter(module);

@@ -319,32 +319,12 @@ void bind_ring_stats(nb::module_ &module) {
                     "lost_to_stall"});
 }
 
-void bind_reader_info(nb::module_ &module) {
-    nb::class_<ReaderInfo> type{module, "ReaderInfo", "A reader, as the ring's writer sees it."};
-    type.def_ro("pid", &ReaderInfo::pid)
-        .def_prop_ro("name", [](const ReaderInfo &self) { return decode(self.name); })
-        .def_prop_ro("mode", [](const ReaderInfo &self) { return word_for(ReadMode{self.mode}); })
-        .def_prop_ro(
-            "group", [](const ReaderInfo &self) { return decode(self.group); },
-            "Its group's name, or ''.")
-        .def_ro("delivered", &ReaderInfo::delivered)
-        .def_ro("dropped", &ReaderInfo::dropped, "For a member, its whole group's.")
-        .def_ro("held", &ReaderInfo::held, "Frames that it has taken, and not given back.")
-        .def_ro("pending", &ReaderInfo::pending, "Frames that it has not taken yet.")
-        .def_ro("skipped", &ReaderInfo::skipped, "Frames that the writer has taken back from it.")
-        .def_prop_ro("stalling", has_flag<ReaderInfo>(GPUBUF_READER_INFO_STALLING),
-                     "The writer has no free slot, and this reader is the cause.");
-    def_repr(type, {"pid", "name", "group", "mode", "held", "pending", "delivered", "dropped",
-                    "skipped", "stalling"});
-}
-
 } // namespace
 
 void bind_ring(nb::module_ &module) {
     bind_slot_view(module);
     bind_ring_slot(module);
     bind_ring_stats(module);
-    bind_reader_info(module);
 
     nb::class_<RingObject> type{module, "Ring", "Frames in order, for readers in any process."};
     def_allocating_init<const Format &, int64_t, int64_t, bool, std::optional<double>, bool>(

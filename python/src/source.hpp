@@ -67,6 +67,9 @@ template <class T> void def_source(nb::class_<T> &type) {
             "readers", [](const T &self) { return self.get()->readers(); },
             "Who reads the ring now, in any process.")
         .def(
+            "report", [](const T &self) { return self.get()->report(); },
+            "The writer's counts, with its readers.")
+        .def(
             "wait_for_readers",
             [](const T &self, int64_t count, std::optional<double> timeout) {
                 const auto source = self.get();

@@ -15,13 +15,15 @@ def test_the_version_is_the_librarys_and_the_manuals() -> None:
     assert f'"gpubuf {version}"' in (REPO / "man/gpubuf.1").read_text()
 
 
-@pytest.mark.parametrize("command", [[], ["doctor"], ["list"], ["alloc"], ["record"], ["replay"]])
-def test_every_flag_is_documented(command: list[str]) -> None:
-    done = run(*command, "--help")
+@pytest.mark.parametrize(
+    "command", ["", *"doctor top snapshot list alloc record replay repair send receive".split()]
+)
+def test_every_flag_is_documented(command: str) -> None:
+    done = run(*command.split(), "--help")
     flags = set(re.findall(r"--[a-z-]+", done.stdout.decode()))
     assert done.returncode == 0
     assert "--json" in flags
-    for pages in ["man/gpubuf.1"], ["docs/command.md", "docs/recording.md"]:
+    for pages in ["man/gpubuf.1"], ["docs/command.md", "docs/recording.md", "docs/network.md"]:
         text = "".join((REPO / page).read_text() for page in pages).replace("\\-", "-")
         assert flags <= set(re.findall(r"--[a-z-]+", text))
 

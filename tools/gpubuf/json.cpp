@@ -234,6 +234,15 @@ void print_json(const Carried &carried) {
            {"interrupted", carried.interrupted}});
 }
 
+void print_json(const Snapshot &snapshot) {
+    print({{"result", name(Outcome::ok)},
+           {"file", snapshot.path},
+           {"width", snapshot.format.width},
+           {"height", snapshot.format.height},
+           {"sequence", snapshot.sequence},
+           {"timestamp_ns", snapshot.timestamp_ns}});
+}
+
 void print_json_error(Outcome outcome, const std::string &message) {
     print({{"result", name(outcome)}, {"error", message}});
 }

@@ -7,6 +7,7 @@
 #include "carried.hpp"
 #include "doctor.hpp"
 #include "list.hpp"
+#include "snapshot.hpp"
 #include "summary.hpp"
 #include "top.hpp"
 
@@ -19,6 +20,7 @@ void print_json(const Survey &survey);
 void print_json(const Cameras &cameras);
 void print_json(const Summary &summary);
 void print_json(const Carried &carried);
+void print_json(const Snapshot &snapshot);
 void print_json_error(Outcome outcome, const std::string &message);
 
 } // namespace tool

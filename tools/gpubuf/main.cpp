@@ -28,6 +28,11 @@ Outcome run(const Options &options) {
         print(allocate(options.size, options.memory));
         break;
     case Command::top: {
+        if (options.prometheus) {
+            const Survey found = sample(options.sockets);
+            print_metrics(found);
+            return found.outcome();
+        }
         if (!options.json && isatty(STDOUT_FILENO) != 0) {
             watch(options.sockets);
         }
@@ -37,6 +42,9 @@ Outcome run(const Options &options) {
     }
     case Command::cameras:
         print(find_cameras());
+        break;
+    case Command::snapshot:
+        print(take_snapshot(options.snapshot));
         break;
     case Command::record:
     case Command::replay:

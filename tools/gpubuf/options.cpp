@@ -206,6 +206,16 @@ void add_receive_options(CLI::App &app, ReceiveOptions &options) {
     add_slots_option(app, options.slots);
 }
 
+void add_snapshot_options(CLI::App &app, SnapshotOptions &options) {
+    app.add_option("SOCKET", options.socket, "The ring")->type_name("")->required();
+    app.add_option("-o,--output", options.path, "The PNG file to create, or - for standard output")
+        ->type_name("FILE")
+        ->required();
+    app.add_flag("--force", options.overwrite, "Overwrite the file if it exists");
+    add(app, "--timeout", "SECONDS", "Wait this long for the ring and a picture (default: 10)",
+        seconds_into(options.timeout));
+}
+
 void check_topics(const ReplayOptions &options) {
     const std::set<std::string> distinct{options.topics.begin(), options.topics.end()};
     if (!distinct.empty() &&
@@ -247,6 +257,9 @@ void parse_options(int argc, const char *const *argv, Options &options) {
     auto &top = add_command(Command::top, "top", "Watch the shared rings, and see who stalls them");
     top.add_option("SOCKET", options.sockets, "The rings to watch (default: all that you may read)")
         ->type_name("");
+    top.add_flag("--prometheus", options.prometheus, "Print metrics in Prometheus's text format");
+    add_snapshot_options(add_command(Command::snapshot, "snapshot", "Save a ring's next picture"),
+                         options.snapshot);
     add_command(Command::cameras, "cameras",
                 "List the cameras, with their formats, sizes and rates");
     add_record_options(add_command(Command::record, "record", "Write rings to an MCAP file"),
@@ -277,11 +290,13 @@ void parse_options(int argc, const char *const *argv, Options &options) {
         refuse(text::format("{}; see gpubuf --help", error.what()));
     }
     if (chosen == Command::none) {
-        refuse("give a command: doctor, list, alloc, top, cameras, record, replay, repair, send or "
-               "receive; see gpubuf --help");
+        refuse("give a command, such as doctor, top or record; see gpubuf --help");
     }
     if (!words.empty()) {
         size_into(options.size)(text::format("{}", fmt::join(words, " ")));
+    }
+    if (options.json && (options.prometheus || options.snapshot.path == "-")) {
+        refuse("--json needs standard output for itself");
     }
     check_topics(options.replay);
     options.command = chosen;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "carried.hpp"
+#include "snapshot.hpp"
 #include "summary.hpp"
 
 #include <gpubuf/gpubuf.hpp>
@@ -16,6 +17,7 @@ enum class Command {
     alloc,
     top,
     cameras,
+    snapshot,
     record,
     replay,
     repair,
@@ -33,6 +35,8 @@ struct Options {
     RepairOptions repair;
     SendOptions send;
     ReceiveOptions receive;
+    SnapshotOptions snapshot;
+    bool prometheus = false;
     bool json = false;
 };
 

@@ -15,25 +15,6 @@ namespace {
 
 constexpr std::chrono::seconds interval{1};
 
-Survey sample(const std::vector<std::string> &sockets) {
-    Survey now;
-    for (const std::string &path : sockets) {
-        WatchedRing &ring = now.rings.emplace_back(WatchedRing{path});
-        try {
-            ring.report = gpubuf::query_ring(path);
-        } catch (const gpubuf::Error &error) {
-            ring.error = error;
-        }
-    }
-    if (sockets.empty()) {
-        for (const gpubuf::RingReport &report : gpubuf::query_rings()) {
-            now.rings.push_back({report.path, report});
-        }
-        std::ranges::stable_sort(now.rings, {}, &WatchedRing::path);
-    }
-    return now;
-}
-
 // A ring that has started since `before` has no rate yet.
 Survey sample_after(const Survey &before, const std::vector<std::string> &sockets) {
     std::this_thread::sleep_for(interval);
@@ -81,6 +62,25 @@ Outcome Survey::outcome() const {
         }
     }
     return Outcome::ok;
+}
+
+Survey sample(const std::vector<std::string> &sockets) {
+    Survey now;
+    for (const std::string &path : sockets) {
+        WatchedRing &ring = now.rings.emplace_back(WatchedRing{path});
+        try {
+            ring.report = gpubuf::query_ring(path);
+        } catch (const gpubuf::Error &error) {
+            ring.error = error;
+        }
+    }
+    if (sockets.empty()) {
+        for (const gpubuf::RingReport &report : gpubuf::query_rings()) {
+            now.rings.push_back({report.path, report});
+        }
+        std::ranges::stable_sort(now.rings, {}, &WatchedRing::path);
+    }
+    return now;
 }
 
 Survey survey(const std::vector<std::string> &sockets) {

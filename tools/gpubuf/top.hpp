@@ -35,7 +35,10 @@ struct Survey {
     [[nodiscard]] Outcome outcome() const;
 };
 
-/// Asks the rings at `sockets`, or with none, all that can be found. Takes a second, for the rates.
+/// Asks the rings at `sockets`, or with none, all that can be found.
+Survey sample(const std::vector<std::string> &sockets);
+
+/// The same with their rates, which takes a second.
 Survey survey(const std::vector<std::string> &sockets);
 
 /// Redraws the terminal every second, until a signal ends the process.
@@ -49,5 +52,6 @@ std::string process_name(pid_t pid);
 
 std::vector<std::string> lines_of(const Survey &survey);
 void print_text(const Survey &survey);
+void print_metrics(const Survey &survey);
 
 } // namespace tool
