@@ -18,7 +18,7 @@ include mk/lint.mk
 include mk/tests.mk
 include mk/cmake.mk
 
-.PHONY: all examples wheel ptx demo bench bench-python bench-cpu bench-genicam bench-record bench-network bench-alloc clean help
+.PHONY: all examples wheel docs ptx demo bench bench-python bench-cpu bench-genicam bench-record bench-network bench-alloc clean help
 all: ## Build the library and the programs (the default)
 examples: ## Build the short examples into build/examples
 all examples: configured
@@ -32,6 +32,11 @@ wheel: python-package
 		--no-build-isolation --no-deps --wheel-dir $(BUILD)/python/dist . \
 		--config-settings build-dir=$(abspath $(BUILD))/python/{wheel_tag} \
 		--config-settings cmake.define.GPUBUF_WERROR=$(WERROR)
+
+docs: ## Build the manual as a site, in build/docs/html; installs what that needs
+	scripts/install-deps build docs
+	+$(MAKE) python-package
+	BUILD=$(BUILD) scripts/make-docs
 
 ptx: ## Compile the converter's kernel again after changing it; needs Clang
 	scripts/make-ptx

@@ -34,7 +34,7 @@ void add_rows(Totals totals, Luma luma, unsigned top, unsigned bottom, unsigned 
 void follow_rows(Totals totals, Luma luma, const gpubuf_progress &progress, unsigned band_rows,
                  Shape shape, cudaStream_t stream);
 
-/// The README's kernel.
+/// The manual's kernel.
 void launch_brightness(uint64_t *total, Luma luma, const gpubuf_progress &progress,
                        cudaStream_t stream);
 

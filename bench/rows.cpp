@@ -191,7 +191,7 @@ void measure_rows(Report &report) {
                                 by_stream,
                                 bare,
                                 whole,
-                                {"the README's kernel", [&] { return follower.readme(); }}},
+                                {"the manual's kernel", [&] { return follower.readme(); }}},
                                rounds, batch),
                     true});
     const auto &series = latency.series;

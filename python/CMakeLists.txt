@@ -15,7 +15,7 @@ if(Python_FOUND)
 endif()
 if(NOT nanobind_FOUND)
   add_custom_target(python-package
-    COMMAND echo "This needs Python 3.10, its headers and nanobind 3.1: see docs/python.md."
+    COMMAND echo "This needs Python 3.10, its headers and nanobind 3.1: see docs/install.md."
     COMMAND false VERBATIM)
   return()
 endif()

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The README's kernel, which the benchmark measures too.
+// The manual's kernel, which the benchmark measures too.
 #pragma once
 
 #include <cub/block/block_reduce.cuh>

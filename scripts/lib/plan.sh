@@ -88,7 +88,7 @@ plan() {
     host:*) plan_host_suite "${1#*:}" ;;
     guests) plan_guests usual ${GPUBUF_KERNELS:-6.12} ;;
     boots) plan_place boots && targets+=(test-programs) && packages[guest]='' ;;
-    extended) plan_place extended && targets+=(test-programs) && packages[extended]='' ;;
+    extended) plan_place extended && targets+=(test-programs) && packages[extended]='' packages[docs]='' ;;
     quiet) plan_place quiet && targets+=(test-programs) ;;
     guests@*) plan_guests usual "${1#*@}" ;;
     *@*) plan_guest "${1%@*}" "${1#*@}" ;;

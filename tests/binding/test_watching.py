@@ -13,7 +13,6 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
-from prometheus_client.parser import text_string_to_metric_families
 from samples import TIMEOUT, TOOL, copy_on_gpu, running, summary_of
 
 import gpubuf
@@ -73,6 +72,8 @@ def metrics(tmp_path):
 
 
 def test_metrics_have_the_counts_and_names_stay_text(metrics):
+    from prometheus_client.parser import text_string_to_metric_families  # not for make test-gpu
+
     assert all(line.isprintable() for line in metrics.splitlines())
     samples = [one for family in text_string_to_metric_families(metrics) for one in family.samples]
     assert len({(one.name, *one.labels.items()) for one in samples}) == len(samples)

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: MIT
-"""Runs each recipe, and compiles each sample of the README."""
+"""Runs each recipe."""
 
 import os
-import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,14 +11,6 @@ from sockets import wait_for
 
 REPO = Path(__file__).parents[2]
 BUILD = REPO / os.environ.get("BUILD", "build")
-SAMPLES = re.findall(r"^```(c|cpp)\n(.*?)^```", (REPO / "README.md").read_text(), re.M | re.S)
-
-# What the README's C++ takes to be there, and the function that its statements go in.
-SETTING = """
-#include <gpubuf/gpubuf.hpp>
-__global__ void inspect(const uint8_t *, unsigned, unsigned, unsigned) {}
-void sample(dim3 grid, dim3 block, cudaStream_t stream) {
-"""
 
 
 def output(name, *arguments, **environment):
@@ -87,35 +77,3 @@ def test_record_direct(tmp_path):
             grabber.kill()
         recorded = Path(folder, "out").read_bytes()
     assert [recorded[at : at + 5000] for at in range(0, len(recorded), 8192)] == frames
-
-
-def test_the_readme_has_samples_in_both_languages():
-    assert {language for language, _ in SAMPLES} == {"c", "cpp"}
-
-
-@pytest.mark.parametrize(("language", "code"), SAMPLES, ids=[sample[0] for sample in SAMPLES])
-def test_readme_sample_compiles(language, code, tmp_path):
-    if language == "c":
-        compiler = ["cc", "-std=c11", "-Wall", "-Werror", "-x", "c"]
-    elif shutil.which("nvcc"):
-        compiler = ["nvcc", "-std=c++20", "-x", "cu"]
-        code = SETTING + code + "}"
-    else:
-        # Without the toolkit, a launch becomes a plain call.
-        compiler = ["c++", "-std=c++20", "-D__global__=", "-Ddim3=int", "-x", "c++"]
-        compiler.append("-DcudaStream_t=gpubuf_stream")
-        code = SETTING + re.sub("<<<.*>>>", "", code) + "}"
-    source = tmp_path / "sample"
-    source.write_text(code)
-    command = [*compiler, f"-I{REPO}/include", "-c", str(source), "-o", f"{source}.o"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-
-
-def test_the_readmes_following_kernel_is_the_recipes():
-    sample = (REPO / "README.md").read_text().partition("```cuda\n")[2].partition("```")[0]
-    kernel = sample[sample.index("__global__") :]
-    names = "brightness.cuh", "follow_rows.cu"
-    recipe = "".join((REPO / "examples/recipes" / name).read_text() for name in names)
-    for part in kernel.split("\n\n"):
-        assert "".join(part.split()) in "".join(recipe.split())
