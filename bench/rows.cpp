@@ -56,7 +56,7 @@ public:
         });
     }
 
-    double readme() {
+    double manual() {
         auto &total = script_->results[0];
         const double time = one_frame(follow_band, false, [&](gpubuf::Frame &frame, Luma luma) {
             launch_brightness(totals_.result, luma, frame.progress(stream()), stream());
@@ -191,7 +191,7 @@ void measure_rows(Report &report) {
                                 by_stream,
                                 bare,
                                 whole,
-                                {"the manual's kernel", [&] { return follower.readme(); }}},
+                                {"the manual's kernel", [&] { return follower.manual(); }}},
                                rounds, batch),
                     true});
     const auto &series = latency.series;

@@ -17,7 +17,11 @@ breathe_projects, breathe_default_project = {"gpubuf": "../xml"}, "gpubuf"
 breathe_domain_by_extension = {"h": "c"}
 breathe_default_members = ("members", "undoc-members")
 autodoc_default_options = {"members": True, "undoc-members": True, "imported-members": True}
+autoclass_content = "both"
+breathe_show_define_initializer = breathe_show_enumvalue_initializer = True
+html_show_search_summary = False  # a browser cannot fetch those from a folder
 default_role = "code"
+suppress_warnings = ["duplicate_declaration.cpp"]  # each header opens the namespace again
 
 ROOT = Path(__file__).resolve().parent
 GENERATED = {
@@ -37,7 +41,7 @@ def write_page(name: str, title: str, parts: dict[str, str]) -> None:
 def headers(*patterns: str) -> dict[str, str]:
     folder = ROOT / "include"
     names = [path.relative_to(folder) for one in patterns for path in sorted(folder.glob(one))]
-    return {str(name): f".. doxygenfile:: {name}" for name in names}
+    return {str(name): f".. doxygenfile:: {name.name}" for name in names}
 
 
 def manual_page(path: Path) -> str:
@@ -58,6 +62,11 @@ def add_contents(_app: Any, page: str, source: list[str]) -> None:
         source[0] += f"\n```{{toctree}}\n:caption: {title}\n:hidden:\n\n{entries}\n```\n"
 
 
+def show_type(*event: Any) -> None:
+    """nanobind gives a property that has no docstring its signature as one."""
+    event[-1][:] = [re.sub(r"^\(self\) -> (.*)", r"`\1`", line) for line in event[-1]]
+
+
 def setup(app: Any) -> None:
     write_page("python", "Python API", {"gpubuf": ".. automodule:: gpubuf"})
     write_page("c", "C API", headers("gpubuf/c/*.h"))
@@ -66,4 +75,5 @@ def setup(app: Any) -> None:
     )
     pages = {path.name: manual_page(path) for path in sorted(ROOT.glob("man/*.[14]"))}
     write_page("manual-pages", "Manual pages", pages)
+    app.connect("autodoc-process-docstring", show_type)
     app.connect("source-read", add_contents)

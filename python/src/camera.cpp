@@ -4,13 +4,13 @@
 namespace gpubuf::python {
 namespace {
 
-using Settings = std::optional<nb::typed<nb::dict, nb::str, ControlValue>>;
+using Settings = std::optional<nb::typed<nb::mapping, nb::str, ControlValue>>;
 
 std::vector<std::string> texts_of(const Settings &controls) {
     std::vector<std::string> texts;
-    for (const auto [name, value] : controls ? nb::dict{*controls} : nb::dict{}) {
-        texts.push_back(
-            text_of(nb::cast<std::string>(nb::str{"{}={}"}.format(name, value)), "a control"));
+    for (const nb::handle name : controls ? controls->keys() : nb::list{}) {
+        texts.push_back(text_of(
+            nb::cast<std::string>(nb::str{"{}={}"}.format(name, (*controls)[name])), "a control"));
     }
     return texts;
 }
