@@ -90,7 +90,7 @@ def by_fio(folder: Path, frames: int) -> Run:
 
 
 def by_mcap(folder: Path, frames: int) -> Run:
-    """With no chunks, which is its fastest way to a checksum. Its messages are ready, and need no encoding."""
+    """With no chunks, its fastest way to a checksum. Its messages need no encoding."""
 
     def work() -> None:
         with (folder / "file").open("wb") as file:

@@ -72,12 +72,12 @@ Archive::Archive(const std::string &path) : name{quote(path, PATH_MAX)} {
             std::ranges::stable_sort(one.places, {}, &Place::log_time);
         }
         // Clips that follow each other closely have frames in common.
-        const auto repeats =
-            std::ranges::unique(one.places, [this](const Place &a, const Place &b) {
-                return a.log_time == b.log_time && a.file != b.file &&
-                       files[a.file].commit.version != 0;
-            });
-        one.places.erase(repeats.begin(), repeats.end());
+        const auto repeats = std::unique(one.places.begin(), one.places.end(),
+                                         [this](const Place &a, const Place &b) {
+                                             return a.log_time == b.log_time && a.file != b.file &&
+                                                    files[a.file].commit.version != 0;
+                                         });
+        one.places.erase(repeats, one.places.end());
     }
 }
 

@@ -64,7 +64,7 @@ std::vector<std::string> topics_of(const std::vector<Recorder::Input> &inputs) {
 
 } // namespace
 
-class __attribute__((visibility("hidden"))) Recorder::State {
+class Recorder::State {
 public:
     State(std::vector<Input> inputs, const std::string &path, const RecorderOptions &options);
     State(const State &) = delete;

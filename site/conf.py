@@ -62,9 +62,11 @@ def add_contents(_app: Any, page: str, source: list[str]) -> None:
         source[0] += f"\n```{{toctree}}\n:caption: {title}\n:hidden:\n\n{entries}\n```\n"
 
 
-def show_type(*event: Any) -> None:
-    """nanobind gives a property that has no docstring its signature as one."""
-    event[-1][:] = [re.sub(r"^\(self\) -> (.*)", r"`\1`", line) for line in event[-1]]
+def as_paragraphs(*event: Any) -> None:
+    """A docstring has a line for each keyword. A property's may be its signature."""
+    text = re.sub(r"(?m)^ +", "", "\n".join(event[-1]))
+    text = re.sub(r"(?m)^([a-z_, ]+): ", r"\n**\1**: ", text)
+    event[-1][:] = re.sub(r"^\(self\) -> (.*)", r"`\1`", text).split("\n")
 
 
 def setup(app: Any) -> None:
@@ -75,5 +77,5 @@ def setup(app: Any) -> None:
     )
     pages = {path.name: manual_page(path) for path in sorted(ROOT.glob("man/*.[14]"))}
     write_page("manual-pages", "Manual pages", pages)
-    app.connect("autodoc-process-docstring", show_type)
+    app.connect("autodoc-process-docstring", as_paragraphs)
     app.connect("source-read", add_contents)

@@ -99,7 +99,7 @@ public:
     std::vector<std::string> take_notes();
 
 private:
-    class State;
+    class __attribute__((visibility("hidden"))) State;
     std::unique_ptr<State> state_;
 };
 

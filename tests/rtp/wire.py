@@ -27,7 +27,8 @@ def sdp(fourcc="UYVY", size=(32, 8), more="", address="127.0.0.1", port=PORT, li
     return (
         f"v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=test\r\nt=0 0\r\nm=video {port} RTP/AVP 96\r\n"
         f"c=IN IP{6 if ':' in address else 4} {address}\r\n{lines}a=rtpmap:96 raw/90000\r\n"
-        f"a=fmtp:96 sampling={sampling}; width={size[0]}; height={size[1]}; depth={depth}; {more}\r\n"
+        f"a=fmtp:96 sampling={sampling}; width={size[0]}; height={size[1]}; "
+        f"depth={depth}; {more}\r\n"
     )
 
 

@@ -16,7 +16,22 @@ def test_the_version_is_the_librarys_and_the_manuals() -> None:
 
 
 @pytest.mark.parametrize(
-    "command", ["", *"doctor top snapshot list alloc record replay repair send receive".split()]
+    "command",
+    [
+        "",
+        *[
+            "doctor",
+            "top",
+            "snapshot",
+            "list",
+            "alloc",
+            "record",
+            "replay",
+            "repair",
+            "send",
+            "receive",
+        ],
+    ],
 )
 def test_every_flag_is_documented(command: str) -> None:
     done = run(*command.split(), "--help")
