@@ -48,6 +48,8 @@ def test_every_flag_is_documented(command: str) -> None:
     [
         ([], "give a command"),
         (["docter"], "docter"),
+        (["record", "ring", "-o", "out", "--split", "10m"], "minutes or megabytes"),
+        (["top", "--prometheus", "--json"], "standard output"),
         (["alloc"], "SIZE is required"),
         (["alloc", "0"], "0 bytes"),
         (["alloc", "1M", "--max-phys-addr", "0"], "0 bytes"),

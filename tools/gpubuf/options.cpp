@@ -114,6 +114,10 @@ void add_record_options(CLI::App &app, RecordOptions &options) {
                  "The same, and after a normal end too");
     add(app, "--split", "SIZE|SECONDSs", "Start a new file at this size or time, as in 1G or 60s",
         [&options](const std::string &text) {
+            if (text.ends_with('m')) {
+                refuse(quote(text) +
+                       " could be minutes or megabytes; write seconds, as in 600s, or a capital M");
+            }
             const bool is_time = text.ends_with('s') && !text.ends_with("es"); // or "bytes"
             is_time ? seconds_into(options.split_time)(text) : size_into(options.split_size)(text);
             if (is_time && options.split_time.count() == 0) {
