@@ -75,6 +75,7 @@ void receive_ring(fuzz::Choices &choose) {
     if (description == nullptr || (size > 1 << 20 && size <= max_frame_size)) {
         return; // allowed, but slow
     }
+    const gpubuf::Error failure{GPUBUF_ERROR_SYSTEM, "the lens fell off"};
     Totals totals;
     FarRing far{*description, 2 + static_cast<uint32_t>(choose.below(4)), totals};
     gpubuf::Reader reader = far.ring().reader({.early = choose.flag(), .keep_damaged = true});
@@ -87,7 +88,7 @@ void receive_ring(fuzz::Choices &choose) {
                                    {Begin{slot, 1}},
                                    {Progress{slot, size / 2}},
                                    {Abandon{slot}},
-                                   ending({GPUBUF_ERROR_SYSTEM, "the lens fell off"})};
+                                   ending(failure)};
         const Message message = carry(choices[choose.below(std::size(choices))]);
         if (const auto *publish = std::get_if<Publish>(&message.head)) {
             far.publish(*publish, message.tail);

@@ -49,7 +49,6 @@ def test_every_flag_is_documented(command: str) -> None:
         ([], "give a command"),
         (["docter"], "docter"),
         (["record", "ring", "-o", "out", "--split", "10m"], "minutes or megabytes"),
-        (["top", "--prometheus", "--json"], "standard output"),
         (["alloc"], "SIZE is required"),
         (["alloc", "0"], "0 bytes"),
         (["alloc", "1M", "--max-phys-addr", "0"], "0 bytes"),
@@ -71,6 +70,11 @@ def test_bad_usage(args: list[str], message: str) -> None:
     assert (done.returncode, done.stdout) == (2, b"")
     assert message in done.stderr.decode()
     assert message in report(*args)["error"]
+
+
+def test_json_shares_standard_output_with_nothing() -> None:
+    for args in ["top", "--prometheus"], ["snapshot", "ring", "-o", "-"]:
+        assert "standard output" in report(*args)["error"]
 
 
 def test_a_size_may_be_two_words() -> None:
