@@ -27,7 +27,7 @@ Files::Files(const std::string &path, const std::vector<std::string> &topics,
          ++number) {
         if (!options.reconnect && !options.reconnect_after_end) {
             fail(GPUBUF_ERROR_BUSY, quote(path, PATH_MAX),
-                 " exists; give --force, or set `overwrite`, to overwrite it");
+                 " exists; give --force to overwrite it, or in a program, set `overwrite`");
         }
         path_ = concat(fs::path{path}.replace_extension().string(), "_", number,
                        fs::path{path}.extension().string());

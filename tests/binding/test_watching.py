@@ -67,7 +67,7 @@ def metrics(tmp_path):
         take(twins[0]).close()
         command = [TOOL, "top", "--prometheus", path, path, tmp_path / "absent"]
         done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 1
+    assert done.returncode == 0
     return done.stdout
 
 

@@ -66,7 +66,7 @@ def test_in_cxx(tmp_path):
     (tmp_path / "gpubuf.pc").write_text(f"Name: gpubuf\nDescription: \nVersion: 0\n{flags}")
     steps = ["The same in C++", *THE_REST]
     output = follow(tmp_path, steps, BUILT | {"PKG_CONFIG_PATH": str(tmp_path)})
-    assert len(re.findall(r"(?m)^\d+ [\d.e-]+$", output)) == 5
+    assert len(re.findall(r"(?m)^\d+ 0\.[3-6]\d*$", output)) == 5
     check_files(tmp_path)
 
 

@@ -26,7 +26,8 @@ Finding not_loaded() {
         finding.detail += "; load it on this container's host";
     } else if (!file_mentions("/lib/modules/" + kernel_release() + "/modules.dep", "/gpubuf.ko")) {
         finding.detail += "; it is not installed for Linux " + kernel_release();
-        finding.fix = "make kmod && sudo insmod build/kmod/gpubuf.ko  # in gpubuf's sources";
+        finding.fix = "make kmod && sudo insmod build/kmod/gpubuf.ko  # in gpubuf's sources; or "
+                      "install gpubuf-dkms";
         if (exists("/var/lib/dkms/gpubuf")) {
             finding.fix = "sudo apt install \"linux-headers-$(uname -r)\" && sudo dkms autoinstall "
                           "&& sudo modprobe gpubuf";

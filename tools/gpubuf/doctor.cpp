@@ -31,9 +31,9 @@ void print_text(const Diagnosis &diagnosis) {
     for (const Finding &finding : diagnosis.findings) {
         const bool problem = finding.outcome != Outcome::ok;
         problems += problem ? 1 : 0;
-        text::print("{:9}{:12}{}\n", finding.status(), finding.check, printable(finding.detail));
+        text::print("{:9}{:15}{}\n", finding.status(), finding.check, printable(finding.detail));
         if (!finding.fix.empty()) {
-            text::print("{:21}{}: {}\n", "", problem ? "fix" : "try", printable(finding.fix));
+            text::print("{:24}{}: {}\n", "", problem ? "fix" : "try", printable(finding.fix));
         }
     }
     text::print("\n{} problem{}.\n", problems == 0 ? "No" : std::to_string(problems),

@@ -29,9 +29,8 @@ Outcome run(const Options &options) {
         break;
     case Command::top: {
         if (options.prometheus) {
-            const Survey found = sample(options.sockets);
-            print_metrics(found);
-            return found.outcome();
+            print_metrics(sample(options.sockets)); // a ring that is gone is a metric, and no error
+            break;
         }
         if (!options.json && isatty(STDOUT_FILENO) != 0) {
             watch(options.sockets);
