@@ -20,7 +20,7 @@ def only_loopback(own_network):
 @pytest.fixture
 def fake():
     if not shutil.which(FAKE):
-        pytest.skip("no fake camera: it needs aravis-tools-cli")
+        pytest.skip("no fake camera: it needs aravis-tools")
     with FakeCamera() as camera:
         yield camera
 
