@@ -17,7 +17,6 @@ breathe_projects, breathe_default_project = {"gpubuf": "../xml"}, "gpubuf"
 breathe_domain_by_extension = {"h": "c"}
 breathe_default_members = ("members", "undoc-members")
 autodoc_default_options = {"members": True, "undoc-members": True, "imported-members": True}
-html_use_index = False  # the search covers it, and it would link to anonymous unions
 autoclass_content = "both"
 breathe_show_define_initializer = breathe_show_enumvalue_initializer = True
 html_show_search_summary = False  # a browser cannot fetch those from a folder

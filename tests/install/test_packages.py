@@ -17,7 +17,7 @@ CONTENTS = {
 def test_each_package_is_built(origin, tmp_path):
     run("git", "clone", origin, tmp_path)
     path = "/usr/sbin:/usr/bin:/sbin:/bin"
-    run("make", "-C", tmp_path, "deb", PATH=path, DEB_BUILD_OPTIONS="noopt noautodbgsym")
+    run("make", "-C", tmp_path, "deb", PATH=path, DEB_BUILD_OPTIONS="noopt noautodbgsym", QUICK="1")
     for name, file in CONTENTS.items():
         (package,) = tmp_path.glob(f"build/deb/{name}_{VERSION}_*.deb")
         assert matching(run("dpkg-deb", "--contents", package).split(), file), name
