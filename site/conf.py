@@ -65,7 +65,7 @@ def add_contents(_app: Any, page: str, source: list[str]) -> None:
 def as_paragraphs(*event: Any) -> None:
     """A docstring has a line for each keyword. A property's may be its signature."""
     text = re.sub(r"(?m)^ +", "", "\n".join(event[-1]))
-    text = re.sub(r"(?m)^([a-z_, ]+): ", r"\n**\1**: ", text)
+    text = re.sub(r"(?m)^(\w+(?:, \w+)*): ", r"\n**\1**: ", text)
     event[-1][:] = re.sub(r"^\(self\) -> (.*)", r"`\1`", text).split("\n")
 
 
