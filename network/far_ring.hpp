@@ -2,7 +2,6 @@
 // The receiver's ring, and what the sender's messages may do to it. It knows of no transport.
 #pragma once
 
-#include "network/commands.hpp"
 #include "network/messages.hpp"
 
 #include <map>
@@ -46,13 +45,5 @@ private:
     uint64_t published_ = 0;
     Totals &totals_;
 };
-
-/// Adds a published frame.
-inline void count(Totals &totals, const Publish &frame) noexcept {
-    ++totals.frames;
-    totals.damaged += frame.is_damaged != 0 ? 1 : 0;
-    totals.lost += frame.lost_at_source + frame.lost_to_stall;
-    totals.bytes += frame.bytes_used;
-}
 
 } // namespace gpubuf::network

@@ -8,6 +8,8 @@
 // The receiver also sends a Ping four times a second, which the sender answers with a Pong.
 #pragma once
 
+#include "network/commands.hpp"
+
 #include <error.hpp>
 #include <gpubuf/gpubuf.hpp>
 
@@ -134,6 +136,14 @@ template <Plain T> std::optional<T> start_of(Bytes bytes) noexcept {
     T value{};
     std::memcpy(&value, bytes.data(), sizeof value);
     return value;
+}
+
+/// Adds a published frame.
+inline void count(Totals &totals, const Publish &frame) noexcept {
+    ++totals.frames;
+    totals.damaged += frame.is_damaged != 0 ? 1 : 0;
+    totals.lost += frame.lost_at_source + frame.lost_to_stall;
+    totals.bytes += frame.bytes_used;
 }
 
 /// An End for an error.

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "network/uplink.hpp"
 
-#include "network/far_ring.hpp"
-
 namespace gpubuf::network {
 
 // The first request only fetches the challenge, which another sender may then use first.

@@ -19,6 +19,7 @@ import gpubuf
 from gpubuf import Format
 
 from .helpers import GREY, publish, raises, start, take
+from .pictures import noise
 
 ODD_NAME = 'a"} 1\n\\\x1b[2J'
 
@@ -98,10 +99,6 @@ def test_promtool_accepts_the_metrics(metrics, tmp_path):
     subprocess.run([tool, "check", "metrics"], input=metrics, text=True, check=True)
 
 
-def noise(form):
-    return np.random.default_rng(1).integers(0, 256, form.frame_size, np.uint8)
-
-
 def snapshot(ring, path, *options, fill=None, **more):
     """Publishes a damaged frame, and then the noise."""
     ring.share(path)
@@ -109,18 +106,14 @@ def snapshot(ring, path, *options, fill=None, **more):
         ring.wait_for_readers(1, TIMEOUT)
         ring.acquire().publish(damaged=True)
         with ring.acquire() as slot:
-            fill(slot) if fill else np.copyto(np.asarray(slot.host), noise(ring.format))
+            fill(slot) if fill else np.copyto(np.asarray(slot.host), noise(ring.format).host)
             slot.publish(timestamp_ns=77)
         return summary_of(process)
 
 
 def converted(form):
-    ring = gpubuf.Ring(form, 2)
-    reader, slot = ring.reader(), ring.acquire()
-    np.asarray(slot.host)[:] = noise(form)
-    slot.publish()
     convert = gpubuf.Converter(form, (form.width, form.height), dtype="uint8", interleaved=True)
-    return convert(take(reader), np.empty(convert.shape, np.uint8))
+    return convert(noise(form), np.empty(convert.shape, np.uint8))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +133,7 @@ def test_a_snapshot_is_the_converters_picture(name, path):
 def test_a_snapshot_of_device_memory(name, path):
     form = Format(name, 68, 46)
     source = gpubuf.Buffer(form.frame_size)
-    np.asarray(source.host)[: form.frame_size] = noise(form)
+    np.asarray(source.host)[: form.frame_size] = noise(form).host
 
     def fill(slot):
         copy_on_gpu(slot.on(None), source.on(None), form.frame_size)

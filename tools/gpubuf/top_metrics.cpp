@@ -22,10 +22,10 @@ public:
         lines += text::format("gpubuf_{}{{{}}} {}\n", name, labels, value);
     }
 
-    /// Two readers of a process can have one name, but two samples cannot have the same labels.
-    std::string distinct(const std::string &labels) {
+    /// Two samples cannot have the same labels, so a repeat gets its number in the label `name`.
+    std::string distinct(const char *name, const std::string &labels) {
         const int count = ++uses_[labels];
-        return count == 1 ? labels : text::format("{},duplicate=\"{}\"", labels, count);
+        return count == 1 ? labels : text::format("{},{}=\"{}\"", labels, name, count);
     }
 
     void print() const {
@@ -70,10 +70,13 @@ void add_ring(Metrics &metrics, const std::string &labels, const gpubuf::RingRep
 
 void add_reader(Metrics &metrics, const std::string &ring_labels,
                 const gpubuf::ReaderInfo &reader) {
-    const std::string labels = metrics.distinct(text::format(
-        "{},{},{},pid=\"{}\"", ring_labels,
-        label("reader", reader.name[0] != '\0' ? reader.name : process_name(reader.pid)),
-        label("group", reader.group), reader.pid));
+    // Two readers of a process can have one name.
+    const std::string labels =
+        metrics.distinct("duplicate", text::format("{},{},{},pid=\"{}\"", ring_labels,
+                                                   label("reader", reader.name[0] != '\0'
+                                                                       ? reader.name
+                                                                       : process_name(reader.pid)),
+                                                   label("group", reader.group), reader.pid));
     const auto add = [&](const char *name, const char *help, auto value) {
         metrics.add(name, help, labels, value);
     };
@@ -90,12 +93,9 @@ void add_reader(Metrics &metrics, const std::string &ring_labels,
 
 void print_metrics(const Survey &survey) {
     Metrics metrics;
-    std::map<std::string, int> rings_at; // a path can be shared in several containers
     for (const WatchedRing &ring : survey.rings) {
-        std::string labels = label("ring", ring.path);
-        if (const int count = ++rings_at[labels]; count > 1) {
-            labels += text::format(",ring_duplicate=\"{}\"", count);
-        }
+        // A path can be shared in several containers.
+        const std::string labels = metrics.distinct("ring_duplicate", label("ring", ring.path));
         metrics.add("ring_up", "1 if the ring's writer answered.", labels,
                     ring.has_counts() ? 1 : 0);
         if (ring.has_counts()) {
