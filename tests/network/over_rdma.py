@@ -6,14 +6,18 @@ import os
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 from link import Link
 from samples import TIMEOUT, pixels, summary_of
 from traffic import FORM, kill_either_side
 
 # A dummy interface has no speed, and libfabric finds the largest inline size by trial and error.
+USUAL_LINES = "speed is unknown|rxe_create_qp"
+# The kernel destroys a killed process's RDMA objects newest first, so a receiver's memory region
+# goes before its queue pair. A write that arrives in between ends with IB_WC_REM_ACCESS_ERR.
+REFUSED_WRITE = "make_send_cqe: non-flush error status = 10"
 SETUP = """
-    echo "<3>guest: expect: speed is unknown|rxe_create_qp" >/dev/kmsg
     modprobe -a dummy rdma_rxe rdma_ucm
     ip link set lo up
     ip link add card type dummy
@@ -21,6 +25,10 @@ SETUP = """
     ip link set card up
     rdma link add rxe0 type rxe netdev card
 """
+
+
+def expect_in_kernel_log(*patterns):
+    Path("/dev/kmsg").write_text(f"<3>guest: expect: {'|'.join(patterns)}\n")
 
 
 @contextlib.contextmanager
@@ -66,12 +74,14 @@ def shift_of_timestamps(link, *options):
     return reader.next(TIMEOUT).timestamp_ns / 1e9
 
 
+expect_in_kernel_log(USUAL_LINES)
 subprocess.run(["sh", "-ec", SETUP], check=True)
 with new_link() as one:
     an_early_reader_follows_the_rows_and_a_wrong_key_is_refused(one)
 with new_link() as one:
-    kill_either_side(one, 4)
-with new_link() as one:
     assert shift_of_timestamps(one) == 0
 with new_link() as one:
     assert abs(shift_of_timestamps(one, "--local-clock") - 1000) < 0.1
+expect_in_kernel_log(USUAL_LINES, REFUSED_WRITE)
+with new_link() as one:
+    kill_either_side(one, 4)
