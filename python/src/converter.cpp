@@ -14,7 +14,7 @@ namespace gpubuf::python {
 namespace {
 
 using Triple = std::array<float, 3>;
-using PerChannel = std::variant<float, std::vector<float>>;
+using Numbers = std::variant<float, std::vector<float>>;
 using Gamma = std::variant<float, std::string>;
 using Size = std::pair<int64_t, int64_t>;
 using Crop = std::optional<std::array<int64_t, 4>>;
@@ -32,11 +32,10 @@ Rect rect_of(const Crop &crop) {
             natural<uint32_t>(height, "the crop's height")};
 }
 
-Triple per_channel(const PerChannel &given, uint32_t channels, const char *name) {
+PerChannel per_channel(const Numbers &given, uint32_t channels, const char *name) {
     const auto *list = std::get_if<std::vector<float>>(&given);
     if (list == nullptr || list->size() == 1) {
-        const float value = list != nullptr ? list->front() : std::get<float>(given);
-        return {value, value, value};
+        return list != nullptr ? list->front() : std::get<float>(given);
     }
     if (list->size() != 3 || (channels == 1 && std::ranges::count(*list, list->front()) != 3)) {
         fail(std::string{name} + " must be one number, or one for each of the output's channels");
@@ -158,8 +157,8 @@ nb::object call(const ConverterObject &converter, nb::handle source, nb::handle 
 }
 
 void make_converter(ConverterObject *self, const Format &format, Size size, nb::handle dtype,
-                    const PerChannel &mean, const PerChannel &deviation, bool bgr, bool interleaved,
-                    bool letterbox, const PerChannel &fill, const Crop &crop,
+                    const Numbers &mean, const Numbers &deviation, bool bgr, bool interleaved,
+                    bool letterbox, const Numbers &fill, const Crop &crop,
                     std::optional<int64_t> gpu, bool antialias,
                     const Choice<Interpolation> &interpolation, int64_t channel_count,
                     float black_level, Triple white_balance, const Gamma &gamma) {

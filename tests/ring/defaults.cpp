@@ -184,6 +184,33 @@ TEST(rows_that_never_came_are_not_a_number) {
     }
 }
 
+TEST(one_number_is_for_every_channel) {
+    Ring ring{make_format(fourcc("RGB3"), 2, 1), 2};
+    Reader reader = ring.reader();
+    RingSlot slot = ring.acquire();
+    std::ranges::fill(slot.host<uint8_t>(), 51);
+    slot.publish();
+    const Frame frame = reader.next().value();
+    // The top row is the picture, and the bottom row a bar.
+    const auto assert_rows = [&](const ConverterOptions &options, std::array<float, 3> picture,
+                                 std::array<float, 3> bar) {
+        const Converter convert{ring.format(), 2, 2, options};
+        std::array<float, 12> out{};
+        convert(frame, convert.array(out.data()));
+        for (size_t i = 0; i < out.size(); ++i) {
+            assert_float_equal(out[i], (i % 4 < 2 ? picture : bar)[i / 4], 1e-5F);
+        }
+    };
+    assert_rows({.mean = {0.1F}, .letterbox = true, .fill = {0.5F}}, {0.1F, 0.1F, 0.1F},
+                {0.4F, 0.4F, 0.4F});
+    assert_rows({.std = 0.5F, .letterbox = true, .white_balance = {2}}, {0.8F, 0.8F, 0.8F}, {});
+    assert_rows({.mean = {0, 0.1F, 0.2F},
+                 .std = std::array{1.0F, 0.5F, 1.0F},
+                 .letterbox = true,
+                 .fill = {{1, 0.5F, 0.2F}}},
+                {0.2F, 0.2F, 0}, {1, 0.8F, 0});
+}
+
 TEST(timeouts_name_their_cause) {
     Ring ring = make_ring(2);
     const Reader stuck = ring.reader();

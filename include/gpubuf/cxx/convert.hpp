@@ -15,22 +15,30 @@ enum class Interpolation { bilinear, bicubic };
 
 inline constexpr float srgb_gamma = GPUBUF_GAMMA_SRGB;
 
+/// A number for each channel, or one for all three.
+struct PerChannel : std::array<float, 3> {
+    constexpr PerChannel(float all = 0) noexcept : array{all, all, all} {}
+    constexpr PerChannel(float first, float second, float third) noexcept
+        : array{first, second, third} {}
+    constexpr PerChannel(const std::array<float, 3> &each) noexcept : array{each} {}
+};
+
 /// See gpubuf_converter_options.
 struct ConverterOptions {
     DType dtype = DType::float32;
-    std::array<float, 3> mean{0, 0, 0};
-    std::array<float, 3> std{1, 1, 1};
+    PerChannel mean = 0;
+    PerChannel std = 1;
     bool bgr = false;
     bool interleaved = false;
     bool letterbox = false;
-    std::array<float, 3> fill{0, 0, 0};
+    PerChannel fill = 0;
     Rect crop{};
     int gpu = no_gpu;
     bool antialias = true;
     Interpolation interpolation = Interpolation::bilinear;
     uint32_t channels = 3;
     float black_level = 0;
-    std::array<float, 3> white_balance{1, 1, 1};
+    PerChannel white_balance = 1;
     float gamma = 1;
 };
 
