@@ -63,6 +63,7 @@ TEST(an_idle_ring_uses_no_cpu) {
     const std::clock_t used = std::clock();
     std::this_thread::sleep_for(500ms);
     assert_in_range(sleeps() - slept, 1, 2); // this thread's own
-    assert_in_range(std::clock() - used, 0, CLOCKS_PER_SEC / 100);
+    // A thread that spins uses the whole 500 ms. A guest is also charged for its emulator's pauses.
+    assert_in_range(std::clock() - used, 0, CLOCKS_PER_SEC / 10);
     ring.end();
 }
