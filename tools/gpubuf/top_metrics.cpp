@@ -70,13 +70,12 @@ void add_ring(Metrics &metrics, const std::string &labels, const gpubuf::RingRep
 
 void add_reader(Metrics &metrics, const std::string &ring_labels,
                 const gpubuf::ReaderInfo &reader) {
+    const std::string who = reader.name[0] != '\0' ? reader.name : process_name(reader.pid);
+    const std::string identity =
+        text::format("{},{},{},pid=\"{}\"", ring_labels, label("reader", who),
+                     label("group", reader.group), reader.pid);
     // Two readers of a process can have one name.
-    const std::string labels =
-        metrics.distinct("duplicate", text::format("{},{},{},pid=\"{}\"", ring_labels,
-                                                   label("reader", reader.name[0] != '\0'
-                                                                       ? reader.name
-                                                                       : process_name(reader.pid)),
-                                                   label("group", reader.group), reader.pid));
+    const std::string labels = metrics.distinct("duplicate", identity);
     const auto add = [&](const char *name, const char *help, auto value) {
         metrics.add(name, help, labels, value);
     };
