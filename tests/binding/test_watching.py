@@ -129,8 +129,9 @@ def test_a_snapshot_is_the_converters_picture(name, path):
     assert os.stat(summary["file"]).st_mode & 0o077 == 0
 
 
+@pytest.mark.parametrize("driver", ["stand-in", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", ["NV12", "Y16"])
-def test_a_snapshot_of_device_memory(name, path):
+def test_a_snapshot_of_device_memory(name, driver, path):
     form = Format(name, 68, 46)
     source = gpubuf.Buffer(form.frame_size)
     np.asarray(source.host)[: form.frame_size] = noise(form).host
