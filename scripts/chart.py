@@ -65,7 +65,7 @@ def histogram(series: Json, bottom: int) -> Iterator[str]:
     """The share of the frames at each time, scaled to the tallest bar."""
     bins = Counter(int(position(sample) // BIN) for sample in series["samples"])
     colour = OURS if series["name"].startswith("gpubuf") else PEER
-    yield text(LABELS - 8, bottom - 18, series["name"].rpartition(",")[0], 'text-anchor="end"')
+    yield text(LABELS - 8, bottom - 18, series["name"], 'text-anchor="end"')
     figures = f"median {series['median']:.1f} µs, p99 {series['p99']:.1f} µs"
     yield text(LABELS - 8, bottom - 2, figures, 'text-anchor="end" font-weight="bold"')
     for index, count in sorted(bins.items()):

@@ -60,8 +60,8 @@ def test_the_charts_bars_are_in_proportion(tmp_path):
     assert "is no output of gpubuf-bench" in chart(results).stderr
 
 
-def test_the_distribution_has_a_logarithmic_axis(tmp_path):
-    series = {"name": "gpubuf, 1x32", "median": 1, "p99": 100, "samples": [1, 1, 10, 100]}
+def test_the_distribution_has_a_name_and_a_logarithmic_axis(tmp_path):
+    series = {"name": "gpubuf, with spin", "median": 1, "p99": 100, "samples": [1, 1, 10, 100]}
     rows = {"work": "Last row of 4K YUYV to a tensor", "series": [series]}
     results = tmp_path / "results.json"
     results.write_text(
@@ -72,3 +72,4 @@ def test_the_distribution_has_a_logarithmic_axis(tmp_path):
     (x1, tall), (x10, short), (x100, _) = bars
     assert x10 - x1 == pytest.approx(x100 - x10, abs=2)
     assert tall == 2 * short
+    assert "gpubuf, with spin" in svg.itertext()
