@@ -171,9 +171,10 @@ def test_a_ring_whose_frames_waited_for_the_recorder_keeps_its_place_in_time(tmp
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_ends_a_whole_file_with_the_pending_frames(tmp_path, number):
     file = tmp_path / "a.mcap"
+    undo_nohup = ["env", "--default-signal=HUP"]
     with (
         shared_ring(GREY, tmp_path / "a") as ring,
-        running("record", tmp_path / "a", "-o", file) as one,
+        running("record", tmp_path / "a", "-o", file, prefix=undo_nohup) as one,
     ):
         while not file.exists():
             time.sleep(0.01)
@@ -185,7 +186,8 @@ def test_a_signal_ends_a_whole_file_with_the_pending_frames(tmp_path, number):
         summary = summary_of(one)
     assert (summary["result"], summary["interrupted"], summary["frames"]) == ("ok", True, 3)
 
-    with running("replay", file, "--share", tmp_path / "b", "--wait-for-readers", 1) as player:
+    replay = ["replay", file, "--share", tmp_path / "b", "--wait-for-readers", 1]
+    with running(*replay, prefix=undo_nohup) as player:
         reader = gpubuf.Reader(tmp_path / "b", wait=TIMEOUT)
         assert sample_of(next(reader)) == greys(1)[0]
         player.send_signal(number)
