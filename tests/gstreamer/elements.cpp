@@ -81,6 +81,15 @@ Ring shared_ring(const std::string &path) {
     return ring;
 }
 
+/// Takes frames until the ring ends, and counts them.
+int drain(Reader &reader) {
+    int frames = 0;
+    while (reader.next()) {
+        ++frames;
+    }
+    return frames;
+}
+
 } // namespace
 
 TEST(a_sources_buffer_is_the_slot_read_only_and_outlives_everything) {
@@ -199,10 +208,7 @@ TEST(a_sink_that_a_reader_holds_up_pauses_seeks_and_stops) {
         assert_true(eventually([&] { return reader.stats().pending == 8; }));
         std::this_thread::sleep_for(50ms);
         pipeline.reach(GST_STATE_READY);
-        assert_error(GPUBUF_ERROR_SYSTEM, "stopped before", [&] {
-            while (reader.next()) {
-            }
-        });
+        assert_error(GPUBUF_ERROR_SYSTEM, "stopped before", [&] { drain(reader); });
         assert_false(std::filesystem::exists(path));
     }
 }
@@ -242,8 +248,46 @@ TEST(a_seek_after_the_end_shares_a_new_ring) {
                                      GST_SEEK_TYPE_SET, 0, GST_SEEK_TYPE_SET, 45 * GST_MSECOND));
         pipeline.reach(GST_STATE_PLAYING);
         Reader reader{path, {.wait = 30s}};
-        while (reader.next()) {
-        }
-        assert_int_equal(reader.stats().delivered, 5);
+        assert_int_equal(drain(reader), 5);
     }
+}
+
+TEST(a_sink_reports_a_failure_that_the_application_takes_off_the_bus) {
+    const SocketPath socket;
+    const std::string path = socket;
+    Pipeline pipeline{"videotestsrc ! " + grey +
+                      " ! identity error-after=3 ! gpubufsink wait-for-readers=1 path=" + path};
+    gst_bus_set_sync_handler(
+        GST_ELEMENT_BUS(pipeline.get()),
+        [](GstBus *, GstMessage *message, gpointer) {
+            gst_message_unref(message);
+            return GST_BUS_DROP;
+        },
+        nullptr, nullptr);
+    pipeline.reach(GST_STATE_PAUSED);
+    Reader reader{path};
+    pipeline.set(GST_STATE_PLAYING);
+    assert_error(GPUBUF_ERROR_SYSTEM, "the pipeline failed", [&] { drain(reader); });
+}
+
+// gst_bus_post calls no tracer hook, as in a GStreamer that was built without them.
+TEST(an_error_on_the_bus_fails_only_its_own_pipelines_ring) {
+    const SocketPath failing_socket;
+    const SocketPath healthy_socket;
+    const std::string start =
+        "videotestsrc num-buffers=3 ! " + grey + " ! gpubufsink wait-for-readers=1 path=";
+    Pipeline failing{start + std::string{failing_socket}};
+    Pipeline healthy{start + std::string{healthy_socket}};
+    failing.reach(GST_STATE_PAUSED);
+    healthy.reach(GST_STATE_PAUSED);
+    Reader failed{failing_socket};
+    Reader ended{healthy_socket};
+
+    GError *error = g_error_new_literal(GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED, "no signal");
+    gst_bus_post(GST_ELEMENT_BUS(failing.get()), gst_message_new_error(nullptr, error, nullptr));
+    g_error_free(error);
+    failing.set(GST_STATE_PLAYING);
+    healthy.set(GST_STATE_PLAYING);
+    assert_error(GPUBUF_ERROR_SYSTEM, "the pipeline failed: no signal", [&] { drain(failed); });
+    assert_int_equal(drain(ended), 3);
 }
