@@ -41,9 +41,13 @@ def test_frames_have_the_pattern_their_numbers_and_both_clocks(fake):
         assert np.median(np.diff(times)) == pytest.approx(10e6, rel=0.5)
 
 
-@pytest.mark.parametrize("count", [30, pytest.param(500, marks=pytest.mark.extended)])
-def test_the_grabber_needs_no_capability_and_no_tuning(fake, tmp_path, count):
-    side = 2048 if int(Path("/proc/sys/net/core/rmem_max").read_text()) >= 4 << 20 else 256
+# The fake camera never resends a packet, so large frames need cores that no other suite is using.
+@pytest.mark.parametrize(
+    ("count", "side"), [(30, 256), pytest.param(500, 2048, marks=pytest.mark.extended)]
+)
+def test_the_grabber_needs_no_capability_and_no_tuning(fake, tmp_path, count, side):
+    if int(Path("/proc/sys/net/core/rmem_max").read_text()) < 4 << 20:
+        side = 256
     options = f"genicam: --size {side}x{side} --frame-rate 12.5 --frames {count} --json".split()
     command = [BUILD / "gpubuf-grab", *options, "--share", tmp_path / "ring"]
     with subprocess.Popen([*NO_CAPABILITIES, *command], stdout=subprocess.PIPE) as grabber:
