@@ -249,6 +249,7 @@ TEST(a_seek_after_the_end_shares_a_new_ring) {
         pipeline.reach(GST_STATE_PLAYING);
         Reader reader{path, {.wait = 30s}};
         assert_int_equal(drain(reader), 5);
+        assert_int_equal(reader.stats().delivered, 5);
     }
 }
 
